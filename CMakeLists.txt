@@ -1,0 +1,88 @@
+cmake_minimum_required(VERSION 3.25)
+project(keel VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "TRPO and friends on MuJoCo, with memory asserted constant")
+
+option(KEEL_BUILD_TESTS "Build the tests" OFF)
+option(KEEL_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+option(KEEL_WITH_MPI "Build the MPI plugin, if MPI is found" ON)
+option(KEEL_WITH_DISPLAY "Build the plugin for video and windows, if EGL and GLFW are found" ON)
+option(KEEL_UNITY "Compile each folder as one unit" ON)
+set(KEEL_SANITIZE "" CACHE STRING "Sanitizers for Keel's own code, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+include(cmake/Embed.cmake)
+
+# What needs no LibTorch. It builds in seconds, also under sanitizers.
+keel_sources(base_sources core envs envs/tasks io samplers experiments/settings)
+keel_embed(embedded_source ${KEEL_MJCF_FILES} ${PROJECT_SOURCE_DIR}/experiments/presets.yaml)
+add_library(keel_base OBJECT ${base_sources} ${embedded_source})
+keel_target(keel_base)
+target_link_libraries(keel_base PUBLIC mujoco::mujoco yaml-cpp::yaml-cpp Crc32c::crc32c
+                      nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+
+keel_sources(sources tensors memory nn optimizers policies value_functions algos experiments
+             experiments/cli)
+list(FILTER sources EXCLUDE REGEX "/(main|heap_tracking)\\.cc$")
+add_library(keel SHARED ${sources})
+add_library(keel::keel ALIAS keel)
+keel_target(keel)
+target_link_libraries(keel PUBLIC LibTorch::LibTorch
+                      PRIVATE keel_base Eigen3::Eigen CLI11::CLI11 indicators::indicators)
+# A linker with a sysroot, as conda-forge's is, does not follow the library's own search path.
+list(JOIN KEEL_DEPENDENCY_DIRS : dependency_path)
+target_link_options(keel INTERFACE "LINKER:-rpath-link,$<TARGET_FILE_DIR:keel>:${dependency_path}")
+if(cpptrace_FOUND)
+  target_link_libraries(keel PRIVATE cpptrace::cpptrace)
+  target_compile_definitions(keel PRIVATE KEEL_HAVE_CPPTRACE)
+endif()
+set_source_files_properties(experiments/cli/launcher.cc PROPERTIES
+                            COMPILE_DEFINITIONS KEEL_VERSION="${PROJECT_VERSION}")
+
+# These let the compiler vectorise Adam's step, and change no result.
+target_compile_options(keel PRIVATE -fno-math-errno -fno-trapping-math
+                       $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+set_source_files_properties(nn/kernels.cc PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")
+# The command line's parser is not hot, and is slow to optimise.
+set_source_files_properties(experiments/cli/launcher.cc PROPERTIES COMPILE_OPTIONS "-O0;-g0")
+
+add_library(keel_heap_tracking OBJECT memory/heap_tracking.cc)
+add_library(keel::heap_tracking ALIAS keel_heap_tracking)
+keel_target(keel_heap_tracking)
+target_compile_options(keel_heap_tracking PRIVATE -fno-builtin)
+
+add_executable(keel_launcher experiments/cli/main.cc)
+keel_target(keel_launcher)
+set_target_properties(keel_launcher PROPERTIES OUTPUT_NAME keel)
+target_link_libraries(keel_launcher PRIVATE keel keel::heap_tracking)
+
+set(plugins)
+if(MPI_CXX_FOUND)
+  keel_plugin(mpi core/plugins/mpi.cc)
+  target_link_libraries(keel_mpi PRIVATE MPI::MPI_CXX)
+endif()
+if(KEEL_DISPLAY_FOUND)
+  keel_plugin(display io/plugins/display.cc)
+  target_link_libraries(keel_display PRIVATE mujoco::mujoco keel_egl glfw)
+endif()
+
+include(cmake/Install.cmake)
+
+if(PROJECT_IS_TOP_LEVEL)
+  add_custom_target(launcher DEPENDS keel_launcher ${plugins})
+  add_subdirectory(benchmarks)
+endif()
+if(KEEL_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <keel/algos/fisher.h>
+#include <keel/algos/surrogate.h>
+#include <keel/optimizers/schedule.h>
+
+namespace keel {
+
+/// The options that TRPO and NPG share.
+struct NaturalGradientOptions {
+  AdvantageOptions advantages{};
+  SurrogateOptions surrogate{};
+  double max_kl = 0.01;
+  Decay decay{};
+  CgOptions cg{};
+  FisherOptions fisher{};
+
+  void declare(OptionReader& reader) {
+    advantages.declare(reader);
+    surrogate.declare(reader);
+    reader.add("max_kl", max_kl, "Mean KL divergence allowed in one step", above(0));
+    decay.declare(reader);
+    cg.declare(reader);
+    fisher.declare(reader);
+  }
+};
+
+}  // namespace keel

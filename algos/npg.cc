@@ -1,0 +1,23 @@
+#include <keel/algos/npg.h>
+
+namespace keel {
+
+Npg::Npg(const Options& options, const Agent& agent) : options_(options), agent_(agent) {
+  options.fisher.check(agent);
+}
+
+Metrics Npg::update(const Batch& batch) {
+  const Samples samples = estimate_advantages(batch, agent_, options_.advantages);
+  const double kl = options_.max_kl * options_.decay.at(batch.steps_before);
+
+  return improve_and_fit(agent_, samples, [&] {
+    const Surrogate surrogate(agent_, samples, options_.surrogate);
+    const Tensor gradient = surrogate.gradient();
+    const CgSummary direction =
+        conjugate_gradients(FisherProduct(agent_, samples, options_.fisher), gradient, options_.cg);
+    return surrogate.report(direction,
+                            natural_step(agent_.policy.parameters(), direction, kl, surrogate));
+  });
+}
+
+}  // namespace keel

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <keel/algos/surrogate.h>
+#include <keel/optimizers/adam.h>
+#include <keel/optimizers/minibatches.h>
+
+namespace keel {
+
+/// Proximal policy optimisation with the clipped objective (Schulman et al., 2017).
+class Ppo : public Algorithm {
+ public:
+  struct Options {
+    AdvantageOptions advantages{};
+    SurrogateOptions surrogate{};
+    double clip = 0.2;
+    AdamOptions adam{.learning_rate = 3e-4, .max_gradient_norm = 0.5};
+    MinibatchOptions minibatches{};
+
+    void declare(OptionReader& reader) {
+      advantages.declare(reader);
+      surrogate.declare(reader);
+      reader.add("clip", clip, "How far from 1 a likelihood ratio still earns", above(0, 1e6));
+      adam.declare(reader);
+      minibatches.declare(reader);
+    }
+  };
+
+  Ppo(const Options& options, const Agent& agent);
+
+  Metrics update(const Batch& batch) override;
+  void visit(const State& state) override { adam_.visit(state); }
+
+ private:
+  Options options_;
+  Agent agent_;
+  Adam adam_;
+  Minibatches minibatches_;
+};
+
+}  // namespace keel

@@ -1,0 +1,25 @@
+#include <keel/algos/trpo.h>
+
+namespace keel {
+
+Trpo::Trpo(const Options& options, const Agent& agent) : options_(options), agent_(agent) {
+  options.fisher.check(agent);
+}
+
+Metrics Trpo::update(const Batch& batch) {
+  const Samples samples = estimate_advantages(batch, agent_, options_.advantages);
+  const double max_kl = options_.max_kl * options_.decay.at(batch.steps_before);
+
+  return improve_and_fit(agent_, samples, [&] {
+    const Surrogate surrogate(agent_, samples, options_.surrogate);
+    const Tensor gradient = surrogate.gradient();
+    // The product owns the only graph, and is destroyed at the end of this statement.
+    const CgSummary direction =
+        conjugate_gradients(FisherProduct(agent_, samples, options_.fisher), gradient, options_.cg);
+    const StepSummary step =
+        line_search(agent_.policy.parameters(), direction, max_kl, surrogate, options_.line_search);
+    return surrogate.report(direction, step);
+  });
+}
+
+}  // namespace keel

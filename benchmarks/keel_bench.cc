@@ -1,0 +1,131 @@
+// Times training against its floor, a bare loop of mj_step on the stock model.
+//
+//     keel_bench TASK EPOCHS [key=value...]
+//
+// After each epoch the floor replays that epoch's own states and actions, so that both see the same
+// contacts and the same moment of a noisy machine. It prints one JSON object.
+#include <nlohmann/json.hpp>
+
+#include <iostream>
+#include <numeric>
+
+#include <keel/core/errors.h>
+#include <keel/core/stopwatch.h>
+#include <keel/envs/mujoco_environment.h>
+#include <keel/experiments/trainer.h>
+
+namespace keel {
+namespace {
+
+// Passes everything to a built-in task, and keeps what a replay needs.
+class Recorded : public Environment {
+ public:
+  static inline std::function<std::unique_ptr<Environment>()> make_inner;
+  static inline std::vector<Recorded*> instances;
+
+  Recorded() : inner_(make_inner()), task_(dynamic_cast<MujocoEnvironment&>(*inner_)) {
+    stock_.reset(mj_copyModel(nullptr, &task_.model()));
+    stock_->opt.disableflags = 0;  // Gymnasium's models disable nothing.
+    replay_.reset(mj_makeData(stock_.get()));
+    instances.push_back(this);
+  }
+  ~Recorded() override { std::erase(instances, this); }
+
+  [[nodiscard]] Spaces spaces() const override { return inner_->spaces(); }
+
+  void reset(Random& random, std::span<double> observation) override {
+    inner_->reset(random, observation);
+    is_reset_.push_back(true);
+    tape_.resize(tape_.size() + state_size());
+    mj_getState(stock_.get(), &task_.data(), &tape_[tape_.size() - state_size()],
+                mjSTATE_INTEGRATION);
+  }
+
+  Step step(Values action, Random& random, std::span<double> observation) override {
+    is_reset_.push_back(false);
+    tape_.insert(tape_.end(), action.begin(), action.end());
+    return inner_->step(action, random, observation);
+  }
+
+  // Returns the seconds that it took.
+  double replay() {
+    const Stopwatch stopwatch;
+    const double* next = tape_.data();
+    for (const bool is_reset : is_reset_) {
+      if (is_reset) {
+        mj_setState(stock_.get(), replay_.get(), next, mjSTATE_INTEGRATION);
+        next += state_size();
+        continue;
+      }
+      std::copy_n(next, stock_->nu, replay_->ctrl);
+      next += stock_->nu;
+      for (int frame = 0; frame < task_.frame_skip(); ++frame) mj_step(stock_.get(), replay_.get());
+    }
+    const double seconds = stopwatch.seconds();
+    if (!std::equal(replay_->qpos, replay_->qpos + stock_->nq, task_.data().qpos)) {
+      throw Error("the stock model did not repeat the training run bit for bit");
+    }
+    tape_.clear();
+    is_reset_.clear();
+    return seconds;
+  }
+
+ private:
+  [[nodiscard]] size_t state_size() const {
+    return mj_stateSize(stock_.get(), mjSTATE_INTEGRATION);
+  }
+
+  std::unique_ptr<Environment> inner_;
+  MujocoEnvironment& task_;
+  std::unique_ptr<mjModel, decltype(&mj_deleteModel)> stock_{nullptr, mj_deleteModel};
+  std::unique_ptr<mjData, decltype(&mj_deleteData)> replay_{nullptr, mj_deleteData};
+  std::vector<bool> is_reset_;
+  std::vector<double> tape_;
+};
+
+// The threads' busy time, shared out evenly: the floor is never charged for waiting.
+double floor_seconds(ThreadPool& pool) {
+  std::vector<double> seconds(Recorded::instances.size());
+  pool.for_each(std::ssize(seconds),
+                [&](int64_t i) { seconds[i] = Recorded::instances[i]->replay(); });
+  return std::accumulate(seconds.begin(), seconds.end(), 0.0) / pool.threads();
+}
+
+nlohmann::json measure(const std::string& task, int epochs, Config::Overrides overrides) {
+  Recorded::make_inner = Config::preset("trpo", task).task().make;
+  Registry registry;
+  registry.add_environment<Recorded>("recorded");
+  overrides.emplace_back("evaluation.every=0");
+  Trainer trainer(Config::preset("trpo", "recorded", overrides, registry));
+  ThreadPool pool(trainer.threads());
+
+  nlohmann::json result = {{"batch_steps", trainer.config().run().sampler.batch_steps}};
+  for (int epoch = 0; epoch < epochs; ++epoch) {
+    const Stopwatch stopwatch;
+    const Metrics metrics = trainer.run_epoch();
+    result["epoch_seconds"].push_back(stopwatch.seconds());
+    result["floor_seconds"].push_back(floor_seconds(pool));
+    for (const char* const name :
+         {"sample_seconds", "update_seconds", "policy_seconds", "value_seconds"}) {
+      result[name].push_back(metrics[name]);
+    }
+  }
+
+  constexpr int kChecks = 1000;
+  MemoryGuard guard(trainer.device());
+  const Stopwatch stopwatch;
+  for (int i = 0; i < kChecks; ++i) guard.end_epoch(i);
+  result["guard_seconds"] = stopwatch.seconds() / kChecks;
+  return result;
+}
+
+}  // namespace
+}  // namespace keel
+
+int main(int argc, char** argv) try {
+  if (argc < 3) throw keel::Error("usage: keel_bench TASK EPOCHS [key=value...]");
+  std::cout << keel::measure(argv[1], std::stoi(argv[2]), {argv + 3, argv + argc}) << '\n';
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

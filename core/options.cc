@@ -1,0 +1,243 @@
+#include <keel/core/options.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include <keel/core/errors.h>
+#include <keel/core/text.h>
+
+namespace keel {
+namespace {
+
+using Kind = Setting::Kind;
+
+std::string rule_for(const std::string& noun, const Range& range) {
+  const bool has_high = std::isfinite(range.high);
+  if (!std::isfinite(range.low)) return has_high ? concat(noun, " up to ", range.high) : noun;
+  if (range.excludes_low) {
+    return concat(noun, " greater than ", range.low,
+                  has_high ? concat(" and at most ", range.high) : "");
+  }
+  return has_high ? concat(noun, " from ", range.low, " to ", range.high)
+                  : concat(noun, " of at least ", range.low);
+}
+
+// Returns a parser of one number within `range`.
+template <typename Number>
+auto number_in(Range range) {
+  return [range](const Setting& setting) -> std::optional<Number> {
+    const auto value = [&] {
+      if constexpr (std::is_integral_v<Number>) return parse_integer(setting.text);
+      if constexpr (!std::is_integral_v<Number>) return parse_number(setting.text);
+    }();
+    if (!value || *value < std::numeric_limits<Number>::lowest() ||
+        *value > std::numeric_limits<Number>::max()) {
+      return std::nullopt;
+    }
+    const auto real = static_cast<double>(*value);
+    if (real < range.low || real > range.high || (range.excludes_low && real == range.low)) {
+      return std::nullopt;
+    }
+    return static_cast<Number>(*value);
+  };
+}
+
+std::optional<std::string> any_text(const Setting& setting) {
+  return setting.kind == Kind::kText ? std::optional(setting.text) : std::nullopt;
+}
+
+// Turns a parser of one value into a parser of a list. A lone value is a list of one.
+template <typename Value, typename Parse>
+auto list_of(Parse parse) {
+  return [parse](const Setting& setting) -> std::optional<std::vector<Value>> {
+    std::vector<Value> values;
+    for (const Setting& item :
+         setting.kind == Kind::kList ? setting.children : std::vector{setting}) {
+      const auto value = parse(item);
+      if (!value) return std::nullopt;
+      values.push_back(*value);
+    }
+    return values;
+  };
+}
+
+Setting to_setting(bool value) { return Setting::of(value ? "true" : "false"); }
+Setting to_setting(int value) { return Setting::of(concat(value)); }
+Setting to_setting(int64_t value) { return Setting::of(concat(value)); }
+Setting to_setting(const std::string& value) { return Setting::of(value); }
+Setting to_setting(const std::filesystem::path& value) { return Setting::of(value.string()); }
+Setting to_setting(double value) {
+  if (std::isinf(value)) return Setting::of(value > 0 ? ".inf" : "-.inf");
+  std::string text = format_number(value);
+  // YAML 1.1 readers take an exponent without a point for text.
+  if (text.find('.') == std::string::npos && text.find('e') != std::string::npos) {
+    text.insert(text.find('e'), ".0");
+  }
+  return Setting::of(text);
+}
+Setting to_setting(const std::optional<double>& value) {
+  return value ? to_setting(*value) : Setting{.kind = Kind::kEmpty};
+}
+template <typename Value>
+Setting to_setting(const std::vector<Value>& values) {
+  Setting list{.kind = Kind::kList};
+  for (const Value& value : values) list.children.push_back(to_setting(value));
+  return list;
+}
+Setting to_setting(const Interval& value) { return to_setting(std::vector{value.low, value.high}); }
+
+}  // namespace
+
+Setting OptionReader::read(const Setting& settings, const Declare& declare,
+                           std::vector<OptionHelp>* help) {
+  return OptionReader(settings, "", help).run(declare);
+}
+
+Setting OptionReader::run(const Declare& declare) {
+  declare(*this);
+  std::vector<std::string> known;
+  known.reserve(resolved_.children.size());
+  for (const Setting& option : resolved_.children) known.push_back(option.key);
+  for (const Setting& setting : settings_.children) {
+    if (std::ranges::find(known, setting.key) != known.end()) continue;
+    const std::string hint = parse_number(setting.key)
+                                 ? "a comma separates entries, so write decimals with a point"
+                                 : suggest(setting.key, known);
+    if (setting.reused && prefix_.empty() && !hint.starts_with("did you mean")) continue;
+    throw InputError(concat(setting.where(), "unknown key ", prefix_, setting.key, "; ", hint));
+  }
+  return std::move(resolved_);
+}
+
+void OptionReader::refuse(Name name, std::string_view reason) const {
+  const Setting* const setting = given(name);
+  const Setting* const shown = setting != nullptr ? setting : resolved_.find(name);
+  const std::string value = shown != nullptr ? shown->describe().substr(0, 200) : "missing";
+  throw InputError(concat((setting != nullptr ? *setting : settings_).where(), prefix_, name,
+                          " is ", value, "; ", reason));
+}
+
+template <typename Value, typename Parse>
+void OptionReader::take(Name name, Value& value, Name help, const std::string& rule,
+                        const Parse& parse) {
+  if (help_ != nullptr) {
+    help_->push_back(
+        {concat(prefix_, name), to_setting(value).describe(), rule, std::string(help)});
+  }
+  if (const Setting* const setting = given(name)) {
+    const std::optional<Value> parsed = parse(*setting);
+    if (!parsed) refuse(name, concat("it must be ", rule));
+    value = *parsed;
+  }
+  resolved_.set(name, to_setting(value));
+}
+
+void OptionReader::add(Name name, bool& value, Name help) {
+  take(name, value, help, "true or false", [](const Setting& setting) -> std::optional<bool> {
+    const std::string word = lowercase(setting.text);
+    if (word == "true" || word == "yes" || word == "on") return true;
+    if (word == "false" || word == "no" || word == "off") return false;
+    return std::nullopt;
+  });
+}
+
+void OptionReader::add(Name name, int& value, Name help, Range range) {
+  const Setting* const setting = given(name);
+  constexpr int kLargest = std::numeric_limits<int>::max();
+  if (setting != nullptr && parse_number(setting->text) > kLargest) {
+    range.high = std::min<double>(range.high, kLargest);
+  }
+  take(name, value, help, rule_for("a whole number", range), number_in<int>(range));
+}
+
+void OptionReader::add(Name name, int64_t& value, Name help, Range range) {
+  take(name, value, help, rule_for("a whole number", range), number_in<int64_t>(range));
+}
+
+void OptionReader::add(Name name, double& value, Name help, Range range) {
+  take(name, value, help, rule_for("a number", range), number_in<double>(range));
+}
+
+void OptionReader::add(Name name, std::optional<double>& value, Name help, Range range) {
+  take(name, value, help, rule_for("null or a number", range), [&](const Setting& setting) {
+    std::optional<std::optional<double>> parsed;
+    const auto number = number_in<double>(range)(setting);
+    if (number || setting.kind == Kind::kEmpty) parsed.emplace(number);
+    return parsed;
+  });
+}
+
+void OptionReader::add(Name name, std::vector<int>& values, Name help, Range range) {
+  take(name, values, help, rule_for("a list of whole numbers", range),
+       list_of<int>(number_in<int>(range)));
+}
+
+void OptionReader::add(Name name, std::vector<double>& values, Name help, Range range) {
+  take(name, values, help, rule_for("a list of numbers", range),
+       list_of<double>(number_in<double>(range)));
+}
+
+void OptionReader::add(Name name, Interval& value, Name help) {
+  take(name, value, help, "[low, high] with low below high",
+       [](const Setting& setting) -> std::optional<Interval> {
+         const auto ends =
+             list_of<double>([](const Setting& end) { return parse_number(end.text); })(setting);
+         if (!ends || ends->size() != 2 || ends->front() >= ends->back()) return std::nullopt;
+         return Interval{ends->front(), ends->back()};
+       });
+}
+
+void OptionReader::add(Name name, std::string& value, Name help,
+                       const std::vector<std::string>& choices) {
+  if (choices.empty()) return take(name, value, help, "text", any_text);
+  take(name, value, help, concat("one of ", join(choices)), [&](const Setting& setting) {
+    const auto found = std::ranges::find(choices, lowercase(setting.text), lowercase);
+    if (found == choices.end()) refuse(name, suggest(setting.text, choices));
+    return std::optional(*found);
+  });
+}
+
+void OptionReader::add(Name name, std::vector<std::string>& values, Name help) {
+  take(name, values, help, "a name or a list of names", list_of<std::string>(any_text));
+}
+
+void OptionReader::add(Name name, std::filesystem::path& value, Name help) {
+  take(name, value, help, "a path",
+       [](const Setting& setting) -> std::optional<std::filesystem::path> {
+         if (setting.text.empty()) return std::nullopt;
+         std::error_code error;
+         const auto path = weakly_canonical(
+             absolute(std::filesystem::path(setting.file).parent_path() / setting.text), error);
+         return error ? std::nullopt : std::optional(path);
+       });
+}
+
+void OptionReader::section(Name name, const Declare& declare) {
+  const Setting absent{.file = settings_.file, .line = settings_.line};
+  const Setting& inner = given(name) != nullptr ? *given(name) : absent;
+  if (inner.kind == Kind::kText || inner.kind == Kind::kList) {
+    refuse(name, concat("it must be a section of keys, as in ", name, ": {key: value}"));
+  }
+  resolved_.set(name, OptionReader(inner, concat(prefix_, name, '.'), help_).run(declare));
+}
+
+void OptionReader::list(Name name, Name help, const Declare& declare) {
+  constexpr Name kRule = "a list of {key: value} entries";
+  if (help_ != nullptr) {
+    help_->push_back({concat(prefix_, name), "[]", std::string(kRule), std::string(help)});
+  }
+  Setting resolved{.kind = Kind::kList};
+  if (const Setting* const items = given(name)) {
+    const auto is_map = [](const Setting& item) { return item.kind == Kind::kMap; };
+    if (items->kind != Kind::kList || !std::ranges::all_of(items->children, is_map)) {
+      refuse(name, concat("it must be ", kRule));
+    }
+    for (const Setting& item : items->children) {
+      const std::string prefix = concat(prefix_, name, '[', resolved.children.size(), "].");
+      resolved.children.push_back(OptionReader(item, prefix, nullptr).run(declare));
+    }
+  }
+  resolved_.set(name, std::move(resolved));
+}
+
+}  // namespace keel

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include <keel/core/setting.h>
+#include <keel/core/spaces.h>
+
+namespace keel {
+
+/// The finite values that a numeric option accepts.
+struct Range {
+  double low = -kInfinity;
+  double high = kInfinity;
+  bool excludes_low = false;
+};
+constexpr Range at_least(double low) { return {low}; }
+constexpr Range above(double low, double high = kInfinity) { return {low, high, true}; }
+constexpr Range between(double low, double high) { return {low, high}; }
+
+/// An option written as [low, high]. Either end may be infinite.
+struct Interval {
+  double low = -kInfinity;
+  double high = kInfinity;
+
+  [[nodiscard]] bool contains(double value) const { return low <= value && value <= high; }
+  [[nodiscard]] bool surrounds(double value) const { return low < value && value < high; }
+};
+
+/// One row of the reference that `keel list --options` prints.
+struct OptionHelp {
+  std::string key;
+  std::string default_value;
+  std::string rule;
+  std::string help;
+};
+
+/// Reads a section of the config into a part's options. A part declares each option once:
+///
+///     struct Options {
+///       double rate = 0.1;
+///       void declare(OptionReader& reader) { reader.add("rate", rate, "Step size", above(0)); }
+///     };
+///
+/// `add` leaves the default in place if the key is absent, and throws InputError if its value is
+/// bad. The same call feeds the saved config, `--help` and the reference.
+class OptionReader {
+ public:
+  using Declare = std::function<void(OptionReader&)>;
+  using Name = std::string_view;
+
+  /// Runs `declare` over `settings`, refuses the keys it did not ask for, and returns every option
+  /// with its final value. If `help` is given, it receives a row per option.
+  static Setting read(const Setting& settings, const Declare& declare,
+                      std::vector<OptionHelp>* help = nullptr);
+
+  void add(Name name, bool& value, Name help);
+  void add(Name name, int& value, Name help, Range range = {});
+  void add(Name name, int64_t& value, Name help, Range range = {});
+  void add(Name name, double& value, Name help, Range range = {});
+  /// `null` means none.
+  void add(Name name, std::optional<double>& value, Name help, Range range = {});
+  void add(Name name, std::vector<int>& values, Name help, Range range = {});
+  void add(Name name, std::vector<double>& values, Name help, Range range = {});
+  void add(Name name, Interval& value, Name help);
+  /// With `choices`, the text must be one of them, in any letter case.
+  void add(Name name, std::string& value, Name help, const std::vector<std::string>& choices = {});
+  /// A list of names, or one name.
+  void add(Name name, std::vector<std::string>& values, Name help);
+  /// Relative to the file that names it. The result is absolute.
+  void add(Name name, std::filesystem::path& value, Name help);
+
+  /// `choices` names the enumerators 0, 1, ... in order.
+  template <typename Enum>
+    requires std::is_enum_v<Enum>
+  void add(Name name, Enum& value, Name help, const std::vector<std::string>& choices) {
+    std::string text = choices.at(static_cast<size_t>(value));
+    add(name, text, help, choices);
+    for (size_t i = 0; i < choices.size(); ++i) {
+      if (choices[i] == text) value = static_cast<Enum>(i);
+    }
+  }
+
+  /// A nested map.
+  void section(Name name, const Declare& declare);
+  /// A list of maps. `declare` runs once for each.
+  void list(Name name, Name help, const Declare& declare);
+
+  /// What the user wrote for `name`, or null.
+  [[nodiscard]] const Setting* given(Name name) const { return settings_.find(name); }
+  /// Throws InputError: "file:line: key is value; `reason`". `name` may be a dotted path.
+  [[noreturn]] void refuse(Name name, std::string_view reason) const;
+
+ private:
+  OptionReader(const Setting& settings, std::string prefix, std::vector<OptionHelp>* help)
+      : settings_(settings), prefix_(std::move(prefix)), help_(help) {}
+
+  Setting run(const Declare& declare);
+  template <typename Value, typename Parse>
+  void take(Name name, Value& value, Name help, const std::string& rule, const Parse& parse);
+
+  const Setting& settings_;
+  std::string prefix_;
+  std::vector<OptionHelp>* help_;
+  Setting resolved_;
+};
+
+}  // namespace keel

@@ -1,0 +1,28 @@
+#include <keel/core/plugin.h>
+
+#include <dlfcn.h>
+
+#include <filesystem>
+
+#include <keel/core/errors.h>
+#include <keel/core/text.h>
+
+namespace keel {
+
+void* load_plugin(const std::string& name, const char* symbol, const std::string& purpose) {
+  static const char kAnchor = 0;
+  Dl_info library{};
+  dladdr(&kAnchor, &library);
+  const std::filesystem::path file =
+      std::filesystem::path(library.dli_fname).replace_filename(concat("libkeel_", name, ".so"));
+  if (!exists(file)) {
+    throw InputError(
+        concat(purpose, ", and this Keel was built without it (there is no ", file.string(), ")"));
+  }
+  void* const handle = dlopen(file.c_str(), RTLD_NOW | RTLD_GLOBAL);
+  void* const address = handle != nullptr ? dlsym(handle, symbol) : nullptr;
+  if (address == nullptr) throw InputError(concat(purpose, ", which did not load: ", dlerror()));
+  return address;
+}
+
+}  // namespace keel

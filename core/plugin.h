@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+namespace keel {
+
+/// Loads libkeel_`name`.so from beside Keel's library, for good, and returns one of its symbols.
+/// MPI and OpenGL live in plugins, so that runs without them neither need nor load them.
+/// Throws InputError, which begins with `purpose`, if the plugin or a library it needs is missing.
+void* load_plugin(const std::string& name, const char* symbol, const std::string& purpose);
+
+}  // namespace keel

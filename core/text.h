@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+// Nothing here depends on the locale.
+namespace keel {
+
+/// The shortest text that reads back as the same number. Whole numbers have no exponent.
+std::string format_number(double value);
+std::string format_fixed(double value, int decimals);
+/// 1234567 as "1,234,567".
+std::string with_commas(int64_t value);
+/// 1536 as "1.5 KiB".
+std::string format_bytes(double bytes);
+
+/// Reads a decimal number, with optional underscores, or an infinity. NaN is not a number.
+std::optional<double> parse_number(std::string_view text);
+/// Reads a whole number, exactly, in any form that `parse_number` takes.
+std::optional<int64_t> parse_integer(std::string_view text);
+
+std::string lowercase(std::string_view text);
+std::string join(const std::vector<std::string>& words, std::string_view separator = ", ");
+/// "did you mean X?" if one of `names` is close to `word`, and otherwise a list of them.
+std::string suggest(std::string_view word, const std::vector<std::string>& names);
+/// One word for a POSIX shell.
+std::string shell_quote(std::string_view word);
+
+template <typename... Parts>
+std::string concat(const Parts&... parts) {
+  std::string text;
+  const auto append = [&text]<typename Part>(const Part& part) {
+    if constexpr (std::is_floating_point_v<Part>) {
+      text += format_number(part);
+    } else if constexpr (std::is_integral_v<Part> && !std::is_same_v<Part, char>) {
+      text += std::to_string(part);
+    } else {
+      text += part;
+    }
+  };
+  (append(parts), ...);
+  return text;
+}
+
+}  // namespace keel

@@ -1,0 +1,159 @@
+#include <keel/envs/checker.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include <keel/core/text.h>
+
+namespace keel {
+namespace {
+
+// Plays random actions, and records everything that the environment returns.
+class Probe {
+ public:
+  explicit Probe(const Task& task)
+      : environment_(task.make()),
+        spaces_(environment_->spaces()),
+        limit_(task.max_episode_steps) {}
+
+  // `fresh` starts a new episode first.
+  std::vector<double> play(uint64_t seed, int steps, bool fresh) {
+    Random random(seed, "check");
+    trace_.clear();
+    if (fresh) reset(random);
+    for (int i = 0; i < steps; ++i) step(random);
+    return trace_;
+  }
+
+  void copy_state_from(Probe& other) {
+    State::load(State::save([&](const State& state) { other.environment_->visit(state); }),
+                [&](const State& state) { environment_->visit(state); });
+    age_ = other.age_;
+  }
+
+  // The first problem of each kind.
+  std::map<std::string, std::string> problems;
+
+ private:
+  static constexpr double kUnwritten = -7.25e77;
+  static constexpr size_t kMargin = 64;
+
+  void reset(Random& random) {
+    environment_->reset(random, blank_observation());
+    age_ = 0;
+    inspect_observation("reset");
+  }
+
+  void step(Random& random) {
+    std::vector<double> action(spaces_.action.size());
+    for (size_t i = 0; i < action.size(); ++i) {
+      const double low = spaces_.action.low[i];
+      const double high = spaces_.action.high[i];
+      action[i] = spaces_.choices > 0         ? static_cast<double>(random.below(spaces_.choices))
+                  : std::isfinite(high - low) ? random.uniform(low, high)
+                                              : std::clamp(random.normal(), low, high);
+    }
+    const Step result = environment_->step(action, random, blank_observation());
+    if (result.diverged) {
+      note("diverged", "the simulation diverges under random actions; try a smaller time step");
+      return reset(random);
+    }
+    if (!std::isfinite(result.reward))
+      note("reward", concat("step gave a reward of ", result.reward));
+    trace_.insert(trace_.end(),
+                  {std::isnan(result.reward) ? 0 : result.reward, result.terminated ? 1.0 : 0.0});
+    inspect_observation("step");
+    if (result.terminated || result.truncated || ++age_ >= limit_) reset(random);
+  }
+
+  std::span<double> blank_observation() {
+    buffer_.assign(spaces_.observation.size() + kMargin, kUnwritten);
+    return {buffer_.data(), buffer_.size() - kMargin};
+  }
+
+  void inspect_observation(const std::string& call) {
+    const Box& box = spaces_.observation;
+    for (int64_t i = 0; i < std::ssize(buffer_); ++i) {
+      const double value = buffer_[i];
+      const auto gave = [&] { return concat(call, " gave observation[", i, "] = ", value); };
+      if (i >= box.size()) {
+        if (value == kUnwritten) continue;
+        note("overrun", concat(gave(), ", but the space has only ", box.size(), " elements"));
+      } else if (value == kUnwritten) {
+        note("unwritten", concat(call, " did not write observation[", i, "]"));
+      } else if (!std::isfinite(value)) {
+        note("finite", concat(gave(), ", which is not finite"));
+        continue;
+      } else if (value < box.low[i] || value > box.high[i]) {
+        note("bounds", concat(gave(), ", outside [", box.low[i], ", ", box.high[i], "]"));
+      }
+      trace_.push_back(value);
+    }
+  }
+
+  void note(const std::string& kind, const std::string& problem) {
+    problems.emplace(kind, problem);
+  }
+
+  std::unique_ptr<Environment> environment_;
+  Spaces spaces_;
+  int64_t limit_;
+  int64_t age_ = 0;
+  std::vector<double> buffer_;
+  std::vector<double> trace_;
+};
+
+void check_by_playing(const Task& task, int steps, std::vector<std::string>& problems) {
+  Probe first(task);
+  Probe second(task);
+  const std::vector<double> trace = first.play(1, steps, true);
+  for (const auto& [kind, problem] : first.problems) problems.push_back(problem);
+  if (second.play(1, steps, true) != trace) {
+    problems.emplace_back(
+        "two instances differ under the same seed and actions; take all randomness from the "
+        "`random` argument, and share nothing that changes");
+    return;
+  }
+  if (first.play(1, steps, true) != trace) {
+    problems.emplace_back("an episode depends on earlier ones; reset must set all of the state");
+  }
+  first.play(2, 3, true);
+  second.copy_state_from(first);
+  if (first.play(3, steps, false) != second.play(3, steps, false)) {
+    problems.emplace_back(
+        "a restored instance goes on differently, so a resumed run would too; name all of the "
+        "state in visit");
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> check_spaces(const Spaces& spaces) {
+  std::vector<std::string> problems;
+  for (const auto& [name, box] :
+       {std::pair{"observation", &spaces.observation}, std::pair{"action", &spaces.action}}) {
+    if (box->low.empty()) {
+      problems.push_back(concat("the ", name, " space is empty"));
+    } else if (!std::ranges::equal(box->low, box->high, std::less_equal())) {
+      problems.push_back(concat("the ", name, " space needs a high at or above each low"));
+    }
+  }
+  if (spaces.choices < 0 || (spaces.choices > 0 && spaces.action.size() != 1)) {
+    problems.emplace_back("a discrete action is one number; use Spaces::discrete");
+  }
+  return problems;
+}
+
+std::vector<std::string> check_environment(const Task& task, int steps) {
+  std::vector<std::string> problems;
+  try {
+    problems = check_spaces(task.make()->spaces());
+    if (problems.empty()) check_by_playing(task, steps, problems);
+  } catch (const std::exception& error) {
+    problems.push_back(concat("it threw an exception: ", error.what()));
+  }
+  return problems;
+}
+
+}  // namespace keel

@@ -1,0 +1,161 @@
+#include <keel/envs/mjcf.h>
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include <keel/core/embedded.h>
+#include <keel/core/errors.h>
+#include <keel/core/text.h>
+
+namespace keel {
+namespace {
+
+namespace fs = std::filesystem;
+
+// By default an engine error exits the process, and a log file appears in the working directory.
+// Warnings are dropped here because the environment reads their counters after every step.
+void turn_errors_into_exceptions() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    mju_setLogHandler([](const mjLogMessage* message) {
+      if (message->level == mjLOG_ERROR) throw Error(concat("MuJoCo: ", message->subject));
+    });
+  });
+}
+
+bool can_make_contact(const mjModel& model) {
+  if (model.npair > 0 || model.nflex > 0) return true;
+  int types = 0;
+  int affinities = 0;
+  for (int geom = 0; geom < model.ngeom; ++geom) {
+    types |= model.geom_contype[geom];
+    affinities |= model.geom_conaffinity[geom];
+  }
+  return (types & affinities) != 0;
+}
+
+// Each of these leaves every bit of a trajectory as it was.
+void disable_idle_stages(mjModel& model) {
+  const auto all_zero = [](const mjtNum* values, mjtSize count) {
+    return std::all_of(values, values + count, [](mjtNum value) { return value == 0; });
+  };
+  int& flags = model.opt.disableflags;
+  if (!can_make_contact(model)) flags |= mjDSBL_CONTACT;
+  if (model.neq == 0) flags |= mjDSBL_EQUALITY;
+  if (model.nsensor == 0) flags |= mjDSBL_SENSOR;
+  if (all_zero(model.dof_frictionloss, model.nv) &&
+      all_zero(model.tendon_frictionloss, model.ntendon)) {
+    flags |= mjDSBL_FRICTIONLOSS;
+  }
+  // One tree is one island, and bodies of a few geoms gain nothing from bounding-volume trees.
+  if (model.ntree == 1 && model.opt.enableflags == 0) flags |= mjDSBL_ISLAND;
+  if (model.ngeom <= 32 && model.nflex == 0) flags |= mjDSBL_MIDPHASE;
+}
+
+std::shared_ptr<mjModel> compile(const std::string& name, const mjVFS* files) {
+  turn_errors_into_exceptions();
+  std::array<char, 1024> error{};
+  mjModel* const model = mj_loadXML(name.c_str(), files, error.data(), error.size());
+  if (model == nullptr) {
+    std::string message = error.data();
+    std::ranges::replace(message, '\n', ' ');
+    throw InputError(message.substr(0, message.find_last_not_of(' ') + 1));
+  }
+  return {model, mj_deleteModel};
+}
+
+// A MuJoCo resource provider that reads from disk and remembers what it read. It is the only way
+// to learn every file that a model uses, however the model names it.
+class FileRecorder {
+ public:
+  static std::map<fs::path, std::string> files_of(const fs::path& model) {
+    static std::mutex one_model;
+    const std::lock_guard lock(one_model);
+    static const mjpResourceProvider kProvider = make_provider();
+    [[maybe_unused]] static const int kSlot = mjp_registerResourceProvider(&kProvider);
+    files().clear();
+    compile(concat(kPrefix, ':', model.string()), nullptr);
+    return std::exchange(files(), {});
+  }
+
+ private:
+  static constexpr const char* kPrefix = "keel";
+
+  static std::map<fs::path, std::string>& files() {
+    static std::map<fs::path, std::string> contents;
+    return contents;
+  }
+
+  static mjpResourceProvider make_provider() {
+    mjpResourceProvider provider{};
+    provider.prefix = kPrefix;
+    provider.open = [](mjResource* resource) {
+      const std::string name = resource->name;
+      const fs::path path = fs::path(name.substr(name.find(':') + 1)).lexically_normal();
+      if (!is_regular_file(path)) return 0;
+      std::ifstream stream(path, std::ios::binary);
+      static std::mutex assets;  // MuJoCo loads them on several threads.
+      const std::lock_guard lock(assets);
+      resource->data = &files()
+                            .try_emplace(path, std::istreambuf_iterator<char>(stream),
+                                         std::istreambuf_iterator<char>())
+                            .first->second;
+      return 1;
+    };
+    provider.read = [](mjResource* resource, const void** buffer) {
+      const auto& bytes = *static_cast<const std::string*>(resource->data);
+      *buffer = bytes.data();
+      return static_cast<int>(bytes.size());
+    };
+    provider.close = [](mjResource*) {};
+    return provider;
+  }
+};
+
+}  // namespace
+
+Model builtin_model(const std::string& name) {
+  static std::mutex mutex;
+  static std::map<std::string, std::weak_ptr<const mjModel>> in_use;
+  const std::lock_guard lock(mutex);
+  if (Model shared = in_use[name].lock()) return shared;
+
+  const std::string_view text = embedded_file(name);
+  mjVFS files;
+  mj_defaultVFS(&files);
+  const std::unique_ptr<mjVFS, decltype(&mj_deleteVFS)> cleanup(&files, mj_deleteVFS);
+  mj_addBufferVFS(&files, name.c_str(), text.begin(), static_cast<int>(text.size()));
+  const std::shared_ptr<mjModel> model = compile(name, &files);
+  disable_idle_stages(*model);
+  in_use[name] = model;
+  return model;
+}
+
+Model load_model(const fs::path& file) {
+  if (!is_regular_file(file)) throw InputError(concat("there is no file ", file.string()));
+  const std::shared_ptr<mjModel> model = compile(file.string(), nullptr);
+  disable_idle_stages(*model);
+  return model;
+}
+
+fs::path copy_model(const fs::path& file, const fs::path& folder) {
+  const fs::path main = absolute(file).lexically_normal();
+  const auto files = FileRecorder::files_of(main);
+  fs::path root = main.parent_path();
+  for (const auto& [path, bytes] : files) {
+    while (*path.lexically_relative(root).begin() == "..") root = root.parent_path();
+  }
+  for (const auto& [path, bytes] : files) {
+    const fs::path target = folder / path.lexically_relative(root);
+    create_directories(target.parent_path());
+    std::ofstream stream(target, std::ios::binary);
+    if (!(stream << bytes).flush()) throw Error(concat("cannot write ", target.string()));
+  }
+  return main.lexically_relative(root);
+}
+
+}  // namespace keel

@@ -1,0 +1,122 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include <keel/core/errors.h>
+#include <keel/envs/tasks/robot_options.h>
+#include <keel/envs/tasks/tasks.h>
+
+namespace keel {
+namespace {
+
+Model required(const Model& model) {
+  if (!model) throw InputError("env.model is missing; a robot needs an MJCF file");
+  return model;
+}
+
+class Robot : public MujocoEnvironment {
+ public:
+  using Options = RobotOptions;
+
+  explicit Robot(const Options& options)
+      : MujocoEnvironment(required(options.model), options.frame_skip),
+        options_(options),
+        action_(model().nu) {
+    const auto derived = [](const auto& entry) { return entry.signal.is_derived(); };
+    needs_forward_ = std::ranges::any_of(options.observations, derived) ||
+                     std::ranges::any_of(options.rewards, derived) ||
+                     std::ranges::any_of(options.terminations, derived);
+  }
+
+  [[nodiscard]] Spaces spaces() const override {
+    return {MujocoEnvironment::spaces().observation, Box::symmetric(model().nu, 1)};
+  }
+
+ private:
+  using Form = RobotOptions::Reward::Form;
+
+  void randomize(Random& random) override {
+    if (options_.keyframe >= 0) mj_resetDataKeyframe(&model(), &data(), options_.keyframe);
+    std::ranges::fill(action_, 0);
+    // Noise in velocity coordinates keeps quaternions at unit length.
+    values_.resize(model().nv);
+    for (double& shift : values_)
+      shift = random.uniform(-options_.position_noise, options_.position_noise);
+    mj_integratePos(&model(), data().qpos, values_.data(), 1);
+    for (int i = 0; i < model().nv; ++i) {
+      data().qvel[i] += random.uniform(-options_.velocity_noise, options_.velocity_noise);
+    }
+  }
+
+  // Action 0 is the keyframe's control, so a position-controlled robot begins by holding its pose.
+  void control(Values action) override {
+    std::ranges::copy(action, action_.begin());
+    for (int64_t i = 0; i < model().nu; ++i) {
+      const double low = model().actuator_ctrlrange[2 * i];
+      const double high = model().actuator_ctrlrange[2 * i + 1];
+      const double rest = options_.keyframe < 0
+                              ? (low + high) / 2
+                              : model().key_ctrl[options_.keyframe * model().nu + i];
+      data().ctrl[i] =
+          std::clamp(rest + options_.action_scale * action[i] * (high - low) / 2, low, high);
+    }
+  }
+
+  void after_physics() override {
+    if (needs_forward_) mj_forward(&model(), &data());
+  }
+
+  // The result lasts until the next call.
+  std::vector<double>& read(const Signal& signal) const {
+    const bool is_healthy = signal.is_health() && healthy();
+    values_.clear();
+    signal.read(model(), data(), action_, is_healthy, values_);
+    return values_;
+  }
+
+  [[nodiscard]] bool healthy() const {
+    return std::ranges::all_of(options_.terminations, [&](const auto& rule) {
+      return std::ranges::all_of(read(rule.signal),
+                                 [&](double value) { return rule.range.surrounds(value); });
+    });
+  }
+
+  void observe(std::vector<double>& observation) const override {
+    for (const auto& [signal, clip] : options_.observations)
+      append(observation, read(signal), clip);
+  }
+
+  [[nodiscard]] double measure(const RobotOptions::Reward& term) const {
+    std::vector<double>& values = read(term.signal);
+    std::ranges::transform(values, term.target, values.begin(), std::minus());
+    if (term.form == Form::kSquare) return sum_of_squares(values);
+    if (term.form == Form::kDistance) return std::sqrt(sum_of_squares(values));
+    return std::accumulate(values.begin(), values.end(), 0.0);
+  }
+
+  void track(std::vector<double>& quantities) const override {
+    for (const auto& term : options_.rewards) {
+      if (term.form == Form::kRate) quantities.push_back(measure(term));
+    }
+  }
+
+  [[nodiscard]] Step score(Values /*action*/) const override {
+    double reward = 0;
+    size_t tracked = 0;
+    for (const auto& term : options_.rewards) {
+      reward += term.weight * (term.form == Form::kRate ? rate(tracked++) : measure(term));
+    }
+    return {.reward = reward, .terminated = !healthy()};
+  }
+
+  Options options_;
+  bool needs_forward_ = false;
+  std::vector<double> action_;
+  mutable std::vector<double> values_;
+};
+
+}  // namespace
+
+EnvironmentMaker read_robot(OptionReader& reader) { return read_task<Robot>(reader); }
+
+}  // namespace keel

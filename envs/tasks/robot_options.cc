@@ -1,0 +1,97 @@
+#include <keel/envs/tasks/robot_options.h>
+
+#include <keel/core/errors.h>
+#include <keel/core/text.h>
+
+namespace keel {
+namespace {
+
+Model read_model(OptionReader& reader) {
+  std::filesystem::path file;
+  reader.add("model", file, "An MJCF file, relative to the config");
+  if (file.empty()) return nullptr;
+  Model model;
+  try {
+    model = load_model(file);
+  } catch (const Error& error) {
+    reader.refuse("model", concat("it does not load: ", error.what()));
+  }
+  if (model->nu == 0) {
+    reader.refuse("model", "it has no actuators; add a <motor> or <position> under <actuator>");
+  }
+  for (int id = 0; id < model->nactuator; ++id) {
+    if (model->actuator_ctrllimited[model->actuator_ctrladr[id]]) continue;
+    const char* const name = mj_id2name(model.get(), mjOBJ_ACTUATOR, id);
+    reader.refuse("model", concat("its actuator ", name != nullptr ? name : concat("number ", id),
+                                  " has no control range; give it ctrlrange=\"low high\""));
+  }
+  return model;
+}
+
+int read_keyframe(OptionReader& reader, const mjModel* model) {
+  std::string name;
+  reader.add("keyframe", name, "The keyframe that episodes start from; empty is the model's pose");
+  if (name.empty() || model == nullptr) return -1;
+  const int id = mj_name2id(model, mjOBJ_KEY, name.c_str());
+  if (id < 0) {
+    reader.refuse("keyframe", concat("the model has no such keyframe; ",
+                                     suggest(name, object_names(*model, mjOBJ_KEY))));
+  }
+  return id;
+}
+
+RobotOptions::Reward read_reward(OptionReader& reader, const mjModel& model) {
+  RobotOptions::Reward reward{Signal(reader, model)};
+  reader.add("as", reward.form, "How the reading becomes one number",
+             {"sum", "rate", "square", "distance"});
+  reader.add("weight", reward.weight, "Negative for a cost");
+  reader.add("target", reward.target, "Subtracted from the reading first");
+  if (reward.target.size() > 1 && reward.target.size() != reward.signal.size()) {
+    reader.refuse("target", concat("give one number, or ", reward.signal.size()));
+  }
+  reward.target.resize(reward.signal.size(), reward.target.empty() ? 0 : reward.target.front());
+  return reward;
+}
+
+RobotOptions::Termination read_termination(OptionReader& reader, const mjModel& model) {
+  RobotOptions::Termination termination{Signal(reader, model)};
+  if (termination.signal.is_health()) reader.refuse("read", "terminations are what defines it");
+  if (reader.given("range") == nullptr) reader.refuse("range", "give the healthy [low, high]");
+  reader.add("range", termination.range, "The episode ends when a value leaves this");
+  return termination;
+}
+
+}  // namespace
+
+void RobotOptions::declare(OptionReader& reader) {
+  model = read_model(reader);
+  reader.add("frame_skip", frame_skip, "Physics steps for each action", at_least(1));
+  keyframe = read_keyframe(reader, model.get());
+  reader.add("action_scale", action_scale,
+             "How far an action of 1 moves a control, as a share of half its range", above(0));
+  reader.section("reset_noise", [&](OptionReader& noise) {
+    noise.add("position", position_noise, "Uniform noise on the first positions", at_least(0));
+    noise.add("velocity", velocity_noise, "Uniform noise on the first velocities", at_least(0));
+  });
+  const auto loaded = [&]() -> const mjModel& {
+    if (!model) reader.refuse("model", "name an MJCF file");
+    return *model;
+  };
+  reader.list("observations", "What the policy sees", [&](OptionReader& entry) {
+    observations.push_back({Signal(entry, loaded())});
+    entry.add("clip", observations.back().clip, "The values are clipped to this");
+  });
+  reader.list("rewards", "Weighted terms that add up to the reward",
+              [&](OptionReader& entry) { rewards.push_back(read_reward(entry, loaded())); });
+  reader.list("terminations", "Ranges that a healthy robot stays inside", [&](OptionReader& entry) {
+    terminations.push_back(read_termination(entry, loaded()));
+  });
+  if (model && observations.empty()) {
+    reader.refuse("observations", "list at least one, such as {read: joint_position}");
+  }
+  if (model && rewards.empty()) {
+    reader.refuse("rewards", "list at least one, such as {read: body_velocity, of: NAME, axes: x}");
+  }
+}
+
+}  // namespace keel

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+
+#include <keel/envs/tasks/signal.h>
+
+namespace keel {
+
+/// A user's robot as its YAML describes it, checked against its model.
+struct RobotOptions {
+  struct Observation {
+    Signal signal;
+    Interval clip{};
+  };
+  struct Reward {
+    enum class Form : uint8_t { kSum, kRate, kSquare, kDistance };
+    Signal signal;
+    Form form = Form::kSum;
+    double weight = 1;
+    std::vector<double> target{};
+  };
+  struct Termination {
+    Signal signal;
+    Interval range{};
+  };
+
+  Model model;
+  int frame_skip = 5;
+  int keyframe = -1;
+  double action_scale = 1;
+  double position_noise = 0.01;
+  double velocity_noise = 0.01;
+  std::vector<Observation> observations;
+  std::vector<Reward> rewards;
+  std::vector<Termination> terminations;
+
+  void declare(OptionReader& reader);
+};
+
+}  // namespace keel

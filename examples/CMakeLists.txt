@@ -1,0 +1,20 @@
+# A project of its own, to copy. It builds against an installed Keel, or with
+# -DKEEL_GIT_URL=... against one that CMake fetches.
+cmake_minimum_required(VERSION 3.25)
+project(keel_examples LANGUAGES CXX)
+
+if(KEEL_GIT_URL)
+  set(KEEL_GIT_TAG main CACHE STRING "The branch, tag or commit to fetch")
+  include(FetchContent)
+  FetchContent_Declare(keel GIT_REPOSITORY ${KEEL_GIT_URL} GIT_TAG ${KEEL_GIT_TAG})
+  FetchContent_MakeAvailable(keel)
+else()
+  find_package(keel REQUIRED)
+endif()
+
+foreach(example custom_algorithm custom_policy custom_environment)
+  add_executable(${example} ${example}.cc)
+  # keel::heap_tracking and -g1 are optional: they let `memcheck` see the heap and name lines.
+  target_link_libraries(${example} PRIVATE keel::keel keel::heap_tracking)
+  target_compile_options(${example} PRIVATE -g1)
+endforeach()

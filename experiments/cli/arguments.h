@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include <keel/core/collectives.h>
+
+namespace keel {
+
+class Registry;
+
+enum ExitStatus : uint8_t {
+  kDone = 0,
+  kFailed = 1,
+  kBadInput = 2,
+  kMemoryGrew = 3,
+  kInterrupted = 130,
+};
+
+/// A parsed command line. Each command reads the flags that it declared.
+struct Arguments {
+  const Registry& registry;
+  Collectives& ranks;
+  std::string program{};
+  std::vector<std::string> words{};
+  std::vector<std::string> overrides{};
+
+  std::string out{};
+  std::string device{};
+  std::string video{};
+  std::string onnx{};
+  std::string header{};
+  std::string metric = "return_mean";
+  std::vector<std::string> seeds{};
+  int episodes = 0;
+  int jobs = 0;
+  int warm_up = 3;
+  int repeats = 10;
+  bool stochastic = false;
+  bool json = false;
+  bool options = false;
+};
+
+ExitStatus train_command(const Arguments& arguments);
+ExitStatus resume_command(const Arguments& arguments);
+ExitStatus eval_command(const Arguments& arguments);
+ExitStatus export_command(const Arguments& arguments);
+ExitStatus sweep_command(const Arguments& arguments);
+ExitStatus plot_command(const Arguments& arguments);
+ExitStatus watch_command(const Arguments& arguments);
+ExitStatus memcheck_command(const Arguments& arguments);
+ExitStatus check_command(const Arguments& arguments);
+ExitStatus list_command(const Arguments& arguments);
+
+/// The options that every run has, with TRPO's, for --help.
+std::string common_options_text(const Registry& registry);
+
+}  // namespace keel

@@ -1,0 +1,60 @@
+#include <cmath>
+#include <iostream>
+
+#include <keel/core/text.h>
+#include <keel/envs/mujoco_environment.h>
+#include <keel/experiments/cli/support.h>
+#include <keel/experiments/stored_policy.h>
+#include <keel/io/video.h>
+
+namespace keel {
+namespace {
+
+Evaluation evaluate_on_video(StoredPolicy& policy, Evaluator::Request request,
+                             const std::filesystem::path& file) {
+  require_output_file(file);
+  std::optional<Video> video;
+  request.watch = [&](Environment& environment) {
+    MujocoEnvironment& simulation = drawable(environment);
+    if (!video) video.emplace(file, simulation.model(), simulation.step_seconds());
+    video->record(simulation.data());
+    return true;
+  };
+  const Evaluation result = policy.evaluate(request);
+  if (video) video->finish();
+  return result;
+}
+
+std::string json_number(double value) {
+  return std::isfinite(value) ? format_number(value) : "null";
+}
+
+}  // namespace
+
+ExitStatus eval_command(const Arguments& arguments) {
+  Config::Overrides overrides = arguments.overrides;
+  if (!arguments.device.empty()) overrides.push_back("device=" + arguments.device);
+  const auto policy =
+      StoredPolicy::open(only_word(arguments, "run or checkpoint"), overrides, arguments.registry);
+  const int usual_episodes = arguments.video.empty() ? kFinalEpisodes : 1;
+  const Evaluator::Request request{
+      .episodes = arguments.episodes > 0 ? arguments.episodes : usual_episodes,
+      .stochastic = arguments.stochastic};
+  const Evaluation result = arguments.video.empty()
+                                ? policy->evaluate(request)
+                                : evaluate_on_video(*policy, request, arguments.video);
+  if (arguments.json) {
+    std::cout << concat("{\"return_mean\": ", json_number(result.return_mean),
+                        ", \"return_std\": ", json_number(result.return_std),
+                        ", \"length_mean\": ", result.length_mean,
+                        ", \"episodes\": ", result.episodes, "}\n");
+  } else {
+    std::cout << concat("return ", format_fixed(result.return_mean, 1), " ± ",
+                        format_fixed(result.return_std, 1), " over ", result.episodes,
+                        " episodes of mean length ", format_fixed(result.length_mean, 1),
+                        ", after ", with_commas(policy->steps()), " steps of training\n");
+  }
+  return kDone;
+}
+
+}  // namespace keel

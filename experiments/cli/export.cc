@@ -1,0 +1,29 @@
+#include <iostream>
+
+#include <keel/experiments/cli/support.h>
+#include <keel/experiments/stored_policy.h>
+#include <keel/io/files.h>
+
+namespace keel {
+
+ExitStatus export_command(const Arguments& arguments) {
+  if (arguments.onnx.empty() && arguments.header.empty()) {
+    throw InputError("say what to write, with --onnx FILE or --header FILE");
+  }
+  const DeployedPolicy policy = StoredPolicy::open(only_word(arguments, "run or checkpoint"),
+                                                   arguments.overrides, arguments.registry)
+                                    ->deploy();
+  std::vector<std::pair<std::filesystem::path, std::string>> files;
+  if (!arguments.onnx.empty()) files.emplace_back(arguments.onnx, to_onnx(policy));
+  if (const std::filesystem::path header = arguments.header; !header.empty()) {
+    files.emplace_back(header, to_c_header(policy, header.stem()));
+  }
+  for (const auto& [file, bytes] : files) require_output_file(file);
+  for (const auto& [file, bytes] : files) {
+    write_atomically(file, bytes);
+    std::cerr << "Wrote " << file.string() << '\n';
+  }
+  return kDone;
+}
+
+}  // namespace keel

@@ -1,0 +1,159 @@
+#include <CLI/CLI.hpp>
+
+#include <iostream>
+
+#include <keel/core/errors.h>
+#include <keel/core/text.h>
+#include <keel/experiments/cli/arguments.h>
+
+namespace keel {
+namespace {
+
+using Command = ExitStatus (*)(const Arguments&);
+
+// Declares the commands and their flags, and records which one the user chose.
+class Parser {
+ public:
+  explicit Parser(Arguments& arguments) : arguments_(arguments) {
+    app_.set_version_flag("--version", KEEL_VERSION);
+    app_.require_subcommand(0, 1);
+    declare_training();
+    declare_results();
+    declare_checks();
+  }
+
+  ExitStatus run(int argc, char** argv) {
+    if (argc > 1 && argv[1][0] != '-' && std::ranges::count(names_, argv[1]) == 0) {
+      throw InputError(concat("unknown command ", argv[1], "; ", suggest(argv[1], names_)));
+    }
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& help) {
+      app_.exit(help);
+      return kDone;
+    } catch (const CLI::ParseError& error) {
+      throw InputError(concat(error.what(), "; --help shows the usage"));
+    }
+    if (chosen_ == nullptr) throw InputError(concat("name a command: ", join(names_)));
+    if (arguments_.ranks.size() > 1 && chosen_ != train_command && chosen_ != resume_command) {
+      throw InputError("only train and resume run as several ranks; run this without mpirun");
+    }
+    return chosen_(arguments_);
+  }
+
+ private:
+  static constexpr const char* kConfigWords = "ALGO TASK|FILE.yaml [key=value...]";
+
+  CLI::App& add(const char* name, const char* words, const char* help, Command command) {
+    names_.emplace_back(name);
+    CLI::App& app = *app_.add_subcommand(name, help);
+    app.usage(concat("keel ", name, ' ', words, " [OPTIONS]"));
+    // Taken as extras, because CLI11 would split a value such as [64,64] into two.
+    app.allow_extras()->callback([this, &app, command] {
+      chosen_ = command;
+      for (const std::string& word : app.remaining()) sort_word(word);
+    });
+    return app;
+  }
+
+  void sort_word(const std::string& word) {
+    if (word == "--") return;
+    std::error_code ignored;
+    if (std::filesystem::exists(word, ignored)) return arguments_.words.push_back(word);
+    if (word.starts_with('-')) {
+      throw InputError(concat("unknown flag ", word,
+                              "; options are written key=value, and --help "
+                              "lists the flags"));
+    }
+    (word.find('=') != std::string::npos ? arguments_.overrides : arguments_.words).push_back(word);
+  }
+
+  static CLI::Range counting(int lowest) { return {lowest, 1000000000}; }
+
+  void declare_training() {
+    CLI::App& train = add("train", kConfigWords, "Train from a preset or a file", train_command);
+    train.add_option("--out", arguments_.out, "The run's folder [runs/ALGO-TASK-seedN]");
+    train.footer([this] { return common_options_text(arguments_.registry); });
+    train.get_formatter()->enable_footer_formatting(false);
+
+    add("resume", "RUN [key=value...]", "Continue a run exactly", resume_command);
+
+    CLI::App& sweep = add("sweep", kConfigWords, "Train several seeds side by side", sweep_command);
+    sweep.add_option("--seeds", arguments_.seeds, "Such as 1,2,3")
+        ->delimiter(',')
+        ->required()
+        ->allow_extra_args(false);
+    sweep.add_option("--out", arguments_.out, "The folder for the runs")->required();
+    sweep.add_option("--jobs", arguments_.jobs, "Runs at a time [as the cores allow]")
+        ->check(counting(1));
+  }
+
+  void declare_results() {
+    CLI::App& eval = add("eval", "RUN|CHECKPOINT [key=value...]", "Score a policy", eval_command);
+    eval.add_option("--episodes", arguments_.episodes, "How many [20, or 1 with --video]")
+        ->check(counting(1));
+    eval.add_flag("--stochastic", arguments_.stochastic, "Sample actions");
+    eval.add_option("--device", arguments_.device, "Where to load the policy [cpu]");
+    eval.add_flag("--json", arguments_.json, "Print one JSON object");
+    eval.add_option("--video", arguments_.video, "Record the episodes, to .mp4, .webm or .gif");
+
+    CLI::App& deploy = add("export", "RUN|CHECKPOINT", "Write a policy to deploy", export_command);
+    deploy.add_option("--onnx", arguments_.onnx, "An ONNX file to write");
+    deploy.add_option("--header", arguments_.header, "A C header to write");
+
+    CLI::App& plot = add("plot", "RUN...", "Draw learning curves and memory", plot_command);
+    plot.add_option("--out", arguments_.out, "The SVG file to write")->required();
+    plot.add_option("--metric", arguments_.metric, "A column of progress.csv [return_mean]");
+
+    add("watch", "RUN", "Show a run's newest policy in a window", watch_command)
+        .add_option("--episodes", arguments_.episodes, "Close after this many [never]")
+        ->check(counting(1));
+  }
+
+  void declare_checks() {
+    CLI::App& memcheck = add("memcheck", kConfigWords, "Find what leaks", memcheck_command);
+    memcheck.add_option("--warm-up", arguments_.warm_up, "Repeats before measuring [3]")
+        ->check(counting(0));
+    memcheck.add_option("--repeats", arguments_.repeats, "Repeats measured [10]")
+        ->check(counting(1));
+    memcheck.add_flag("--json", arguments_.json, "Print one JSON object");
+
+    add("check", "TASK|FILE.yaml [key=value...]", "Check an environment", check_command);
+    add("list", "", "List the algorithms, tasks and models", list_command)
+        .add_flag("--options", arguments_.options, "Print every option, as Markdown");
+  }
+
+  Arguments& arguments_;
+  CLI::App app_{"Keel trains policies on MuJoCo, with memory asserted constant.", "keel"};
+  std::vector<std::string> names_;
+  Command chosen_ = nullptr;
+};
+
+}  // namespace
+
+// Declared in launch.h, which is not included here because it would bring LibTorch in.
+int launch(int argc, char** argv, const Registry& registry) {
+  std::unique_ptr<Collectives> ranks;
+  const auto fail = [&](ExitStatus status, const std::string& message) {
+    const bool several = ranks && ranks->size() > 1;
+    std::cerr << concat("keel: ", several ? concat("rank ", ranks->rank(), ": ") : "", message,
+                        '\n');
+    if (several) ranks->abort(status);
+    return status;
+  };
+  try {
+    ranks = join_ranks();
+    Arguments arguments{registry, *ranks, argv[0]};
+    return Parser(arguments).run(argc, argv);
+  } catch (const InputError& error) {
+    return fail(kBadInput, error.what());
+  } catch (const MemoryError& error) {
+    return fail(kMemoryGrew, error.what());
+  } catch (const std::exception& error) {
+    // LibTorch appends a stack trace, which buries the cause.
+    const std::string message = error.what();
+    return fail(kFailed, message.substr(0, message.find("\nException raised from")));
+  }
+}
+
+}  // namespace keel

@@ -1,0 +1,139 @@
+#include <cmath>
+#include <iostream>
+#include <set>
+
+#include <keel/core/statistics.h>
+#include <keel/core/text.h>
+#include <keel/experiments/cli/support.h>
+#include <keel/experiments/run_folder.h>
+#include <keel/experiments/settings/yaml.h>
+#include <keel/io/csv.h>
+#include <keel/io/svg.h>
+
+namespace keel {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Runs that differ only in their seed, or in settings that cannot change what is learned.
+struct Group {
+  std::string settings;
+  std::string task;
+  std::string algorithm;
+  std::string name;
+  std::vector<Table> runs{};
+};
+
+void add_run(std::vector<Group>& groups, const fs::path& run, const fs::path& name) {
+  Setting settings = read_yaml(run / kConfigFile);
+  for (const char* key : {"seed", "threads", "total_steps", "evaluation", "checkpoint", "memory"}) {
+    settings.erase(key);
+  }
+  const auto text = [&](const char* key) {
+    return settings.find(key) != nullptr ? settings.find(key)->text : "";
+  };
+  auto group = std::ranges::find(groups, settings.describe(), &Group::settings);
+  if (group == groups.end()) {
+    group = groups.insert(group, {settings.describe(), text("env.name"), text("algo.name"),
+                                  canonical(name).filename()});
+  }
+  group->runs.push_back(Table::read(run / kProgressFile));
+}
+
+// A folder that is no run stands for the runs in it, as a sweep's does.
+std::vector<Group> read_groups(const std::vector<std::string>& folders) {
+  std::vector<Group> groups;
+  for (const fs::path folder : folders) {
+    std::set<fs::path> inside;
+    std::error_code not_a_folder;
+    for (const auto& run : fs::directory_iterator(folder, not_a_folder)) {
+      if (exists(run.path() / kConfigFile)) inside.insert(run);
+    }
+    if (inside.empty()) {
+      require_run(folder);
+      inside.insert(folder);
+    }
+    for (const fs::path& run : inside) {
+      add_run(groups, run, run.filename().string().starts_with("seed-") ? run.parent_path() : run);
+    }
+  }
+  return groups;
+}
+
+// Each run is averaged within bins of x. The curve is the mean over runs, and the band their range.
+Figure::Curve summarize(const Group& group, size_t series, const char* x_name,
+                        const std::string& y_name, double y_unit = 1) {
+  constexpr double kBins = 100;
+  double last = 1;
+  for (const Table& run : group.runs) {
+    for (const double x : run.column(x_name)) last = std::max(last, x);
+  }
+  std::map<double, std::pair<std::vector<double>, std::vector<double>>> bins;
+  for (const Table& run : group.runs) {
+    std::map<double, std::pair<std::vector<double>, std::vector<double>>> own;
+    const std::vector<double> xs = run.column(x_name);
+    const std::vector<double> ys = run.column(y_name);
+    for (size_t i = 0; i < xs.size(); ++i) {
+      if (!std::isfinite(xs[i] + ys[i])) continue;
+      auto& [bin_xs, bin_ys] = own[std::ceil(xs[i] / last * kBins)];
+      bin_xs.push_back(xs[i]);
+      bin_ys.push_back(ys[i] / y_unit);
+    }
+    for (const auto& [bin, values] : own) {
+      bins[bin].first.push_back(mean(values.first));
+      bins[bin].second.push_back(mean(values.second));
+    }
+  }
+  Figure::Curve curve{series, {}};
+  for (const auto& [bin, values] : bins) {
+    const auto [low, high] = std::ranges::minmax(values.second);
+    curve.points.push_back({mean(values.first), mean(values.second), low, high});
+  }
+  return curve;
+}
+
+std::string legend_for(const Group& group, const std::vector<Group>& groups) {
+  const auto alike = std::ranges::count_if(groups, [&](const Group& other) {
+    return other.task == group.task && other.algorithm == group.algorithm;
+  });
+  const bool one_task = std::ranges::count(groups, group.task, &Group::task) == std::ssize(groups);
+  return concat(alike > 1 ? group.name : group.algorithm, one_task ? "" : ", " + group.task,
+                group.runs.size() > 1 ? concat(" (", group.runs.size(), " seeds)") : "");
+}
+
+}  // namespace
+
+ExitStatus plot_command(const Arguments& arguments) {
+  if (!arguments.overrides.empty()) require_run(arguments.overrides.front());
+  if (arguments.words.empty()) throw InputError("name at least one run, or a sweep's folder");
+  require_output_file(arguments.out);
+  const std::vector<Group> groups = read_groups(arguments.words);
+  const std::map<std::string, std::string> labels = {{"return_mean", "Training return"},
+                                                     {"eval_return", "Evaluation return"}};
+  const std::string& metric = arguments.metric;
+
+  Figure figure;
+  Figure::Panel memory{"Tensor memory", "Epoch", "KiB allocated", {}, true};
+  for (const Group& group : groups) {
+    const std::vector<std::string>& columns = group.runs.front().columns;
+    if (std::ranges::count(columns, metric) == 0) {
+      throw InputError(
+          concat(group.name, " has no column ", metric, "; ", suggest(metric, columns)));
+    }
+    auto panel = std::ranges::find(figure.panels, group.task, &Figure::Panel::title);
+    if (panel == figure.panels.end()) {
+      panel = figure.panels.insert(panel, {group.task, "Environment steps",
+                                           labels.contains(metric) ? labels.at(metric) : metric});
+    }
+    panel->curves.push_back(summarize(group, figure.legend.size(), "steps", metric));
+    memory.curves.push_back(
+        summarize(group, figure.legend.size(), "epoch", "memory_allocated", 1024));
+    figure.legend.push_back(legend_for(group, groups));
+  }
+  figure.panels.push_back(memory);
+  write_atomically(arguments.out, figure.svg());
+  std::cerr << "Wrote " << arguments.out << '\n';
+  return kDone;
+}
+
+}  // namespace keel

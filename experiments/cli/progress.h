@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+
+#include <keel/core/metrics.h>
+#include <keel/core/stopwatch.h>
+
+namespace indicators {
+class ProgressBar;
+}
+
+namespace keel {
+
+/// Shows training on standard error: a bar on a terminal, and plain lines anywhere else.
+class Progress {
+ public:
+  Progress(int64_t first_step, int64_t total_steps);
+  ~Progress();
+
+  void show(const Metrics& epoch);
+  /// A line of its own.
+  void note(const std::string& text);
+  [[nodiscard]] double steps_per_second(double steps) const;
+
+ private:
+  void end_line();
+
+  double first_step_;
+  double total_steps_;
+  std::unique_ptr<indicators::ProgressBar> bar_;
+  bool line_open_ = false;
+  Stopwatch since_start_;
+  double next_show_ = 0;
+  double last_return_ = kMissing;
+  double last_evaluation_ = kMissing;
+};
+
+}  // namespace keel

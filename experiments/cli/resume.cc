@@ -1,0 +1,55 @@
+#include <iostream>
+
+#include <keel/core/text.h>
+#include <keel/experiments/cli/support.h>
+#include <keel/experiments/cli/training_loop.h>
+
+namespace keel {
+namespace {
+
+// Rank 0 chooses the checkpoint, so that all ranks load the same one.
+void restore(Trainer& trainer, const std::filesystem::path& run, const Arguments& arguments) {
+  std::string bytes;
+  if (const auto newest = arguments.ranks.rank() == 0 ? newest_checkpoint(run) : std::nullopt) {
+    const auto& [file, checkpoint] = *newest;
+    require_same_run(Config(settings_of(checkpoint, file), arguments.registry).resolved(),
+                     trainer.config().resolved());
+    bytes = checkpoint.encode();
+  }
+  bytes = arguments.ranks.broadcast(bytes);
+  if (!bytes.empty()) trainer.restore(Checkpoint::decode(bytes, run.string()).arrays);
+}
+
+}  // namespace
+
+ExitStatus resume_command(const Arguments& arguments) {
+  const std::filesystem::path run = only_word(arguments, "run's folder");
+  require_run(run);
+  std::optional<RunFolder> folder;
+  if (arguments.ranks.rank() == 0) folder = RunFolder::open(run);
+
+  const Config config = Config::load(run / kConfigFile, arguments.overrides, arguments.registry);
+  require_same_run(Config::load(run / kConfigFile, {}, arguments.registry).resolved(),
+                   config.resolved());
+  Trainer trainer(config, &arguments.ranks);
+  restore(trainer, run, arguments);
+  const std::string done =
+      concat(run.string(), " has taken ", with_commas(trainer.steps()), " steps");
+  if (trainer.steps() - config.run().sampler.batch_steps >= config.run().total_steps) {
+    throw InputError(concat("total_steps is ", config.run().total_steps, ", but ", done));
+  }
+  if (trainer.finished()) {
+    if (folder) {
+      std::cerr << concat(
+          done, " and is finished; to go on, raise ",
+          trainer.steps() < config.run().total_steps ? "evaluation.stop_at_return" : "total_steps",
+          '\n');
+    }
+    return kDone;
+  }
+  catch_stop_signals();
+  if (folder) folder->write_config(config.resolved());
+  return run_training(trainer, folder ? &*folder : nullptr, arguments);
+}
+
+}  // namespace keel

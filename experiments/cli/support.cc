@@ -1,0 +1,62 @@
+#include <keel/experiments/cli/support.h>
+
+#include <atomic>
+#include <csignal>
+
+#include <keel/core/errors.h>
+#include <keel/core/text.h>
+#include <keel/envs/mujoco_environment.h>
+
+namespace keel {
+namespace {
+
+std::atomic<bool> stop = false;
+
+}  // namespace
+
+Config read_config(const Arguments& arguments) {
+  const std::vector<std::string>& words = arguments.words;
+  const bool is_file = !words.empty() && (words[0].find_first_of("./") != std::string::npos ||
+                                          (words.size() == 1 && std::filesystem::exists(words[0])));
+  if (words.size() != (is_file ? 1 : 2)) {
+    throw InputError(concat("expected ALGO TASK or FILE.yaml, and then key=value pairs, but got ",
+                            words.empty() ? "nothing" : join(words, " "),
+                            "; `keel list` shows the names"));
+  }
+  return is_file ? Config::load(words[0], arguments.overrides, arguments.registry)
+                 : Config::preset(words[0], words[1], arguments.overrides, arguments.registry);
+}
+
+std::filesystem::path only_word(const Arguments& arguments, const char* what) {
+  if (arguments.words.size() != 1) {
+    throw InputError(concat("expected one ", what, ", but got ",
+                            arguments.words.empty() ? "none" : join(arguments.words, " ")));
+  }
+  return arguments.words[0];
+}
+
+void require_output_file(const std::filesystem::path& file) {
+  if (is_directory(file)) throw InputError(concat(file.string(), " is a folder; name a file"));
+  if (!is_directory(absolute(file).parent_path())) {
+    throw InputError(concat("cannot write ", file.string(), ": its folder does not exist"));
+  }
+}
+
+MujocoEnvironment& drawable(Environment& environment) {
+  auto* const simulation = dynamic_cast<MujocoEnvironment*>(&environment);
+  if (simulation == nullptr) throw InputError("only MuJoCo tasks and robots can be drawn");
+  return *simulation;
+}
+
+void catch_stop_signals() {
+  struct sigaction action = {};
+  action.sa_handler = [](int) { stop = true; };
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGTERM, &action, nullptr);
+  action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
+  sigaction(SIGINT, &action, nullptr);
+}
+
+bool stop_requested() { return stop; }
+
+}  // namespace keel

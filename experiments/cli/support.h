@@ -1,0 +1,27 @@
+#pragma once
+
+#include <keel/experiments/cli/arguments.h>
+#include <keel/experiments/config.h>
+
+// What several commands share.
+namespace keel {
+
+class MujocoEnvironment;
+
+/// Episodes behind a run's final score.
+inline constexpr int kFinalEpisodes = 20;
+
+/// The config that "ALGO TASK" or "FILE.yaml" names, with the overrides.
+Config read_config(const Arguments& arguments);
+/// The one word that a command takes. `what` names it in the error.
+std::filesystem::path only_word(const Arguments& arguments, const char* what);
+/// Throws InputError unless `file` could be a file to write.
+void require_output_file(const std::filesystem::path& file);
+/// Throws InputError unless `environment` is one that can be drawn.
+MujocoEnvironment& drawable(Environment& environment);
+
+/// From here on, SIGINT and SIGTERM only make `stop_requested` true. A second SIGINT kills.
+void catch_stop_signals();
+bool stop_requested();
+
+}  // namespace keel

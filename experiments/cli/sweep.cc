@@ -1,0 +1,137 @@
+#include <iostream>
+#include <thread>
+
+#include <keel/core/machine.h>
+#include <keel/core/statistics.h>
+#include <keel/core/text.h>
+#include <keel/experiments/cli/support.h>
+#include <keel/experiments/run_folder.h>
+#include <keel/experiments/stored_policy.h>
+#include <keel/experiments/trainer.h>
+#include <keel/io/process.h>
+
+// Memory counters are process-wide, so each seed gets a process of its own.
+namespace keel {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Job {
+  int64_t seed;
+  fs::path run;
+  std::vector<std::string> command{};
+  std::unique_ptr<Process> process{};
+  std::optional<int> status{};
+
+  [[nodiscard]] fs::path log() const { return fs::path(run) += ".log"; }
+};
+
+std::vector<Job> read_seeds(const Arguments& arguments) {
+  std::vector<Job> jobs;
+  for (const std::string& text : arguments.seeds) {
+    const int64_t seed = parse_integer(text).value_or(-1);
+    if (seed < 0 || std::ranges::find(jobs, seed, &Job::seed) != jobs.end()) {
+      throw InputError(concat("--seeds has ", text, "; give different whole numbers, as in 1,2,3"));
+    }
+    jobs.push_back({seed, fs::path(arguments.out) / concat("seed-", seed)});
+  }
+  if (jobs.empty()) throw InputError("--seeds is empty; give whole numbers, as in 1,2,3");
+  return jobs;
+}
+
+std::vector<std::string> command_for(const Job& job, const Config& config, int threads,
+                                     const Arguments& arguments) {
+  std::vector<std::string> command = {fs::read_symlink("/proc/self/exe")};
+  if (exists(job.run / kConfigFile)) {
+    Setting wanted = config.resolved();
+    wanted.set("seed", Setting::of(concat(job.seed)));
+    wanted.erase("env.model");  // Each run has its own copy.
+    require_same_run(Config::load(job.run / kConfigFile, {}, arguments.registry).resolved(),
+                     wanted);
+    command.insert(command.end(),
+                   {"resume", absolute(job.run), concat("total_steps=", config.run().total_steps)});
+  } else {
+    command.insert(command.end(), {"train", "--out", absolute(job.run)});
+    command.insert(command.end(), arguments.words.begin(), arguments.words.end());
+  }
+  std::ranges::copy_if(arguments.overrides, std::back_inserter(command), [&](const auto& change) {
+    return command[1] == "train" || !change.starts_with("env.model=");
+  });
+  command.insert(command.end(), {concat("seed=", job.seed), concat("threads=", threads)});
+  return command;
+}
+
+// Returns false if a signal cut it short. Destroying a job asks its process to save and stop.
+bool run_all(std::vector<Job>& jobs, int at_once) {
+  size_t next = 0;
+  for (int running = 0; running > 0 || next < jobs.size();) {
+    if (stop_requested()) return false;
+    for (; running < at_once && next < jobs.size(); ++running, ++next) {
+      jobs[next].process = std::make_unique<Process>(jobs[next].command, jobs[next].log());
+      std::cerr << concat("seed ", jobs[next].seed, " started; its log is ",
+                          jobs[next].log().string(), '\n');
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    for (Job& job : jobs) {
+      if (!job.process || job.status) continue;
+      job.status = job.process->poll();
+      running -= job.status ? 1 : 0;
+    }
+  }
+  return !stop_requested();
+}
+
+ExitStatus report(const std::vector<Job>& jobs, const Registry& registry) {
+  ExitStatus worst = kDone;
+  std::vector<double> scores;
+  for (const Job& job : jobs) {
+    if (job.status != kDone) {
+      std::cerr << concat("seed ", job.seed, " failed with status ", job.status.value_or(kFailed),
+                          "; see ", job.log().string(), '\n');
+      worst = std::max(worst, job.status == kMemoryGrew ? kMemoryGrew : kFailed);
+      continue;
+    }
+    scores.push_back(StoredPolicy::open(job.run, {}, registry)
+                         ->evaluate({.episodes = kFinalEpisodes})
+                         .return_mean);
+    std::cout << concat("seed ", job.seed, ": ", format_fixed(scores.back(), 2), '\n');
+  }
+  if (worst != kDone) return worst;  // A mean over the survivors would flatter.
+  for (const auto& [name, statistic] :
+       {std::pair{"mean", &mean}, std::pair{"interquartile mean", &interquartile_mean}}) {
+    const auto [low, high] = bootstrap_interval(scores, statistic);
+    std::cout << concat(name, ": ", format_fixed(statistic(scores), 2), " (95% bootstrap interval ",
+                        format_fixed(low, 2), " to ", format_fixed(high, 2), ")\n");
+  }
+  return kDone;
+}
+
+}  // namespace
+
+ExitStatus sweep_command(const Arguments& arguments) {
+  const Config config = read_config(arguments);
+  std::vector<Job> jobs = read_seeds(arguments);
+  static_cast<void>(Trainer(config));  // Bad input is refused once, before anything is written.
+
+  const int cores = available_cores();
+  const int fitting = std::max(1, cores / std::max(1, config.run().threads));
+  const int at_once =
+      std::min(arguments.jobs > 0 ? arguments.jobs : fitting, static_cast<int>(jobs.size()));
+  const int threads =
+      config.run().threads > 0 ? config.run().threads : std::max(1, cores / at_once);
+  for (Job& job : jobs) job.command = command_for(job, config, threads, arguments);
+  std::error_code error;
+  fs::create_directories(arguments.out, error);
+  if (error) throw InputError(concat("cannot make ", arguments.out, ": ", error.message()));
+
+  catch_stop_signals();
+  if (run_all(jobs, at_once)) return report(jobs, arguments.registry);
+  for (const Job& job : jobs) {
+    if (job.process) job.process->terminate();
+  }
+  jobs.clear();
+  std::cerr << "Stopped. The same command continues the sweep.\n";
+  return kInterrupted;
+}
+
+}  // namespace keel

@@ -1,0 +1,30 @@
+#include <keel/core/text.h>
+#include <keel/experiments/cli/support.h>
+#include <keel/experiments/cli/training_loop.h>
+
+namespace keel {
+namespace {
+
+std::filesystem::path unused_folder(const Config& config) {
+  std::string name = concat(config.resolved().find("algo.name")->text, '-',
+                            config.resolved().find("env.name")->text, "-seed", config.run().seed);
+  std::ranges::replace(name, '/', '-');
+  std::filesystem::path folder = "runs/" + name;
+  for (int copy = 2; exists(folder); ++copy) folder = concat("runs/", name, '-', copy);
+  return folder;
+}
+
+}  // namespace
+
+ExitStatus train_command(const Arguments& arguments) {
+  const Config config = read_config(arguments);
+  Trainer trainer(config, &arguments.ranks);  // The last of the checks, before anything is written.
+  catch_stop_signals();
+  if (arguments.ranks.rank() > 0) return run_training(trainer, nullptr, arguments);
+  const RunFolder folder = RunFolder::create(
+      arguments.out.empty() ? unused_folder(config) : std::filesystem::path(arguments.out),
+      config.resolved());
+  return run_training(trainer, &folder, arguments);
+}
+
+}  // namespace keel

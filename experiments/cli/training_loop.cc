@@ -1,0 +1,147 @@
+#include <keel/experiments/cli/training_loop.h>
+
+#include <cmath>
+#include <iostream>
+
+#include <keel/core/text.h>
+#include <keel/experiments/cli/progress.h>
+#include <keel/experiments/cli/support.h>
+#include <keel/io/csv.h>
+#include <keel/io/tensorboard.h>
+
+namespace keel {
+namespace {
+
+// The rows up to `epoch`. Later ones were written after the checkpoint, and will be again.
+Table rows_so_far(const std::filesystem::path& file, int64_t epoch) {
+  Table table{{"epoch", "steps", "seconds", "return_mean", "episode_length_mean", "eval_return",
+               "kl", "memory_allocated", "memory_peak", "rss"},
+              {}};
+  if (epoch == 0 || !exists(file)) return table;
+  table = Table::read(file);
+  const std::vector<double> epochs = table.column("epoch");
+  const auto is_later = [&](double other) { return other > static_cast<double>(epoch); };
+  table.rows.resize(std::ranges::find_if(epochs, is_later) - epochs.begin());
+  return table;
+}
+
+// Everything that rank 0 writes and shows.
+class Recorder {
+ public:
+  Recorder(const Trainer& trainer, const RunFolder& folder)
+      : Recorder(trainer, folder, rows_so_far(folder.path() / kProgressFile, trainer.epoch())) {}
+
+  void record(Metrics metrics) {
+    metrics.set("seconds", earlier_seconds_ + stopwatch_.seconds());
+    csv_.append(metrics);
+    events_.append(trainer_.steps(), metrics);
+    memory_ = metrics["memory_allocated"];
+    if (!trainer_.refusal().empty()) {
+      progress_.note(concat("warning: the update of epoch ", trainer_.epoch(),
+                            " was refused: ", trainer_.refusal()));
+    }
+    progress_.show(metrics);
+    steps_per_second_ = progress_.steps_per_second(metrics["steps"]);
+    seconds_ = metrics["seconds"];
+  }
+
+  // The best comes first: a resumed run would not know that it was still to be written.
+  void save(const Arrays& state, bool best, bool latest) const {
+    if (best) folder_.save_best(state);
+    if (!latest) return;
+    csv_.sync();
+    folder_.save(state, trainer_.epoch(), trainer_.config().run().checkpoints_kept);
+  }
+
+  void report_stop(const std::string& program) {
+    progress_.note(concat("Saved epoch ", trainer_.epoch(), ". Continue with: ",
+                          shell_quote(program), " resume ", shell_quote(folder_.path().string())));
+  }
+
+  void summarize(const std::optional<Evaluation>& score) {
+    progress_.note(concat("Trained ", with_commas(trainer_.steps()), " steps in ",
+                          with_commas(trainer_.epoch()), " epochs and ", format_fixed(seconds_, 1),
+                          " s (", with_commas(std::llround(steps_per_second_)), " steps/s)"));
+    if (score) {
+      progress_.note(concat("  return  ", format_fixed(score->return_mean, 1), " ± ",
+                            format_fixed(score->return_std, 1), " over ", score->episodes,
+                            " episodes"));
+    }
+    const int64_t constant = trainer_.guard().constant_epochs();
+    progress_.note(concat(
+        "  memory  ", with_commas(std::llround(memory_)), " bytes on ", trainer_.device().str(),
+        constant > 0 ? concat(", unchanged in all ", with_commas(constant), " epochs after warm-up")
+                     : ", not shown to be constant"));
+    progress_.note(concat("  run     ", folder_.path().string()));
+  }
+
+ private:
+  Recorder(const Trainer& trainer, const RunFolder& folder, const Table& earlier)
+      : trainer_(trainer),
+        folder_(folder),
+        earlier_seconds_(earlier.rows.empty() ? 0 : earlier.column("seconds").back()),
+        csv_(folder.path() / kProgressFile, earlier),
+        events_(folder.path(), trainer.steps() + 1),
+        progress_(trainer.steps(), trainer.config().run().total_steps) {}
+
+  const Trainer& trainer_;
+  const RunFolder& folder_;
+  double earlier_seconds_;
+  CsvLog csv_;
+  EventLog events_;
+  Progress progress_;
+  Stopwatch stopwatch_;
+  double memory_ = 0;
+  double seconds_ = 0;
+  double steps_per_second_ = 0;
+};
+
+bool any_rank_asked_to_stop(Collectives& ranks) {
+  double requests = stop_requested() ? 1 : 0;
+  ranks.sum(std::span(&requests, 1));
+  return requests > 0;
+}
+
+std::string opening_line(const Trainer& trainer, const Collectives& ranks) {
+  const Setting& settings = trainer.config().resolved();
+  return concat(settings.find("algo.name")->text, " on ", settings.find("env.name")->text,
+                ", seed ", trainer.config().run().seed, ", ", trainer.device().str(), ", ",
+                ranks.size() > 1 ? concat(ranks.size(), " ranks of ") : "", trainer.threads(),
+                trainer.threads() == 1 ? " thread" : " threads",
+                trainer.epoch() > 0 ? concat(", from epoch ", trainer.epoch()) : "", '\n');
+}
+
+}  // namespace
+
+ExitStatus run_training(Trainer& trainer, const RunFolder* folder, const Arguments& arguments) {
+  const Config::Run& run = trainer.config().run();
+  std::optional<Recorder> recorder;
+  if (folder != nullptr) {
+    recorder.emplace(trainer, *folder);
+    std::cerr << opening_line(trainer, arguments.ranks);
+  }
+  while (!trainer.finished()) {
+    const double best_before = trainer.best_return();
+    const Metrics metrics = trainer.run_epoch();
+    if (recorder) recorder->record(metrics);
+
+    const bool stopping = any_rank_asked_to_stop(arguments.ranks) && !trainer.finished();
+    const bool best = trainer.best_return() > best_before;
+    const bool due = run.checkpoint_every > 0 && trainer.epoch() % run.checkpoint_every == 0;
+    const bool latest = due || stopping || trainer.finished();
+    if (best || latest) {
+      const Arrays state = trainer.state();
+      if (recorder) recorder->save(state, best, latest);
+    }
+    if (stopping) {
+      if (recorder) recorder->report_stop(arguments.program);
+      return kInterrupted;
+    }
+  }
+  std::optional<Evaluation> score;
+  if (run.evaluate_every > 0) score = trainer.evaluate(kFinalEpisodes);
+  if (recorder) recorder->summarize(score);
+  return kDone;
+}
+
+}  // namespace keel

@@ -1,0 +1,119 @@
+#include <keel/experiments/config.h>
+
+#include <keel/core/text.h>
+#include <keel/experiments/settings/presets.h>
+#include <keel/experiments/settings/yaml.h>
+
+namespace keel {
+namespace {
+
+// Reads which entry a section names, and then that entry's own options.
+template <typename Result>
+Result read_choice(OptionReader& reader, const char* key, std::string name, const char* help,
+                   const std::vector<Registry::Entry<Result>>& entries) {
+  std::vector<std::string> names(entries.size());
+  std::ranges::transform(entries, names.begin(), &Registry::Entry<Result>::name);
+  if (name.empty() && reader.given(key) == nullptr) {
+    reader.refuse(key, concat("set it to one of ", join(names)));
+  }
+  reader.add(key, name, help, names);
+  return std::ranges::find(entries, name, &Registry::Entry<Result>::name)->read(reader);
+}
+
+void refuse_other_versions(const OptionReader& reader, const Registry& registry) {
+  const Setting* const given = reader.given("name");
+  const std::string name = given != nullptr ? lowercase(given->text) : "";
+  const auto stem = [](const std::string& text) {
+    return lowercase(text.substr(0, text.rfind("-v")));
+  };
+  const auto& tasks = registry.tasks();
+  const auto is_exact = [&](const auto& task) { return lowercase(task.name) == name; };
+  if (stem(name) == name || std::ranges::any_of(tasks, is_exact)) return;
+  for (const auto& task : tasks) {
+    if (stem(task.name) != stem(name)) continue;
+    reader.refuse("name", concat("use ", task.name,
+                                 ", the version that Keel has. Scores differ between versions"));
+  }
+}
+
+int read_threads(OptionReader& reader) {
+  constexpr int kMostThreads = 1024;
+  std::string text = "auto";
+  reader.add("threads", text, "Threads per process; auto is the cores that it may use");
+  if (lowercase(text) == "auto") return 0;
+  const int64_t count = parse_integer(text).value_or(0);
+  if (count < 1 || count > kMostThreads) {
+    reader.refuse("threads", concat("it must be auto, or a whole number from 1 to ", kMostThreads));
+  }
+  return static_cast<int>(count);
+}
+
+}  // namespace
+
+Config Config::preset(const std::string& algorithm, const std::string& task,
+                      const Overrides& overrides, const Registry& registry) {
+  const Setting changes = parse_overrides(overrides);
+  const auto changed = [&](const char* key, const std::string& otherwise) {
+    return changes.find(key) != nullptr ? changes.find(key)->text : otherwise;
+  };
+  Setting settings = preset_settings(changed("algo.name", algorithm), changed("env.name", task));
+  // A preset's options for one type of model mean nothing to another.
+  if (lowercase(changed("policy.type", "mlp")) != "mlp") settings.erase("policy");
+  if (lowercase(changed("value_function.type", "mlp")) != "mlp") settings.erase("value_function");
+  settings.merge(changes);
+  return Config(settings, registry);
+}
+
+Config Config::load(const std::filesystem::path& file, const Overrides& overrides,
+                    const Registry& registry) {
+  Setting settings = read_yaml(file);
+  settings.merge(parse_overrides(overrides));
+  return Config(settings, registry);
+}
+
+Config::Config(const Setting& settings, const Registry& registry, std::vector<OptionHelp>* help) {
+  resolved_ =
+      OptionReader::read(settings, [&](OptionReader& all) { declare(all, registry); }, help);
+}
+
+void Config::declare(OptionReader& reader, const Registry& registry) {
+  reader.add("seed", run_.seed, "Fixes every random stream", at_least(0));
+  reader.add("device", run_.device, "Where the update runs: cpu, cuda or cuda:N");
+  run_.threads = read_threads(reader);
+  reader.add("total_steps", run_.total_steps, "Environment steps, rounded up to whole epochs",
+             at_least(1));
+  reader.section("env", [&](OptionReader& env) {
+    refuse_other_versions(env, registry);
+    task_ = read_choice(env, "name", env.given("model") != nullptr ? "robot" : "", "The task",
+                        registry.tasks());
+  });
+  reader.section("sampler", [&](OptionReader& sampler) { run_.sampler.declare(sampler); });
+  reader.section("policy", [&](OptionReader& policy) {
+    make_policy_ = read_choice(policy, "type", "mlp", "The policy", registry.policies());
+  });
+  reader.section("value_function", [&](OptionReader& critic) {
+    make_value_function_ =
+        read_choice(critic, "type", "mlp", "The value function", registry.value_functions());
+  });
+  reader.section("algo", [&](OptionReader& algo) {
+    make_algorithm_ = read_choice(algo, "name", "", "The algorithm", registry.algorithms());
+  });
+  reader.section("evaluation", [&](OptionReader& evaluation) {
+    evaluation.add("every", run_.evaluate_every, "Epochs between evaluations; 0 is never",
+                   at_least(0));
+    evaluation.add("episodes", run_.evaluation_episodes, "Episodes in each, without action noise",
+                   at_least(1));
+    evaluation.add("stop_at_return", run_.stop_at_return, "Stop once an evaluation reaches this");
+    if (run_.stop_at_return && run_.evaluate_every == 0) {
+      evaluation.refuse("stop_at_return", "it needs an evaluation.every above 0");
+    }
+  });
+  reader.section("checkpoint", [&](OptionReader& checkpoint) {
+    checkpoint.add("every", run_.checkpoint_every,
+                   "Epochs between checkpoints; 0 saves only the best and the last", at_least(0));
+    checkpoint.add("keep", run_.checkpoints_kept, "How many to keep, beside the best", at_least(1));
+  });
+  reader.section("memory", [&](OptionReader& memory) { run_.memory.declare(memory); });
+}
+
+}  // namespace keel

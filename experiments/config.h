@@ -1,0 +1,61 @@
+#pragma once
+
+#include <keel/experiments/registry.h>
+#include <keel/memory/guard.h>
+#include <keel/memory/leak_finder.h>
+#include <keel/samplers/sampler_options.h>
+
+namespace keel {
+
+/// A run's settings, checked and complete. Every way of making one throws InputError for bad
+/// input. Overrides are written as on the command line: "algo.max_kl=0.02".
+class Config {
+ public:
+  using Overrides = std::vector<std::string>;
+
+  /// The options of the run as a whole.
+  struct Run {
+    int64_t seed = 1;
+    std::string device = "cpu";
+    int threads = 0;  ///< 0 is `auto`.
+    int64_t total_steps = 1000000;
+    SamplerOptions sampler;
+    int evaluate_every = 10;
+    int evaluation_episodes = 10;
+    std::optional<double> stop_at_return;
+    int checkpoint_every = 50;
+    int checkpoints_kept = 3;
+    MemoryOptions memory;
+  };
+
+  /// What `keel train ALGO TASK` runs.
+  static Config preset(const std::string& algorithm, const std::string& task,
+                       const Overrides& overrides = {}, const Registry& registry = {});
+  /// What `keel train FILE` runs. Keys that the file leaves out take their defaults, not a preset.
+  static Config load(const std::filesystem::path& file, const Overrides& overrides = {},
+                     const Registry& registry = {});
+  /// If `help` is given, it receives a row for each option that these settings have.
+  explicit Config(const Setting& settings, const Registry& registry = {},
+                  std::vector<OptionHelp>* help = nullptr);
+
+  [[nodiscard]] const Run& run() const { return run_; }
+  [[nodiscard]] const Task& task() const { return task_; }
+  /// Every option with its value. Training on it repeats the run.
+  [[nodiscard]] const Setting& resolved() const { return resolved_; }
+
+ private:
+  friend struct PolicyRig;
+  friend struct TrainingRig;
+  friend LeakReport memcheck(const Config& config, const LeakOptions& options);
+
+  void declare(OptionReader& reader, const Registry& registry);
+
+  Run run_;
+  Task task_;
+  Registry::Maker<Policy, Context> make_policy_;
+  Registry::Maker<ValueFunction, Context> make_value_function_;
+  Registry::Maker<Algorithm, Agent> make_algorithm_;
+  Setting resolved_;
+};
+
+}  // namespace keel

@@ -1,0 +1,53 @@
+#include <c10/core/DeviceGuard.h>
+
+#include <keel/experiments/rig.h>
+#include <keel/experiments/trainer.h>
+#include <keel/tensors/transfer.h>
+
+namespace keel {
+
+LeakReport memcheck(const Config& config, const LeakOptions& options) {
+  // On one thread every lazy allocation happens in the warm-up, so any later one is growth.
+  Config quiet = config;
+  quiet.run_.threads = 1;
+  quiet.run_.memory.check = MemoryOptions::Check::kOff;
+  Trainer trainer(quiet);
+  TrainingRig& rig = *trainer.rig_;
+  const Context& context = rig.context;
+  const c10::DeviceGuard on_this_device(context.device);
+
+  Episode episode(config.task(), Random(context.seed, "memcheck"));
+  std::vector<float> action(context.spaces.action.size());
+  const auto step_environment = [&] {
+    episode.reset();
+    episode.step(action);
+  };
+  const Batch& batch = rig.sampler.batch();
+  const auto states = [&] {
+    return States{upload(batch.observations, context.device).view({batch.rows, -1}),
+                  upload(batch.times, context.device)};
+  };
+  const auto use_policy = [&] {
+    const std::span observation = std::span(batch.observations).first(batch.observation_size);
+    rig.policy->actor()->act(observation, &episode.random(), action);
+    static_cast<void>(rig.policy->evaluate(rig.policy->parameters(), states().observations));
+    static_cast<void>(rig.policy->gradient(
+        states().observations, [](const Distribution& each) { return each.entropy().mean(); }));
+  };
+  const auto sample = [&] { rig.sampler.collect(*rig.actor); };
+  const auto fit_values = [&] {
+    static_cast<void>(rig.value_function->predict(states()));
+    rig.value_function->fit(states(), upload(batch.rewards, context.device), 0);
+  };
+  const auto evaluate = [&] { trainer.evaluate(1); };
+  return find_leaks({{"environment", step_environment},
+                     {"policy", use_policy},
+                     {"sampler", sample},
+                     {"value_function", fit_values},
+                     {"update", [&] { rig.algorithm->update(batch); }},
+                     {"evaluation", evaluate},
+                     {"epoch", [&] { trainer.run_epoch(); }}},
+                    context.device, options);
+}
+
+}  // namespace keel

@@ -1,0 +1,71 @@
+#include <keel/experiments/rig.h>
+
+#include <ATen/CPUGeneratorImpl.h>
+
+#include <keel/core/errors.h>
+#include <keel/core/machine.h>
+#include <keel/core/text.h>
+#include <keel/envs/checker.h>
+#include <keel/tensors/device.h>
+
+namespace keel {
+namespace {
+
+int thread_count(const Config& config, const Collectives& ranks) {
+  if (config.run().threads > 0) return config.run().threads;
+  const double own_cores = static_cast<double>(allowed_cpus().size()) / ranks.ranks_sharing_cores();
+  return static_cast<int>(std::max(1.0, std::min(own_cores, cpu_quota() / ranks.local_size())));
+}
+
+Context make_context(const Config& config, ThreadPool& pool, Collectives& ranks, int64_t rows) {
+  use_one_tensor_thread();
+  const MemoryProbe counts_from_here(c10::kCPU);
+  const auto seed = static_cast<uint64_t>(config.run().seed);
+  // For users' parts that start from at::randn: all ranks and all repeats must start alike.
+  at::Generator(at::detail::getDefaultCPUGenerator()).set_current_seed(seed);
+
+  const Spaces spaces = config.task().make()->spaces();
+  if (const auto problems = check_spaces(spaces); !problems.empty()) {
+    throw InputError(concat(config.resolved().find("env.name")->text, ": ", join(problems, "; ")));
+  }
+  return {spaces, open_device(config.run().device, ranks.local_rank()), pool, ranks, seed, rows};
+}
+
+// Also refuses, before anything large is allocated, a batch that cannot be shared out or held.
+int64_t rows_per_rank(const Config& config, const Collectives* world) {
+  return Sampler::rows(config.run().sampler, config.task(),
+                       world != nullptr ? *world : Collectives());
+}
+
+}  // namespace
+
+PolicyRig::PolicyRig(const Config& config, Collectives* world, int64_t batch_rows)
+    : ranks(world != nullptr ? *world : alone),
+      pool(thread_count(config, ranks)),
+      context(make_context(config, pool, ranks, batch_rows)),
+      policy(config.make_policy_(context)),
+      evaluator(config.task(), context.seed, pool, ranks) {
+  if (!policy->parameters().defined()) {
+    throw InputError("the policy has no parameters; call set_parameters in its constructor");
+  }
+  actor = policy->actor();
+}
+
+TrainingRig::TrainingRig(const Config& config, Collectives* world)
+    : PolicyRig(config, world, rows_per_rank(config, world)),
+      sampler(config.run().sampler, config.task(), context.seed, pool, ranks),
+      critic_ranks(ranks.duplicate()),
+      critic_context{context.spaces, context.device, pool,
+                     *critic_ranks,  context.seed,   context.batch_rows},
+      value_function(config.make_value_function_(critic_context)),
+      algorithm(config.make_algorithm_({*policy, *value_function, context})) {}
+
+void TrainingRig::visit(const State& state) {
+  policy->visit(state.scope("policy"));
+  value_function->visit(state.scope("value_function"));
+  algorithm->visit(state.scope("algo"));
+  sampler.visit(state.scope("sampler"));
+  if (state.loading()) actor = policy->actor();
+}
+
+}  // namespace keel

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <keel/experiments/config.h>
+#include <keel/samplers/evaluator.h>
+#include <keel/samplers/sampler.h>
+
+// The live parts that a config describes, wired together.
+namespace keel {
+
+/// What acting needs.
+struct PolicyRig {
+  /// `world` is null for a single process. `batch_rows` is the most rows in one forward pass.
+  PolicyRig(const Config& config, Collectives* world, int64_t batch_rows);
+
+  Collectives alone;
+  Collectives& ranks;
+  ThreadPool pool;
+  Context context;
+  std::unique_ptr<Policy> policy;
+  /// A snapshot of `policy`, which whoever changes that must renew.
+  std::unique_ptr<Actor> actor;
+  Evaluator evaluator;
+};
+
+/// What training needs.
+struct TrainingRig : PolicyRig {
+  TrainingRig(const Config& config, Collectives* world);
+
+  void visit(const State& state);
+
+  Sampler sampler;
+  /// The critic is fitted beside the policy's step, so it talks on a channel of its own.
+  std::unique_ptr<Collectives> critic_ranks;
+  Context critic_context;
+  std::unique_ptr<ValueFunction> value_function;
+  std::unique_ptr<Algorithm> algorithm;
+};
+
+}  // namespace keel

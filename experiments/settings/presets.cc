@@ -1,0 +1,38 @@
+#include <keel/experiments/settings/presets.h>
+
+#include <keel/core/embedded.h>
+#include <keel/core/text.h>
+#include <keel/experiments/settings/yaml.h>
+
+namespace keel {
+namespace {
+
+constexpr std::string_view kEveryTask = "all";
+
+std::vector<Setting> entries_of(const std::string& algorithm) {
+  const Setting presets = parse_yaml(embedded_file("presets.yaml"), "");
+  const Setting* const entries = presets.find(lowercase(algorithm));
+  return entries != nullptr ? entries->children : std::vector<Setting>();
+}
+
+}  // namespace
+
+Setting preset_settings(const std::string& algorithm, const std::string& task) {
+  Setting settings;
+  for (const Setting& entry : entries_of(algorithm)) {
+    if (entry.key == kEveryTask || lowercase(entry.key) == lowercase(task)) settings.merge(entry);
+  }
+  settings.set("algo.name", Setting::of(algorithm));
+  settings.set("env.name", Setting::of(task));
+  return settings;
+}
+
+std::vector<std::string> tuned_tasks(const std::string& algorithm) {
+  std::vector<std::string> tasks;
+  for (const Setting& entry : entries_of(algorithm)) {
+    if (entry.key != kEveryTask) tasks.push_back(entry.key);
+  }
+  return tasks;
+}
+
+}  // namespace keel

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <keel/core/setting.h>
+
+namespace keel {
+
+/// The tuned settings for an algorithm on a task, from presets.yaml. Any pair has one: where
+/// nothing was tuned, it only names the two.
+Setting preset_settings(const std::string& algorithm, const std::string& task);
+
+/// The tasks for which `algorithm` has settings of their own.
+std::vector<std::string> tuned_tasks(const std::string& algorithm);
+
+}  // namespace keel

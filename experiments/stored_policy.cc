@@ -1,0 +1,72 @@
+#include <keel/experiments/stored_policy.h>
+
+#include <keel/core/text.h>
+#include <keel/experiments/run_folder.h>
+#include <keel/experiments/settings/yaml.h>
+#include <keel/policies/mlp_policy.h>
+
+namespace keel {
+namespace {
+
+std::pair<std::filesystem::path, Checkpoint> find_checkpoint(const std::filesystem::path& source) {
+  if (is_regular_file(source)) return {source, Checkpoint::read(source)};
+  require_run(source);
+  auto newest = newest_checkpoint(source);
+  if (!newest) throw InputError(concat(source.string(), " has no checkpoint yet"));
+  return std::move(*newest);
+}
+
+}  // namespace
+
+std::unique_ptr<StoredPolicy> StoredPolicy::open(const std::filesystem::path& source,
+                                                 const Config::Overrides& overrides,
+                                                 const Registry& registry) {
+  const Setting changes = parse_overrides(overrides);
+  const std::vector<std::string> allowed = {"seed", "device", "threads", "env"};
+  for (const Setting& change : changes.children) {
+    if (std::ranges::find(allowed, change.key) != allowed.end()) continue;
+    throw InputError(
+        concat(change.key, " cannot change for a stored policy; only ", join(allowed), " can"));
+  }
+  const auto [file, checkpoint] = find_checkpoint(source);
+  Setting settings = settings_of(checkpoint, file);
+  // Acting needs neither, and this program may not know the user's own that trained the policy.
+  settings.erase("value_function");
+  settings.set("algo", parse_overrides({"name=trpo"}));
+  settings.merge(changes);
+  return std::make_unique<StoredPolicy>(Config(settings, registry), checkpoint);
+}
+
+StoredPolicy::StoredPolicy(const Config& config, const Checkpoint& checkpoint)
+    : config_(config),
+      rig_(config, nullptr, 1),
+      normalizer_(rig_.context.spaces.observation.size(),
+                  config.run().sampler.normalize_observations) {
+  load(checkpoint);
+}
+
+void StoredPolicy::load(const Checkpoint& checkpoint) {
+  State::load(checkpoint.arrays, [this](const State& state) {
+    rig_.policy->visit(state.scope("policy"));
+    normalizer_.visit(state.scope("sampler/observation_normalizer"));
+    state.add("sampler/steps", steps_);
+  });
+  rig_.actor = rig_.policy->actor();
+}
+
+Evaluation StoredPolicy::evaluate(const Evaluator::Request& request) {
+  return rig_.evaluator.run(*rig_.actor, normalizer_, request);
+}
+
+DeployedPolicy StoredPolicy::deploy() const {
+  const auto* const policy = dynamic_cast<const MlpPolicy*>(rig_.policy.get());
+  if (policy == nullptr) throw InputError("only a policy of type mlp can be exported");
+  return {.task = config_.resolved().find("env.name")->text,
+          .spaces = rig_.context.spaces,
+          .mean = normalizer_.mean(),
+          .scale = normalizer_.scale(),
+          .clip = normalizer_.enabled() ? Normalizer::kClip : kInfinity,
+          .network = policy->deterministic_network()};
+}
+
+}  // namespace keel

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <keel/experiments/rig.h>
+#include <keel/io/checkpoint.h>
+#include <keel/io/export.h>
+
+namespace keel {
+
+/// The policy and observation normaliser of a checkpoint. Nothing else is put on the device.
+class StoredPolicy {
+ public:
+  /// `source` is a checkpoint, or a run for its newest one. Overrides may change `seed`, `device`,
+  /// `threads` and `env`.
+  static std::unique_ptr<StoredPolicy> open(const std::filesystem::path& source,
+                                            const Config::Overrides& overrides,
+                                            const Registry& registry);
+  StoredPolicy(const Config& config, const Checkpoint& checkpoint);
+
+  /// Takes the weights of another checkpoint of the same run.
+  void load(const Checkpoint& checkpoint);
+  Evaluation evaluate(const Evaluator::Request& request);
+  /// Throws InputError for a custom policy, whose forward pass Keel cannot write down.
+  [[nodiscard]] DeployedPolicy deploy() const;
+
+  [[nodiscard]] const Config& config() const { return config_; }
+  [[nodiscard]] int64_t steps() const { return steps_; }
+  [[nodiscard]] const Actor& actor() const { return *rig_.actor; }
+  [[nodiscard]] const Normalizer& normalizer() const { return normalizer_; }
+
+ private:
+  Config config_;
+  PolicyRig rig_;
+  Normalizer normalizer_;
+  int64_t steps_ = 0;
+};
+
+}  // namespace keel

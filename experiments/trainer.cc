@@ -1,0 +1,118 @@
+#include <keel/experiments/trainer.h>
+
+#include <c10/core/DeviceGuard.h>
+
+#include <keel/core/errors.h>
+#include <keel/core/stopwatch.h>
+#include <keel/core/text.h>
+#include <keel/experiments/rig.h>
+#include <keel/experiments/run_folder.h>
+#include <keel/io/files.h>
+#include <keel/tensors/device.h>
+
+namespace keel {
+
+Trainer::Trainer(const Config& config, Collectives* ranks)
+    : config_(config),
+      rig_(std::make_unique<TrainingRig>(config, ranks)),
+      guard_(device(), config.run().memory) {}
+
+Trainer::~Trainer() = default;
+
+Metrics Trainer::run_epoch() {
+  use_one_tensor_thread();
+  const c10::DeviceGuard on_this_device(device());
+  const SameThreadAutograd same_thread;
+  Stopwatch stopwatch;
+
+  const Metrics episodes = rig_->sampler.collect(*rig_->actor);
+  const double sample_seconds = stopwatch.lap();
+  Metrics metrics = {{"epoch", ++epoch_}, {"steps", steps()}};
+  metrics.merge(episodes).merge(update());
+  const double update_seconds = stopwatch.lap();
+  metrics.set("eval_return", evaluate_if_due());
+  metrics.merge({{"sample_seconds", sample_seconds},
+                 {"update_seconds", update_seconds},
+                 {"eval_seconds", stopwatch.lap()}});
+  return metrics.merge(guard_.end_epoch(epoch_, refusal_.empty()));
+}
+
+Metrics Trainer::update() {
+  Metrics metrics;
+  try {
+    rig_->sampler.require_finite();
+    metrics = rig_->algorithm->update(rig_->sampler.batch());
+  } catch (const RefusedBatch& reason) {
+    refusal_ = reason.what();
+    if (++refusals_ < kMostRefusals) return {{"refused", 1}};
+    throw Error(concat(refusals_, " updates in a row were refused, the last in epoch ", epoch_,
+                       ": ", refusal_));
+  }
+  if (!policy().parameters().isfinite().all().item<bool>()) {
+    throw Error(
+        concat("the update of epoch ", epoch_, " made the policy's weights NaN or infinite"));
+  }
+  refusal_.clear();
+  refusals_ = 0;
+  rig_->sampler.accept();
+  rig_->actor = policy().actor();
+  return metrics.merge({{"refused", 0}});
+}
+
+double Trainer::evaluate_if_due() {
+  const Config::Run& run = config_.run();
+  if (run.evaluate_every == 0 || epoch_ % run.evaluate_every != 0) return kMissing;
+  // New episodes each time, so that the best policy is not merely the best on a fixed few.
+  const Evaluation result = rig_->evaluator.run(
+      *rig_->actor, rig_->sampler.observation_normalizer(),
+      {.episodes = run.evaluation_episodes, .purpose = concat("epoch ", epoch_)});
+  best_return_ = std::max(best_return_, result.return_mean);
+  return result.return_mean;
+}
+
+bool Trainer::finished() const {
+  const Config::Run& run = config_.run();
+  return steps() >= run.total_steps || best_return_ >= run.stop_at_return.value_or(kInfinity);
+}
+
+Evaluation Trainer::evaluate(int64_t episodes, bool stochastic) {
+  return rig_->evaluator.run(*rig_->actor, rig_->sampler.observation_normalizer(),
+                             {.episodes = episodes, .stochastic = stochastic});
+}
+
+void Trainer::visit(const State& state) {
+  rig_->visit(state);
+  state.add("epoch", epoch_);
+  state.add("refusals", refusals_);
+  state.add("best_return", best_return_);
+}
+
+Arrays Trainer::state() {
+  Arrays arrays = State::save([this](const State& state) { visit(state); });
+  if (rig_->ranks.size() == 1) return arrays;
+  Checkpoint own;
+  std::ranges::copy_if(arrays, std::inserter(own.arrays, own.arrays.end()),
+                       [](const auto& entry) { return entry.first.starts_with("sampler/env"); });
+  for (const std::string& piece : rig_->ranks.gather(own.encode())) {
+    arrays.merge(Checkpoint::decode(piece, "a rank's state").arrays);
+  }
+  return arrays;
+}
+
+void Trainer::restore(const Arrays& state) {
+  State::load(state, [this](const State& visitor) { visit(visitor); });
+}
+
+void Trainer::save(const std::filesystem::path& file) {
+  const Checkpoint checkpoint = make_checkpoint(config_.resolved(), state());
+  if (rig_->ranks.rank() == 0) write_atomically(file, checkpoint.encode());
+}
+
+void Trainer::load(const std::filesystem::path& file) { restore(Checkpoint::read(file).arrays); }
+
+int64_t Trainer::steps() const { return rig_->sampler.steps(); }
+const Policy& Trainer::policy() const { return *rig_->policy; }
+at::Device Trainer::device() const { return rig_->context.device; }
+int Trainer::threads() const { return rig_->pool.threads(); }
+
+}  // namespace keel

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <keel/experiments/config.h>
+#include <keel/memory/leak_finder.h>
+#include <keel/samplers/evaluation.h>
+
+namespace keel {
+
+struct TrainingRig;
+
+/// The training loop, an epoch at a time. It writes no files of its own accord.
+///
+///     keel::Trainer trainer(keel::Config::preset("trpo", "Hopper-v5"));
+///     while (!trainer.finished()) std::cout << trainer.run_epoch()["return_mean"] << '\n';
+///
+/// Use it from one thread. Memory counters are process-wide, so with the guard on, keep no other
+/// tensors or trainers that come and go between its epochs. It sets LibTorch to one CPU thread.
+class Trainer {
+ public:
+  /// This many refused batches in a row end the run with Error.
+  static constexpr int kMostRefusals = 3;
+
+  /// With `ranks` (see `join_ranks`), every rank must make the same calls.
+  explicit Trainer(const Config& config, Collectives* ranks = nullptr);
+  ~Trainer();
+
+  /// Samples, updates, evaluates if that is due, and checks memory. Throws MemoryError if memory
+  /// changed. docs/runs.md lists the metrics.
+  Metrics run_epoch();
+  /// Whether `total_steps` or `evaluation.stop_at_return` has been reached.
+  [[nodiscard]] bool finished() const;
+  /// Plays the current policy, as `keel eval` would.
+  Evaluation evaluate(int64_t episodes, bool stochastic = false);
+
+  /// All that the run remembers. Rank 0's has every rank's environments.
+  [[nodiscard]] Arrays state();
+  /// Throws InputError, and changes nothing, if the arrays are of another kind of run.
+  void restore(const Arrays& state);
+  /// The same through a checkpoint file, which `keel eval` and `keel export` also read.
+  void save(const std::filesystem::path& file);
+  void load(const std::filesystem::path& file);
+
+  [[nodiscard]] int64_t epoch() const { return epoch_; }
+  [[nodiscard]] int64_t steps() const;
+  /// The best periodic evaluation so far, or minus infinity.
+  [[nodiscard]] double best_return() const { return best_return_; }
+  /// Why the last batch was refused, or nothing.
+  [[nodiscard]] const std::string& refusal() const { return refusal_; }
+  [[nodiscard]] const Config& config() const { return config_; }
+  [[nodiscard]] const Policy& policy() const;
+  [[nodiscard]] at::Device device() const;
+  [[nodiscard]] int threads() const;
+  [[nodiscard]] const MemoryGuard& guard() const { return guard_; }
+
+ private:
+  friend LeakReport memcheck(const Config& config, const LeakOptions& options);
+
+  Metrics update();
+  double evaluate_if_due();
+  void visit(const State& state);
+
+  Config config_;
+  std::unique_ptr<TrainingRig> rig_;
+  MemoryGuard guard_;
+  int64_t epoch_ = 0;
+  int64_t refusals_ = 0;
+  double best_return_ = -kInfinity;
+  std::string refusal_;
+};
+
+/// What `keel memcheck` runs: `find_leaks` over the environment, policy, sampler, value function,
+/// update and evaluation of a config, and then over whole epochs, all on one thread.
+LeakReport memcheck(const Config& config, const LeakOptions& options);
+inline LeakReport memcheck(const Config& config) { return memcheck(config, {}); }
+
+}  // namespace keel

@@ -1,0 +1,113 @@
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include <keel/core/text.h>
+#include <keel/io/export.h>
+
+namespace keel {
+namespace {
+
+// `@` stands for the name prefix.
+constexpr std::string_view kLayerFunction = R"(
+static inline void @_layer(const float* input, int inputs, const float* weight, const float* bias,
+                           float* output, int outputs, int activate) {
+  for (int j = 0; j < outputs; ++j) {
+    double sum = (double)bias[j];
+    for (int i = 0; i < inputs; ++i) sum += (double)input[i] * (double)weight[i * outputs + j];
+    output[j] = (float)(activate ? @_activation(sum) : sum);
+  }
+}
+)";
+
+constexpr std::string_view kTanh = R"(
+/* tanh by Lambert's continued fraction, so that libm is not needed. */
+static inline double @_activation(double x) {
+  if (x > 10) return 1;
+  if (x < -10) return -1;
+  double tail = 41;
+  for (int odd = 39; odd > 0; odd -= 2) tail = odd + x * x / tail;
+  return x / tail;
+}
+)";
+
+constexpr std::string_view kRelu = R"(
+static inline double @_activation(double x) { return x < 0 ? 0 : x; }
+)";
+
+constexpr std::string_view kNormalize = R"(  for (int i = 0; i < @_observation_size; ++i) {
+    const double x = ((double)observation[i] - @_mean[i]) * @_scale[i];
+    v0[i] = (float)(x < -@_clip[0] ? -@_clip[0] : x > @_clip[0] ? @_clip[0] : x);
+  }
+)";
+
+constexpr std::string_view kClipAction = R"(  for (int i = 0; i < @_action_size; ++i) {
+    action[i] = out[i] < @_low[i] ? @_low[i] : out[i] > @_high[i] ? @_high[i] : out[i];
+  }
+)";
+
+constexpr std::string_view kChoose = R"(  int best = 0;
+  for (int i = 1; i < (int)(sizeof out / sizeof out[0]); ++i) best = out[i] > out[best] ? i : best;
+  action[0] = (float)best;
+)";
+
+// Letters, digits and underscores can neither end a comment nor start a directive.
+std::string identifier(std::string text) {
+  const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
+  std::ranges::replace_if(text, [&](char c) { return !is_letter(c) && (c < '0' || c > '9'); }, '_');
+  return !text.empty() && is_letter(text.front()) ? text : "policy_" + text;
+}
+
+template <typename Number, typename Values>
+std::string table(const std::string& name, const Values& values) {
+  constexpr bool kSingle = std::is_same_v<Number, float>;
+  constexpr double kLargest = std::numeric_limits<float>::max();  // C has no literal for infinity.
+  std::string text = concat("static const ", kSingle ? "float" : "double", " @_", name, '[',
+                            values.size(), "] = {");
+  for (size_t i = 0; i < values.size(); ++i) {
+    const auto value = static_cast<Number>(std::clamp<double>(values[i], -kLargest, kLargest));
+    std::array<char, 32> digits{};
+    std::to_chars(digits.begin(), digits.end(), value, std::chars_format::scientific);
+    text += concat(i % 4 == 0 ? "\n  " : " ", digits.data(), kSingle ? "f," : ",");
+  }
+  return text + "\n};\n";
+}
+
+}  // namespace
+
+std::string to_c_header(const DeployedPolicy& policy, const std::string& name) {
+  const bool discrete = policy.spaces.choices > 0;
+  std::string tables = table<double>("mean", policy.mean) + table<double>("scale", policy.scale) +
+                       table<double>("clip", std::vector{policy.clip});
+  if (!discrete) {
+    tables += table<float>("low", policy.spaces.action.low) +
+              table<float>("high", policy.spaces.action.high);
+  }
+  std::string body = concat("  float v0[@_observation_size];\n", kNormalize);
+  const std::vector<Network::Layer>& layers = policy.network.layers;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const bool hidden = i + 1 < layers.size();
+    const std::string output = hidden ? concat('v', i + 1) : "out";
+    tables += table<float>(concat("weight", i), layers[i].weight) +
+              table<float>(concat("bias", i), layers[i].bias);
+    body += concat("  float ", output, '[', layers[i].outputs, "];\n  @_layer(v", i, ", ",
+                   layers[i].inputs, ", @_weight", i, ", @_bias", i, ", ", output, ", ",
+                   layers[i].outputs, ", ", hidden ? 1 : 0, ");\n");
+  }
+  const std::string pattern = concat(
+      "/* A policy for ", identifier(policy.task), ", exported by Keel.\n",
+      " * @_act turns a raw observation into the action that the task takes",
+      discrete ? ": the number of a choice" : "", ". */\n#ifndef KEEL_@_H\n#define KEEL_@_H\n\n",
+      "enum { @_observation_size = ", policy.spaces.observation.size(),
+      ", @_action_size = ", policy.spaces.action.size(), " };\n\n", tables,
+      policy.network.activation == Activation::kTanh ? kTanh : kRelu, kLayerFunction,
+      "\nstatic inline void @_act(const float* observation, float* action) {\n", body,
+      discrete ? kChoose : kClipAction, "}\n\n#endif\n");
+
+  const std::string prefix = identifier(name);
+  std::string text;
+  for (const char letter : pattern) text += letter == '@' ? prefix : std::string(1, letter);
+  return text;
+}
+
+}  // namespace keel

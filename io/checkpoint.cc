@@ -1,0 +1,140 @@
+#include <keel/io/checkpoint.h>
+
+#include <crc32c/crc32c.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include <keel/core/text.h>
+#include <keel/io/files.h>
+
+namespace keel {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+static_assert(std::endian::native == std::endian::little, "safetensors is little-endian");
+
+// The checksum stands at a fixed place, so it is checked before anything is parsed.
+constexpr size_t kLengthBytes = 8;
+constexpr std::string_view kOpening = R"({"__metadata__":{"crc32c":")";
+constexpr size_t kChecksumAt = kLengthBytes + kOpening.size();
+constexpr size_t kChecksumDigits = 8;
+constexpr size_t kLargestFile = size_t{16} << 30;
+
+bool has_opening(std::string_view bytes) {
+  return bytes.size() >= kChecksumAt + kChecksumDigits &&
+         bytes.substr(kLengthBytes).starts_with(kOpening);
+}
+
+// Of every byte but its own digits.
+std::string checksum(std::string_view bytes) {
+  const auto* const data = reinterpret_cast<const uint8_t*>(bytes.data());
+  constexpr size_t kAfter = kChecksumAt + kChecksumDigits;
+  uint32_t crc =
+      crc32c::Extend(crc32c::Crc32c(data, kChecksumAt), data + kAfter, bytes.size() - kAfter);
+  std::string digits(kChecksumDigits, '0');
+  for (size_t i = kChecksumDigits; i-- > 0; crc >>= 4) digits[i] = "0123456789abcdef"[crc & 15];
+  return digits;
+}
+
+int64_t element_bytes(const std::string& type) {
+  const int64_t bits = type.empty() ? 0 : parse_integer(type.substr(1)).value_or(0);
+  return bits == 8 || bits == 16 || bits == 32 || bits == 64 ? bits / 8 : 0;
+}
+
+Array decode_array(const Json& entry, std::string_view data, size_t& position) {
+  Array array{entry.at("dtype"), entry.at("shape").get<std::vector<int64_t>>(), {}};
+  const auto [begin, end] = entry.at("data_offsets").get<std::pair<size_t, size_t>>();
+  auto bytes = static_cast<double>(element_bytes(array.type));
+  bool valid = bytes > 0 && begin == position && begin <= end && end <= data.size();
+  for (const int64_t size : array.shape) {
+    valid &= size >= 0;
+    bytes *= static_cast<double>(size);
+  }
+  if (!valid || bytes != static_cast<double>(end - begin)) {
+    throw std::invalid_argument("an array's type, shape and place disagree");
+  }
+  array.bytes = data.substr(begin, end - begin);
+  position = end;
+  return array;
+}
+
+Checkpoint decode_checked(std::string_view bytes, const std::string& name) {
+  uint64_t length = 0;
+  std::memcpy(&length, bytes.begin(), kLengthBytes);
+  if (length > bytes.size() - kLengthBytes) throw std::invalid_argument("its header is cut short");
+  const Json header = Json::parse(bytes.substr(kLengthBytes, length), [](int depth, auto, auto&) {
+    if (depth > 4) throw std::invalid_argument("its header is nested too deeply");
+    return true;
+  });
+  const Json& metadata = header.at("__metadata__");
+  const std::string format = metadata.at("keel_format");
+  if (format != std::to_string(kCheckpointFormat)) {
+    throw InputError(concat(name, " has checkpoint format ", format, ", and this Keel reads up to ",
+                            kCheckpointFormat, "; use a later Keel"));
+  }
+  Checkpoint checkpoint{metadata.at("config"), {}};
+  size_t position = 0;
+  for (const auto& [key, entry] : header.items()) {
+    if (key == "__metadata__") continue;
+    checkpoint.arrays[key] = decode_array(entry, bytes.substr(kLengthBytes + length), position);
+  }
+  return checkpoint;
+}
+
+}  // namespace
+
+std::string Checkpoint::encode() const {
+  Json header = {{"__metadata__",
+                  {{"crc32c", std::string(kChecksumDigits, '0')},
+                   {"keel_format", std::to_string(kCheckpointFormat)},
+                   {"config", config}}}};
+  std::string data;
+  for (const int64_t width : {8, 4, 2, 1}) {  // Widest first, so that every array is aligned.
+    for (const auto& [name, array] : arrays) {
+      if (element_bytes(array.type) != width) continue;
+      header[name] = {{"dtype", array.type},
+                      {"shape", array.shape},
+                      {"data_offsets", {data.size(), data.size() + array.bytes.size()}}};
+      data += array.bytes;
+    }
+  }
+  if (header.size() != arrays.size() + 1) throw Error("an array has a type that cannot be saved");
+  std::string text = header.dump(-1, ' ', false, Json::error_handler_t::replace);
+  text.resize((text.size() + 7) / 8 * 8, ' ');
+  const uint64_t length = text.size();
+  std::string bytes =
+      std::string(reinterpret_cast<const char*>(&length), kLengthBytes) + text + data;
+  seal_checkpoint(bytes);
+  return bytes;
+}
+
+void seal_checkpoint(std::string& bytes) {
+  if (has_opening(bytes)) std::ranges::copy(checksum(bytes), bytes.begin() + kChecksumAt);
+}
+
+Checkpoint Checkpoint::decode(std::string_view bytes, const std::string& name) {
+  if (!has_opening(bytes)) {
+    throw DamagedCheckpoint(
+        concat(name, " is damaged, or is no Keel checkpoint: it has no checksum"));
+  }
+  if (bytes.substr(kChecksumAt, kChecksumDigits) != checksum(bytes)) {
+    throw DamagedCheckpoint(concat(name, " is damaged: its checksum does not match"));
+  }
+  try {
+    return decode_checked(bytes, name);
+  } catch (const InputError&) {
+    throw;
+  } catch (const std::exception& error) {
+    throw DamagedCheckpoint(concat(name, " is damaged: ", error.what()));
+  }
+}
+
+Checkpoint Checkpoint::read(const std::filesystem::path& file) {
+  return decode(read_file(file, kLargestFile), file.string());
+}
+
+}  // namespace keel

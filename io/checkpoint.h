@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+
+#include <keel/core/errors.h>
+#include <keel/core/state.h>
+
+namespace keel {
+
+inline constexpr int kCheckpointFormat = 1;
+
+/// The file is not what was written. An older checkpoint may still be whole.
+class DamagedCheckpoint : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+/// A safetensors file with a format version and a checksum. docs/runs.md gives the layout.
+struct Checkpoint {
+  std::string config;  ///< YAML
+  Arrays arrays;
+
+  [[nodiscard]] std::string encode() const;
+  /// Throws DamagedCheckpoint, or InputError for a whole file of a later format.
+  static Checkpoint decode(std::string_view bytes, const std::string& name);
+  static Checkpoint read(const std::filesystem::path& file);
+};
+
+/// Writes the checksum into an encoded file, if it begins as a checkpoint does.
+void seal_checkpoint(std::string& bytes);
+
+}  // namespace keel

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include <keel/core/network.h>
+#include <keel/core/spaces.h>
+
+namespace keel {
+
+/// All that lies between a raw observation and the action that the task receives.
+struct DeployedPolicy {
+  std::string task;
+  Spaces spaces;
+  /// The network sees (observation - mean) * scale, in float64, clipped to plus or minus `clip`.
+  std::vector<double> mean;
+  std::vector<double> scale;
+  double clip = kInfinity;
+  /// Gives the action before clipping, or the logits of a choice.
+  Network network;
+};
+
+/// A graph from "observation", float32 [batch, size], to "action": float32 [batch, size], or for a
+/// discrete task int64 [batch].
+std::string to_onnx(const DeployedPolicy& policy);
+
+/// C99 with no includes. Every name starts with `name`, made into an identifier.
+std::string to_c_header(const DeployedPolicy& policy, const std::string& name);
+
+}  // namespace keel

@@ -1,0 +1,95 @@
+#include <keel/io/files.h>
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+#include <fstream>
+#include <utility>
+
+#include <keel/core/errors.h>
+#include <keel/core/text.h>
+
+namespace keel {
+
+namespace fs = std::filesystem;
+
+File::File(fs::path path, int flags)
+    : path_(std::move(path)), descriptor_(open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) fail("open");
+}
+
+File::File(File&& other) noexcept
+    : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
+
+File& File::operator=(File&& other) noexcept {
+  path_.swap(other.path_);
+  std::swap(descriptor_, other.descriptor_);
+  return *this;
+}
+
+File::~File() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+void File::write(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) fail("write");
+    if (written > 0) bytes.remove_prefix(written);
+  }
+}
+
+void File::sync() const {
+  if (fsync(descriptor_) != 0 && errno != EINVAL) fail("write");
+}
+
+// Some cluster file systems have no locks. Refusing to run there would help nobody.
+bool File::try_lock() const {
+  return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+void File::fail(const char* action) const {
+  throw Error(concat("cannot ", action, ' ', path_.string(), ": ", std::strerror(errno)));
+}
+
+std::string read_file(const fs::path& path, size_t limit) {
+  std::error_code ignored;
+  if (is_directory(path, ignored))
+    throw InputError(concat(path.string(), " is a folder, not a file"));
+  std::ifstream stream(path, std::ios::binary);
+  if (!stream) throw InputError(concat("cannot read ", path.string(), ": ", std::strerror(errno)));
+  std::string bytes;
+  std::array<char, 1 << 16> buffer{};
+  while (stream.read(buffer.data(), buffer.size()), stream.gcount() > 0) {
+    bytes.append(buffer.data(), stream.gcount());
+    if (bytes.size() > limit) {
+      throw InputError(concat(path.string(), " is larger than the limit of ",
+                              format_bytes(static_cast<double>(limit))));
+    }
+  }
+  return bytes;
+}
+
+void write_atomically(const fs::path& path, std::string_view bytes) {
+  if (exists(path) && !is_regular_file(path)) {  // Renaming would replace a device or a pipe.
+    File(path, O_WRONLY).write(bytes);
+    return;
+  }
+  const fs::path partial = fs::path(path) += ".partial";
+  try {
+    const File file(partial, O_WRONLY | O_CREAT | O_TRUNC);
+    file.write(bytes);
+    file.sync();
+    rename(partial, path);
+  } catch (...) {
+    std::error_code ignored;
+    remove(partial, ignored);
+    throw;
+  }
+  File(absolute(path).parent_path(), O_RDONLY | O_DIRECTORY).sync();
+}
+
+}  // namespace keel

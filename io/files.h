@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace keel {
+
+/// An open file descriptor. Failures throw Error with the path and the system's reason.
+class File {
+ public:
+  /// `flags` are those of open(2).
+  File(std::filesystem::path path, int flags);
+  File(File&& other) noexcept;
+  File& operator=(File&& other) noexcept;
+  ~File();
+
+  void write(std::string_view bytes) const;
+  /// Returns once what was written would survive a power cut.
+  void sync() const;
+  /// Takes an exclusive lock, which lasts until the process ends or closes the file.
+  [[nodiscard]] bool try_lock() const;
+
+ private:
+  [[noreturn]] void fail(const char* action) const;
+
+  std::filesystem::path path_;
+  int descriptor_;
+};
+
+/// Throws InputError if `path` is missing, a folder, unreadable, or longer than `limit` bytes.
+std::string read_file(const std::filesystem::path& path, size_t limit);
+
+/// Whatever happens, `path` then holds either its old contents or all of `bytes`.
+void write_atomically(const std::filesystem::path& path, std::string_view bytes);
+
+}  // namespace keel

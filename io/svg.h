@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace keel {
+
+/// Panels of curves, with one legend.
+struct Figure {
+  struct Point {
+    double x;
+    double y;
+    double low;  ///< The band around y.
+    double high;
+  };
+  struct Curve {
+    size_t series;  ///< An index into `legend`, which also picks the colour.
+    std::vector<Point> points;
+  };
+  struct Panel {
+    std::string title;
+    std::string x_label;
+    std::string y_label;
+    std::vector<Curve> curves{};
+    bool from_zero = false;
+  };
+
+  std::vector<Panel> panels;
+  std::vector<std::string> legend;
+
+  [[nodiscard]] std::string svg() const;
+};
+
+}  // namespace keel

@@ -1,0 +1,110 @@
+#include <keel/memory/probe.h>
+
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/empty.h>
+#include <c10/core/CPUAllocator.h>
+#include <c10/core/CachingDeviceAllocator.h>
+#include <c10/core/alignment.h>
+#include <c10/core/impl/alloc_cpu.h>
+
+#include <atomic>
+
+#include <keel/memory/ledger.h>
+
+namespace keel {
+namespace {
+
+// Keeps each block's size in front of it, so counting needs no table and no lock.
+class CountingAllocator : public c10::Allocator {
+ public:
+  static CountingAllocator& instance() {
+    // Never destroyed: static tensors are freed after static objects are gone.
+    static CountingAllocator* const kInstance = [] {
+      auto* const allocator = new CountingAllocator;
+      c10::SetCPUAllocator(allocator, /*priority=*/100);
+      return allocator;
+    }();
+    return *kInstance;
+  }
+
+  c10::DataPtr allocate(size_t size) override {
+    if (size == 0) return {nullptr, nullptr, release, c10::kCPU};
+    char* block = nullptr;
+    {
+      const Ledger::Pause not_heap;
+      block = static_cast<char*>(c10::alloc_cpu(size + kHeader));
+    }
+    const auto bytes = *reinterpret_cast<int64_t*>(block) = static_cast<int64_t>(size);
+    const int64_t now = bytes_ += bytes;
+    ++blocks_;
+    for (int64_t peak = peak_; peak < now && !peak_.compare_exchange_weak(peak, now);) {
+    }
+    Ledger::allocated(block + kHeader, size, Ledger::Kind::kTensor);
+    return {block + kHeader, block + kHeader, release, c10::kCPU};
+  }
+
+  [[nodiscard]] c10::DeleterFnPtr raw_deleter() const override { return release; }
+  void copy_data(void* target, const void* source, size_t size) const override {
+    default_copy_data(target, source, size);
+  }
+
+  [[nodiscard]] MemoryReading read() const { return {bytes_, bytes_, blocks_}; }
+  int64_t take_peak() { return peak_.exchange(bytes_); }
+
+ private:
+  static constexpr size_t kHeader = c10::gAlignment;
+
+  static void release(void* data) {
+    if (data == nullptr) return;
+    Ledger::freed(data);
+    char* const block = static_cast<char*>(data) - kHeader;
+    instance().bytes_ -= *reinterpret_cast<int64_t*>(block);
+    --instance().blocks_;
+    c10::free_cpu(block);
+  }
+
+  std::atomic<int64_t> bytes_ = 0;
+  std::atomic<int64_t> blocks_ = 0;
+  std::atomic<int64_t> peak_ = 0;
+};
+
+constexpr auto kAllPools = static_cast<size_t>(c10::CachingAllocator::StatType::AGGREGATE);
+
+c10::CachingDeviceAllocator::DeviceStats statistics(c10::Device device) {
+  return c10::getDeviceAllocator(device.type())->getDeviceStats(device.index());
+}
+
+}  // namespace
+
+MemoryProbe::MemoryProbe(c10::Device device) : device_(device) {
+  CountingAllocator::instance();
+  // A first tensor starts the device's allocator, and tells which index a bare "cuda" means.
+  if (!device.is_cpu()) device_ = at::empty({1}, device).device();
+}
+
+MemoryReading MemoryProbe::read() const {
+  if (device_.is_cpu()) return CountingAllocator::instance().read();
+  const auto now = statistics(device_);
+  return {now.allocated_bytes[kAllPools].current, now.requested_bytes[kAllPools].current,
+          now.allocation[kAllPools].current};
+}
+
+int64_t MemoryProbe::take_peak() const {
+  if (device_.is_cpu()) return CountingAllocator::instance().take_peak();
+  const int64_t peak = statistics(device_).allocated_bytes[kAllPools].peak;
+  c10::getDeviceAllocator(device_.type())->resetPeakStats(device_.index());
+  return peak;
+}
+
+bool MemoryProbe::responds() const {
+  constexpr int64_t kBytes = 1000;
+  const MemoryReading before = read();
+  at::Tensor trial = at::empty({kBytes}, at::device(device_).dtype(at::kByte));
+  const MemoryReading during = read();
+  trial.reset();
+  return during.allocated_bytes >= before.allocated_bytes + kBytes &&
+         during.requested_bytes == before.requested_bytes + kBytes &&
+         during.blocks == before.blocks + 1 && read() == before;
+}
+
+}  // namespace keel

@@ -1,0 +1,61 @@
+#include <keel/memory/stacks.h>
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+
+#ifdef KEEL_HAVE_CPPTRACE
+#include <cpptrace/basic.hpp>
+#else
+#include <c10/util/Type.h>
+#endif
+
+namespace keel {
+
+std::vector<StackFrame> resolve_stack(std::span<void* const> addresses) {
+  addresses = addresses.first(std::ranges::find(addresses, nullptr) - addresses.begin());
+  std::vector<StackFrame> frames;
+#ifdef KEEL_HAVE_CPPTRACE
+  cpptrace::raw_trace trace;
+  for (void* const address : addresses) {
+    // A return address belongs to the instruction after the call, which may be on the next line.
+    trace.frames.push_back(reinterpret_cast<cpptrace::frame_ptr>(address) - 1);
+  }
+  for (const cpptrace::stacktrace_frame& frame : trace.resolve()) {
+    frames.push_back({frame.symbol, frame.filename, static_cast<int>(frame.line.value_or(0))});
+  }
+#else
+  for (void* const address : addresses) {
+    Dl_info info{};
+    if (dladdr(address, &info) == 0) continue;
+    frames.push_back(
+        {info.dli_sname != nullptr ? c10::demangle(info.dli_sname) : "", info.dli_fname});
+  }
+#endif
+  return frames;
+}
+
+StackFrame responsible_frame(const std::vector<StackFrame>& stack) {
+  constexpr std::array kLibraryFiles = {"/include/c++/",   "/ATen/",
+                                        "/c10/",           "/torch/csrc/",
+                                        "/Eigen/",         "libstdc++",
+                                        "libtorch",        "libc10",
+                                        "libmujoco",       "libc.so",
+                                        "sanitizer",       "memory/ledger.cc",
+                                        "memory/probe.cc", "memory/heap_tracking.cc"};
+  const auto is_own = [&](const StackFrame& frame) {
+    return std::ranges::none_of(kLibraryFiles, [&](const char* piece) {
+      return frame.file.find(piece) != std::string::npos;
+    });
+  };
+  // The allocator's own frames come first, and have no file names in a stripped binary. So start
+  // where they end: at the first frame that is known to be a library's, if there is one close by.
+  constexpr ptrdiff_t kAllocatorFrames = 4;
+  const auto near = stack.begin() + std::min(kAllocatorFrames, std::ssize(stack));
+  const auto library = std::find_if_not(stack.begin(), near, is_own);
+  const auto frame = std::find_if(library != near ? library : stack.begin(), stack.end(), is_own);
+  return frame != stack.end() ? *frame : StackFrame{"unknown", "", 0};
+}
+
+}  // namespace keel

@@ -1,0 +1,42 @@
+#include <keel/nn/distribution.h>
+
+#include <ATen/TensorOperators.h>
+
+namespace keel {
+namespace {
+
+constexpr double kHalfLogTwoPi = 0.91893853320467274;
+
+}  // namespace
+
+Distribution Distribution::gaussian(const Tensor& mean, const Tensor& log_std) {
+  return {mean, log_std.clamp(kMinLogStd, kMaxLogStd)};
+}
+
+Distribution Distribution::categorical(const Tensor& logits) {
+  return {logits.log_softmax(-1), {}};
+}
+
+Tensor Distribution::log_probability(const Tensor& actions) const {
+  if (!is_gaussian()) return location_.gather(-1, actions.to(at::kLong)).squeeze(-1);
+  const Tensor standardized = (actions - location_) * (-log_std_).exp();
+  return -0.5 * standardized.square().sum(-1) - (log_std_ + kHalfLogTwoPi).sum(-1);
+}
+
+Tensor Distribution::entropy() const {
+  if (!is_gaussian()) return -(location_.exp() * location_).sum(-1);
+  return (log_std_ + (kHalfLogTwoPi + 0.5)).sum(-1).expand({location_.size(0)});
+}
+
+Tensor Distribution::kl(const Distribution& other) const {
+  if (!is_gaussian()) return (location_.exp() * (location_ - other.location_)).sum(-1);
+  const Tensor log_ratio = log_std_ - other.log_std_;
+  const Tensor shift = (location_ - other.location_) * (-other.log_std_).exp();
+  return 0.5 * shift.square().sum(-1) + (0.5 * (2 * log_ratio).expm1() - log_ratio).sum(-1);
+}
+
+Distribution Distribution::detach() const {
+  return {location_.detach(), is_gaussian() ? log_std_.detach() : Tensor()};
+}
+
+}  // namespace keel

@@ -1,0 +1,167 @@
+#include <keel/nn/kernels.h>
+
+#include <array>
+
+// Each kernel is written once over the compiler's vector types, and inlined into a function per
+// instruction set. Only those functions use AVX, so the binary runs on any x86-64 CPU.
+namespace keel {
+namespace {
+
+template <int kLanes>
+struct Simd {
+  // NOLINTBEGIN(modernize-use-using): GCC drops a dependent vector_size from an alias.
+  typedef float Floats __attribute__((vector_size(4 * kLanes), aligned(4), may_alias));
+  typedef int32_t Ints __attribute__((vector_size(4 * kLanes)));
+  // NOLINTEND(modernize-use-using)
+
+  [[gnu::always_inline]] static const Floats& at(const float* address) {
+    return *reinterpret_cast<const Floats*>(address);
+  }
+  [[gnu::always_inline]] static Floats& at(float* address) {
+    return *reinterpret_cast<Floats*>(address);
+  }
+
+  // A block of c stays in registers while the whole depth streams past it.
+  template <int kRows, int kVectors>
+  [[gnu::always_inline]] static void block(const MatrixProduct& p, int64_t row, int64_t column) {
+    Floats sums[kRows][kVectors];  // NOLINT(modernize-avoid-c-arrays): std::array drops attributes.
+#pragma GCC unroll 32
+    for (int64_t n = 0; n < int64_t{kRows} * kVectors; ++n) {
+      const int64_t offset =
+          (row + n / kVectors) * p.start_row_step + column + n % kVectors * kLanes;
+      sums[n / kVectors][n % kVectors] = p.start != nullptr ? at(p.start + offset) : Floats{};
+    }
+    for (int64_t k = 0; k < p.depth; ++k) {
+      const float* const a = p.a + row * p.a_row_step + k * p.a_depth_step;
+      const float* const b = p.b + k * p.columns + column;
+#pragma GCC unroll 32
+      for (int64_t n = 0; n < int64_t{kRows} * kVectors; ++n) {
+        sums[n / kVectors][n % kVectors] +=
+            a[n / kVectors * p.a_row_step] * at(b + n % kVectors * kLanes);
+      }
+    }
+#pragma GCC unroll 32
+    for (int64_t n = 0; n < int64_t{kRows} * kVectors; ++n) {
+      at(p.c + (row + n / kVectors) * p.columns + column + n % kVectors * kLanes) =
+          sums[n / kVectors][n % kVectors];
+    }
+  }
+
+  // Covers as many columns as fit in panels of `kVectors` vectors, and advances `column`.
+  template <int kRows, int kVectors>
+  [[gnu::always_inline]] static void panels(const MatrixProduct& p, int64_t& column) {
+    constexpr int64_t kWidth = int64_t{kVectors} * kLanes;
+    for (; column + kWidth <= p.columns; column += kWidth) {
+      int64_t row = 0;
+      for (; row + kRows <= p.rows; row += kRows) block<kRows, kVectors>(p, row, column);
+      for (; row + 4 <= p.rows; row += 4) block<4, kVectors>(p, row, column);
+      for (; row < p.rows; ++row) block<1, kVectors>(p, row, column);
+    }
+  }
+
+  [[gnu::always_inline]] static void multiply(const MatrixProduct& product) {
+    const MatrixProduct p = product;  // A local copy, which stores to c cannot alias.
+    int64_t column = 0;
+    if constexpr (kLanes == 16) {  // 32 registers
+      panels<6, 4>(p, column);
+      panels<8, 2>(p, column);
+      panels<8, 1>(p, column);
+    } else {  // 16 registers
+      panels<6, 2>(p, column);
+    }
+  }
+
+  // tanh x = m / (m + 2) with m = exp(2x) - 1, which keeps its relative accuracy near 0.
+  // With 2x = n ln 2 + r, m = 2^n (exp(r) - 1) + (2^n - 1), and r is small enough for a series.
+  [[gnu::always_inline]] static void tanh(float* address) {
+    constexpr float kSaturated = 20;
+    constexpr float kRounder = 0x1.8p23F;  // Adding it leaves round(x) in the low mantissa bits.
+    constexpr std::array kSeries = {1 / 720.F, 1 / 120.F, 1 / 24.F, 1 / 6.F, 1 / 2.F, 1.F};
+    Floats x = 2 * at(address);
+    x = x > kSaturated ? kSaturated : x;
+    x = x < -kSaturated ? -kSaturated : x;
+    const Floats shifted = x * 1.44269504F + kRounder;
+    const Floats r = x - (shifted - kRounder) * 0.693147181F;
+    const Floats power =
+        __builtin_bit_cast(Floats, (__builtin_bit_cast(Ints, shifted) + 127) << 23);
+    Floats series = r * (1 / 5040.F);
+#pragma GCC unroll 8
+    for (const float coefficient : kSeries) series = (series + coefficient) * r;
+    const Floats m = power * series + (power - 1);
+    at(address) = m / (m + 2);
+  }
+
+  [[gnu::always_inline]] static void activate(Activation activation, float* values, int64_t count) {
+    for (int64_t i = 0; i < count; i += kLanes) {
+      if (activation == Activation::kTanh) {
+        tanh(values + i);
+      } else {
+        at(values + i) = at(values + i) < 0 ? 0 : at(values + i);
+      }
+    }
+  }
+
+  [[gnu::always_inline]] static void times_slope(Activation activation, const float* outputs,
+                                                 float* values, int64_t count) {
+    for (int64_t i = 0; i < count; i += kLanes) {
+      if (activation == Activation::kTanh) {
+        at(values + i) *= 1 - at(outputs + i) * at(outputs + i);
+      } else {
+        at(values + i) = at(outputs + i) > 0 ? at(values + i) : 0;
+      }
+    }
+  }
+
+  [[gnu::always_inline]] static void accumulate(const float* values, float* sum, int64_t count) {
+    for (int64_t i = 0; i < count; i += kLanes) at(sum + i) += at(values + i);
+  }
+};
+
+// Each `run` takes its argument types from the member of `Kernels` that it initialises.
+struct Baseline {
+  template <auto kKernel, typename... Arguments>
+  static void run(Arguments... arguments) {
+    kKernel(arguments...);
+  }
+};
+
+#ifdef __x86_64__
+struct Avx2 {
+  template <auto kKernel, typename... Arguments>
+  [[gnu::target("avx2,fma")]] static void run(Arguments... arguments) {
+    kKernel(arguments...);
+  }
+};
+
+struct Avx512 {
+  template <auto kKernel, typename... Arguments>
+  [[gnu::target("avx512f")]] static void run(Arguments... arguments) {
+    kKernel(arguments...);
+  }
+};
+#endif
+
+template <typename Target, typename Vectors>
+Kernels kernels_for() {
+  return {Target::template run<Vectors::multiply>, Target::template run<Vectors::activate>,
+          Target::template run<Vectors::times_slope>, Target::template run<Vectors::accumulate>};
+}
+
+}  // namespace
+
+const std::vector<Kernels>& supported_kernels() {
+  static const std::vector<Kernels> kSupported = [] {
+    std::vector<Kernels> sets;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512f")) sets.push_back(kernels_for<Avx512, Simd<16>>());
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+      sets.push_back(kernels_for<Avx2, Simd<8>>());
+    }
+#endif
+    sets.push_back(kernels_for<Baseline, Simd<4>>());
+    return sets;
+  }();
+  return kSupported;
+}
+
+}  // namespace keel

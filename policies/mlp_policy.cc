@@ -1,0 +1,121 @@
+#include <keel/policies/mlp_policy.h>
+
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/full.h>
+
+#include <keel/tensors/autograd.h>
+#include <keel/tensors/transfer.h>
+
+namespace keel {
+namespace {
+
+// Small first outputs make the first policy the same in every state.
+constexpr double kOutputGain = 0.01;
+
+Head head_for(const Spaces& spaces, const MlpPolicy::Options& options) {
+  if (spaces.choices > 0) return Head::kLogits;
+  return options.state_dependent_std ? Head::kMeanAndLogStd : Head::kMean;
+}
+
+int64_t output_size(const Spaces& spaces, Head head) {
+  if (head == Head::kLogits) return spaces.choices;
+  return spaces.action.size() * (head == Head::kMean ? 1 : 2);
+}
+
+// The Fisher information of a log-std is 2, and 0 where the clamp has cut it off.
+Tensor log_std_information(const Tensor& log_std) {
+  return 2 * (log_std == log_std.clamp(kMinLogStd, kMaxLogStd)).to(log_std.scalar_type());
+}
+
+}  // namespace
+
+MlpPolicy::MlpPolicy(const Options& options, const Context& context)
+    : Policy(context),
+      head_(head_for(context.spaces, options)),
+      mlp_(context.spaces.observation.size(), options.network, output_size(context.spaces, head_),
+           context.batch_rows) {
+  const int64_t actions = context.spaces.action.size();
+  const Tensor network = mlp_.initial_weights(Random(context.seed, "policy"), kOutputGain);
+  if (head_ == Head::kMeanAndLogStd) network.slice(0, -actions).fill_(options.initial_log_std);
+  set_parameters(
+      at::cat({network, at::full({head_ == Head::kMean ? actions : 0}, options.initial_log_std)}));
+}
+
+Distribution MlpPolicy::interpret(const Tensor& output, const Tensor& log_std) const {
+  if (head_ == Head::kLogits) return Distribution::categorical(output);
+  if (head_ == Head::kMean) return Distribution::gaussian(output, log_std);
+  const std::vector<Tensor> halves = output.chunk(2, 1);
+  return Distribution::gaussian(halves[0], halves[1]);
+}
+
+Distribution MlpPolicy::forward(const Tensor& parameters, const Tensor& observations) const {
+  return interpret(mlp_.forward(weights(parameters), observations), log_std(parameters));
+}
+
+Distribution MlpPolicy::evaluate(const Tensor& parameters, const Tensor& observations) const {
+  const Tensor flat = parameters.detach();
+  return interpret(mlp_.pass(weights(flat), observations, context().pool)->output(), log_std(flat));
+}
+
+// Autograd differentiates the objective with respect to the outputs, and the pass does the rest.
+Tensor MlpPolicy::gradient(const Tensor& observations, const Objective& objective) const {
+  const at::AutoGradMode record(true);
+  const auto pass = mlp_.pass(weights(parameters()), observations, context().pool);
+  const Tensor output = pass->output().detach().requires_grad_();
+  const Tensor noise = log_std(parameters()).detach().requires_grad_();
+  const auto slopes = differentiate(objective(interpret(output, noise)), {output, noise});
+  return at::cat({pass->transposed_jacobian_times(slopes[0]), slopes[1]});
+}
+
+Policy::Product MlpPolicy::output_metric(const Tensor& output) const {
+  const Distribution distribution = interpret(output, log_std(parameters()));
+  const double per_row = 1 / static_cast<double>(output.size(0));
+  if (head_ == Head::kLogits) {  // M = diag(p) - p pᵀ
+    return [p = distribution.location().exp(), per_row](const Tensor& u) {
+      return (u - (p * u).sum(-1, true)).mul_(p).mul_(per_row);
+    };
+  }
+  Tensor diagonal = (-2 * distribution.log_std()).exp();
+  if (head_ == Head::kMeanAndLogStd) {
+    diagonal = at::cat({diagonal, log_std_information(output.chunk(2, 1)[1])}, 1);
+  }
+  // A full matrix, because broadcasting over a few columns is slow on the CPU.
+  return [full = (diagonal * per_row).expand_as(output).contiguous()](const Tensor& u) {
+    return u * full;
+  };
+}
+
+// F = Jᵀ M J (Schulman et al., 2015, appendix C.1).
+Policy::Product MlpPolicy::closed_form_fisher(const Tensor& observations) const {
+  const std::shared_ptr pass = mlp_.pass(weights(parameters()), observations, context().pool);
+  return [this, pass, metric = output_metric(pass->output()),
+          information = log_std_information(log_std(parameters()))](const Tensor& vector) {
+    const Tensor change = pass->jacobian_times(weights(vector));
+    return at::cat(
+        {pass->transposed_jacobian_times(metric(change)), information * log_std(vector)});
+  };
+}
+
+std::unique_ptr<Actor> MlpPolicy::actor() const {
+  const Tensor host = parameters().cpu();
+  return make_mlp_actor(mlp_.network(weights(host)), head_, download(log_std(host)));
+}
+
+void MlpPolicy::visit(const State& state) {
+  mlp_.visit(state, weights(parameters()));
+  if (head_ == Head::kMean) visit_tensor(state, "log_std", log_std(parameters()));
+}
+
+Network MlpPolicy::deterministic_network() const {
+  Network network = mlp_.network(weights(parameters()));
+  if (head_ == Head::kMeanAndLogStd) {
+    const auto [weight, bias] = mlp_.layers(weights(parameters())).back();
+    const int64_t actions = bias.size(0) / 2;
+    network.layers.back() = {weight.size(0), actions, download(weight.slice(1, 0, actions)),
+                             download(bias.slice(0, 0, actions))};
+  }
+  return network;
+}
+
+}  // namespace keel

@@ -1,0 +1,34 @@
+#include <keel/policies/sampling.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include <keel/nn/distribution.h>
+
+namespace keel {
+
+void sample_gaussian(std::span<const float> mean, std::span<const float> log_std, Random* noise,
+                     std::span<float> action) {
+  for (size_t i = 0; i < action.size(); ++i) {
+    action[i] = mean[i];
+    if (noise == nullptr) continue;
+    const float deviation = std::exp(std::clamp(log_std[i], kMinLogStd, kMaxLogStd));
+    action[i] += deviation * static_cast<float>(noise->normal());
+  }
+}
+
+float sample_categorical(std::span<const float> logits, Random* noise) {
+  const auto best = std::ranges::max_element(logits);
+  if (noise == nullptr) return static_cast<float>(best - logits.begin());
+  double total = 0;
+  for (const float logit : logits) total += std::exp(logit - *best);
+  double left = noise->uniform(0, total);
+  size_t choice = 0;
+  for (; choice + 1 < logits.size(); ++choice) {
+    left -= std::exp(logits[choice] - *best);
+    if (left < 0) break;
+  }
+  return static_cast<float>(choice);
+}
+
+}  // namespace keel

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+
+#include <keel/core/random.h>
+
+// Drawing one action on the host. Without `noise`, each takes the most likely action.
+namespace keel {
+
+void sample_gaussian(std::span<const float> mean, std::span<const float> log_std, Random* noise,
+                     std::span<float> action);
+float sample_categorical(std::span<const float> logits, Random* noise);
+
+}  // namespace keel

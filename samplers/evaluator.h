@@ -1,0 +1,38 @@
+#pragma once
+
+#include <keel/core/actor.h>
+#include <keel/core/collectives.h>
+#include <keel/core/thread_pool.h>
+#include <keel/samplers/episode.h>
+#include <keel/samplers/evaluation.h>
+#include <keel/samplers/normalizer.h>
+
+namespace keel {
+
+/// Plays whole episodes on environments of its own, and keeps only running sums. It changes nothing
+/// that training uses.
+class Evaluator {
+ public:
+  struct Request {
+    int64_t episodes = 10;
+    bool stochastic = false;
+    /// With the seed, it fixes the episodes' random streams.
+    std::string purpose = "evaluation";
+    /// If set, it is called at every state, and the episodes run in turn on the calling thread.
+    /// Returning false ends the episode.
+    std::function<bool(Environment&)> watch{};
+  };
+
+  Evaluator(const Task& task, uint64_t seed, ThreadPool& pool, Collectives& ranks);
+
+  /// Ranks share the episodes, and all get the result.
+  Evaluation run(const Actor& actor, const Normalizer& normalizer, const Request& request);
+
+ private:
+  uint64_t seed_;
+  ThreadPool& pool_;
+  Collectives& ranks_;
+  std::vector<Episode> workers_;
+};
+
+}  // namespace keel

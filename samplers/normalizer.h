@@ -1,0 +1,47 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include <keel/core/state.h>
+
+namespace keel {
+
+/// Running means and variances, in float64. Rows are tallied apart from the statistics, which
+/// change only in `merge`.
+class Normalizer {
+ public:
+  /// Normalised values are clipped to plus or minus this.
+  static constexpr double kClip = 10;
+
+  /// Sums over some rows: their count, deviations from the current mean, and squared deviations.
+  /// Tallies add up element by element.
+  using Tally = std::vector<double>;
+
+  /// If it is not `enabled`, it only rounds to float32.
+  Normalizer(int64_t size, bool enabled);
+
+  /// (raw - mean) * scale, clipped.
+  void apply(std::span<const double> raw, std::span<float> normalized) const;
+
+  [[nodiscard]] Tally empty_tally() const { return Tally(1 + 2 * mean_.size()); }
+  void count(std::span<const double> row, Tally& tally) const;
+  void merge(const Tally& tally);
+
+  [[nodiscard]] bool enabled() const { return enabled_; }
+  [[nodiscard]] const std::vector<double>& mean() const { return mean_; }
+  /// 1 / standard deviation
+  [[nodiscard]] const std::vector<double>& scale() const { return scale_; }
+  void visit(const State& state);
+
+ private:
+  void update_scale();
+
+  bool enabled_;
+  double count_ = 0;
+  std::vector<double> mean_;
+  std::vector<double> variance_;
+  std::vector<double> scale_;
+};
+
+}  // namespace keel

@@ -1,0 +1,199 @@
+#include <keel/samplers/sampler.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <mutex>
+#include <utility>
+
+#include <keel/core/errors.h>
+#include <keel/core/machine.h>
+#include <keel/core/text.h>
+
+namespace keel {
+namespace {
+
+Batch make_batch(int64_t rows, const Spaces& spaces) {
+  return {rows, spaces.observation.size(), spaces.action.size()};
+}
+
+bool all_finite(const std::vector<double>& values) {
+  return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
+}
+
+}  // namespace
+
+void SamplerOptions::declare(OptionReader& reader) {
+  reader.add("envs", envs, "Environments, over all ranks", at_least(1));
+  reader.add("batch_steps", batch_steps, "Steps in an epoch, over all environments", at_least(2));
+  reader.add("normalize_observations", normalize_observations,
+             "Shift and scale observations by running statistics");
+  reader.add("normalize_rewards", normalize_rewards,
+             "Divide rewards by the running deviation of the discounted return");
+  reader.add("reward_discount", reward_discount, "The discount of that return", between(0, 1));
+  if (batch_steps % envs != 0) {
+    reader.refuse("batch_steps", concat("it must be a multiple of sampler.envs (", envs,
+                                        "), such as ", (batch_steps / envs + 1) * envs));
+  }
+}
+
+int64_t Sampler::rows(const SamplerOptions& options, const Task& task, const Collectives& ranks) {
+  const int64_t envs = ranks.share(options.envs, "sampler.envs");
+  const int64_t rows = options.batch_steps / ranks.size();
+  const Spaces spaces = task.make()->spaces();
+  const auto floats = static_cast<double>(2 * spaces.observation.size() + spaces.action.size() + 3);
+  constexpr double kEnvironmentBytes = 256e3;  // What a small MuJoCo model touches.
+  require_memory(
+      4 * floats * static_cast<double>(rows) + kEnvironmentBytes * static_cast<double>(envs),
+      concat("sampler.batch_steps of ", with_commas(options.batch_steps), " with sampler.envs of ",
+             with_commas(options.envs)));
+  return rows;
+}
+
+Sampler::Sampler(const SamplerOptions& options, const Task& task, uint64_t seed, ThreadPool& pool,
+                 Collectives& ranks)
+    : options_(options),
+      pool_(pool),
+      ranks_(ranks),
+      rows_per_slot_(options.batch_steps / options.envs),
+      batch_(make_batch(rows(options, task, ranks), task.make()->spaces())),
+      observations_(batch_.observation_size, options.normalize_observations),
+      returns_(1, options.normalize_rewards) {
+  const int64_t count = batch_.rows / rows_per_slot_;
+  slots_.reserve(count);
+  for (int64_t i = 0; i < count; ++i) {
+    slots_.push_back({Episode(task, Random(seed, "environment", ranks.rank() * count + i))});
+  }
+}
+
+Metrics Sampler::collect(const Actor& actor) {
+  for (Slot& slot : slots_) {
+    slot.rows_done = 0;
+    slot.busy = false;
+    slot.totals.assign(kTotals, 0);
+    slot.observations = observations_.empty_tally();
+    slot.returns = returns_.empty_tally();
+  }
+  run_slots(actor);
+  batch_.steps_before = std::exchange(steps_, steps_ + options_.batch_steps);
+  pending_observations_ = add_up(&Slot::observations);
+  pending_returns_ = add_up(&Slot::returns);
+  scale_rewards();
+
+  const std::vector<double> totals = add_up(&Slot::totals);
+  const auto mean = [&](Total sum) {
+    return totals[kEpisodes] > 0 ? totals[sum] / totals[kEpisodes] : kMissing;
+  };
+  return {{"return_mean", mean(kReturns)},
+          {"episode_length_mean", mean(kLengths)},
+          {"episodes", totals[kEpisodes]},
+          {"divergences", totals[kDivergences]}};
+}
+
+// Steps differ in cost, so threads take short turns on whichever free environment is furthest
+// behind. They then finish together, whatever the numbers of threads and environments.
+void Sampler::run_slots(const Actor& actor) {
+  constexpr int64_t kShortestTurn = 4;
+  std::mutex mutex;
+  std::atomic<bool> failed = false;
+  const auto next_turn = [&](Slot* finished) {
+    const std::lock_guard lock(mutex);
+    if (finished != nullptr) finished->busy = false;
+    Slot* best = nullptr;
+    for (Slot& slot : slots_) {
+      if (slot.busy || slot.rows_done == rows_per_slot_) continue;
+      if (best == nullptr || slot.rows_done < best->rows_done) best = &slot;
+    }
+    if (best != nullptr) best->busy = true;
+    return best;
+  };
+  pool_.for_each(std::min<int64_t>(pool_.threads(), std::ssize(slots_)), [&](int64_t) {
+    try {
+      for (Slot* slot = next_turn(nullptr); slot != nullptr && !failed; slot = next_turn(slot)) {
+        const int64_t left = rows_per_slot_ - slot->rows_done;
+        const int64_t turn = std::min(left, std::max(kShortestTurn, left / 2));
+        for (int64_t i = 0; i < turn && !failed; ++i) take_step(*slot, actor);
+      }
+    } catch (...) {
+      failed = true;
+      throw;
+    }
+  });
+}
+
+void Sampler::take_step(Slot& slot, const Actor& actor) {
+  const int64_t row = (&slot - slots_.data()) * rows_per_slot_ + slot.rows_done++;
+  const auto row_of = [row](std::vector<float>& matrix, int64_t width) {
+    return std::span(matrix).subspan(row * width, width);
+  };
+  Episode& episode = slot.episode;
+  const std::span observation = row_of(batch_.observations, batch_.observation_size);
+  const std::span action = row_of(batch_.actions, batch_.action_size);
+
+  observations_.count(episode.observation(), slot.observations);
+  observations_.apply(episode.observation(), observation);
+  actor.act(observation, &episode.random(), action);
+  batch_.times[row] = static_cast<float>(episode.length());
+  const Step step = episode.step(action);
+  observations_.apply(episode.observation(),
+                      row_of(batch_.next_observations, batch_.observation_size));
+  batch_.rewards[row] = static_cast<float>(step.reward);
+  const bool cut = step.truncated || slot.rows_done == rows_per_slot_;
+  batch_.endings[row] = step.terminated ? Ending::kTerminated : cut ? Ending::kCut : Ending::kNone;
+
+  slot.discounted_return = options_.reward_discount * slot.discounted_return + batch_.rewards[row];
+  returns_.count({&slot.discounted_return, 1}, slot.returns);
+  // One bad reward must spoil one batch, not the rest of its episode.
+  if (!std::isfinite(slot.discounted_return)) slot.discounted_return = 0;
+  if (step.terminated || step.truncated) {
+    slot.totals[kEpisodes] += 1;
+    slot.totals[kReturns] += episode.total_reward();
+    slot.totals[kLengths] += static_cast<double>(episode.length());
+    slot.totals[kDivergences] += step.diverged ? 1 : 0;
+    slot.discounted_return = 0;
+    episode.reset();
+  }
+}
+
+std::vector<double> Sampler::add_up(std::vector<double> Slot::* field) const {
+  std::vector<double> sum((slots_.front().*field).size());
+  for (const Slot& slot : slots_)
+    std::ranges::transform(sum, slot.*field, sum.begin(), std::plus());
+  ranks_.sum(sum);
+  return sum;
+}
+
+// The scale includes this batch, so that even the first one is normalised.
+void Sampler::scale_rewards() {
+  if (!returns_.enabled() || !all_finite(pending_returns_)) return;
+  Normalizer merged = returns_;
+  merged.merge(pending_returns_);
+  for (float& reward : batch_.rewards) {
+    reward = static_cast<float>(
+        std::clamp(reward * merged.scale()[0], -Normalizer::kClip, Normalizer::kClip));
+  }
+}
+
+void Sampler::require_finite() const {
+  if (!all_finite(pending_observations_)) throw RefusedBatch("an observation is NaN or infinite");
+  if (!all_finite(pending_returns_)) throw RefusedBatch("a reward is NaN or infinite");
+}
+
+void Sampler::accept() {
+  observations_.merge(pending_observations_);
+  returns_.merge(pending_returns_);
+}
+
+void Sampler::visit(const State& state) {
+  observations_.visit(state.scope("observation_normalizer"));
+  returns_.visit(state.scope("reward_normalizer"));
+  state.add("steps", steps_);
+  int64_t index = ranks_.rank() * std::ssize(slots_);
+  for (Slot& slot : slots_) {
+    const State own = state.scope(concat("env", index++));
+    slot.episode.visit(own);
+    own.add("discounted_return", slot.discounted_return);
+  }
+}
+
+}  // namespace keel

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <keel/core/options.h>
+
+namespace keel {
+
+struct SamplerOptions {
+  int envs = 8;
+  int64_t batch_steps = 2048;
+  bool normalize_observations = true;
+  bool normalize_rewards = true;
+  double reward_discount = 0.99;
+
+  void declare(OptionReader& reader);
+};
+
+}  // namespace keel

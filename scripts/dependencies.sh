@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# Installs groups of pinned dependencies under $deps. Sourced by ./run, which sets $root and $deps.
+: "${root:?}" "${deps:?}"
+
+# Prints the path of a conda-compatible installer, and fetches micromamba if there is none.
+installer() {
+  local name fetched=$deps/bin/micromamba
+  for name in micromamba mamba conda "$fetched"; do
+    type -P "$name" && return
+  done
+  local url=https://github.com/mamba-org/micromamba-releases/releases/download/2.3.2-0/micromamba-linux-64
+  echo "Fetching micromamba from $url" >&2
+  mkdir -p "$deps/bin"
+  if curl -fsSL --connect-timeout 20 -o "$fetched.part" "$url" ||
+    wget -q --timeout=20 --tries=1 -O "$fetched.part" "$url"; then
+    chmod +x "$fetched.part" && mv "$fetched.part" "$fetched" && echo "$fetched" && return
+  fi
+  rm -f "$fetched.part"
+  echo "run: found no micromamba, mamba or conda on the PATH, and could not download micromamba." >&2
+  echo "Download $url," >&2
+  echo "save it as $fetched, make it executable, and run this command again." >&2
+  return 1
+}
+
+# install_group PREFIX NAME SPEC: makes PREFIX hold the packages of SPEC, an environment file's text.
+install_group() {
+  local prefix=$1 name=$2 spec=$3 tool
+  local stamp=$prefix/.keel-$name log=$deps/install.log file=$deps/$name.yml
+  [[ -f $stamp && $(<"$stamp") == "$spec" ]] && return
+  mkdir -p "$deps"
+  tool=$(installer) || exit 1
+  echo "Installing the $name dependencies into $prefix" >&2
+  printf '%s\n' "$spec" >"$file"
+  local -a command=(env create)
+  if [[ $name == base ]]; then
+    rm -rf "$prefix" # half-made, or made from other pins
+  elif [[ $tool == */conda ]]; then
+    command=(env update)
+  else
+    command=(install)
+  fi
+  if ! CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true CONDA_OVERRIDE_CUDA=${CONDA_OVERRIDE_CUDA:-13.0} \
+    PYTHONNOUSERSITE=1 "$tool" "${command[@]}" --prefix "$prefix" --file "$file" >"$log" 2>&1; then
+    tail -n 20 "$log" >&2
+    echo "run: $tool could not install the $name dependencies; $log has its output" >&2
+    exit 1
+  fi
+  mv "$file" "$stamp"
+}

@@ -1,0 +1,4 @@
+channels: [conda-forge, nodefaults]
+dependencies:
+  - mesalib=26.2
+  - ffmpeg=8

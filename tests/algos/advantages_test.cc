@@ -1,0 +1,52 @@
+#include "support/tensor_fixtures.h"
+
+namespace keel {
+namespace {
+
+TEST(Advantages, BootstrapAtACutAndNotAtATermination) {
+  Batch batch(2, 1, 1);
+  batch.rewards = {1, 1};
+  const std::vector<float> values = {0, 100};  // The second row is the next episode's first state.
+  for (const auto& [ending, expected] : {std::pair{Ending::kCut, 6}, {Ending::kTerminated, 1}}) {
+    batch.endings = {ending, Ending::kCut};
+    EXPECT_EQ(generalized_advantages(batch, values, std::vector{10.F, 0.F}, 0.5, 1)[0], expected);
+  }
+}
+
+TEST(Advantages, MatchValuesWorkedOutByHand) {
+  Batch batch(3, 1, 1);
+  batch.rewards = {1, 2, 3};
+  batch.endings = {Ending::kNone, Ending::kNone, Ending::kCut};
+  const auto with_lambda = [&](double lambda) {
+    return generalized_advantages(batch, std::vector{4.F, 2.F, 6.F}, std::vector{2.F, 6.F, 8.F},
+                                  0.5, lambda);
+  };
+  // The surprises are 1 + 1 - 4, 2 + 3 - 2 and 3 + 4 - 6.
+  EXPECT_THAT(with_lambda(0), ElementsAre(-2, 3, 1));
+  EXPECT_THAT(with_lambda(0.5), ElementsAre(-1.1875, 3.25, 1));
+  EXPECT_THAT(with_lambda(1), ElementsAre(-0.25, 3.5, 1));
+}
+
+TEST(Advantages, CentringIgnoresScale) {
+  Bandit bandit(continuous_spaces(), {}, 4);
+  bandit.batch.rewards = {1, 2, 3, 4};
+  const Tensor small = bandit.samples().advantages;
+  bandit.batch.rewards = {100, 200, 300, 400};
+  EXPECT_LT(relative_error(bandit.samples().advantages, small), 1e-6);
+  EXPECT_NEAR(small[3].item<double>(), 1.5 / std::sqrt(1.25), 1e-6);
+  EXPECT_THAT(
+      download(estimate_advantages(bandit.batch, bandit.agent, {.center = false}).advantages),
+      ElementsAre(100, 200, 300, 400));
+}
+
+TEST(Advantages, WithNoBaselineAreWholeReturns) {
+  Bandit bandit(continuous_spaces(), {}, 3);
+  bandit.batch.rewards = {4, 4, 4};
+  bandit.batch.endings = {Ending::kNone, Ending::kNone, Ending::kTerminated};
+  EXPECT_THAT(
+      download(estimate_advantages(bandit.batch, bandit.agent, {0.5, 0.1, false}).advantages),
+      ElementsAre(7, 6, 4));
+}
+
+}  // namespace
+}  // namespace keel

@@ -1,0 +1,142 @@
+#include <keel/core/embedded.h>
+#include <keel/core/text.h>
+#include <keel/envs/checker.h>
+#include <keel/envs/mjcf.h>
+#include <keel/samplers/episode.h>
+
+#include "support/fixtures.h"
+
+namespace keel {
+namespace {
+
+class Robot : public testing::Test {
+ protected:
+  static constexpr const char* kServo =
+      R"(<position name="servo" joint="lift" kp="400" kv="40" ctrlrange="0 2"/>)";
+
+  void write_model(const std::string& actuators = kServo, const std::string& extra = "") {
+    folder_.write("robot/robot.xml", concat(R"(<mujoco><option gravity="0 0 0"/>
+      <worldbody><site name="goal" pos="3 0 5"/>
+        <body name="car"><joint name="lift" type="slide"/><geom size="0.05"/><site name="tip"/></body>
+      </worldbody><sensor><jointpos name="height" joint="lift"/></sensor>
+      <actuator>)",
+                                            actuators, "</actuator>", extra, "</mujoco>"));
+  }
+
+  [[nodiscard]] Task task(const std::string& changes = "{}") const {
+    Setting settings = parse_yaml(
+        "{model: robot/robot.xml, observations: [{read: joint_position}], rewards: [{read: "
+        "healthy}]}",
+        "");
+    settings.merge(parse_yaml(changes, ""));
+    return builtin_task("robot", to_yaml(settings), folder_ / "config.yaml");
+  }
+
+  [[nodiscard]] std::string complaint(const std::string& changes = "{}") const {
+    return message_of([&] { static_cast<void>(task(changes)); });
+  }
+
+  TemporaryFolder folder_;
+};
+
+TEST_F(Robot, HopperInYamlIsTheBuiltInHopper) {
+  folder_.write("hopper.xml", embedded_file("hopper.xml"));
+  const Setting example = read_yaml(KEEL_SOURCE_DIR "/examples/hopper.yaml");
+  Episode described(builtin_task("robot", to_yaml(*example.find("env")), folder_ / "config.yaml"),
+                    Random(1, "test"));
+  Episode built_in(builtin_task("Hopper-v5"), Random(1, "test"));
+  Random actions(2, "test");
+  int falls = 0;
+  for (int i = 0; i < 2000; ++i) {
+    std::array<float, 3> action{};
+    for (float& value : action) value = static_cast<float>(actions.normal());
+    const Step expected = built_in.step(action);
+    const Step actual = described.step(action);
+    ASSERT_TRUE(std::ranges::equal(described.observation(), built_in.observation()));
+    ASSERT_NEAR(actual.reward, expected.reward, 1e-12);
+    ASSERT_EQ(actual.terminated, expected.terminated);
+    if (!expected.terminated) continue;
+    ++falls;
+    built_in.reset();
+    described.reset();
+  }
+  EXPECT_GT(falls, 20);
+}
+
+TEST_F(Robot, AServoMovesFromItsKeyframeByTheScaledAction) {
+  write_model(kServo, R"(<keyframe><key name="high" qpos="1.5" ctrl="1.5"/></keyframe>)");
+  Episode episode(
+      task(R"({keyframe: high, action_scale: 0.5, frame_skip: 2000, reset_noise: {position: 0},
+      observations: [{read: sensor, of: height}, {read: site_position, of: tip, relative_to: goal},
+                     {read: body_up, axes: z}, {read: body_velocity, axes: [x]}, {read: action}],
+      rewards: [{read: site_position, of: tip, relative_to: goal, as: distance, weight: -2},
+                {read: joint_position, as: square, target: 4}]})"),
+      Random(1, "test"));
+  EXPECT_EQ(episode.observation()[0], 1.5);
+  const Step step = episode.step(std::array{-1.F});
+  EXPECT_THAT(
+      std::vector(episode.observation().begin(), episode.observation().end()),
+      testing::Pointwise(testing::DoubleNear(1e-6), std::vector<double>{1, -3, 0, -4, 1, 0, -1}));
+  EXPECT_NEAR(step.reward, -2 * 5 + 9, 1e-5);
+}
+
+TEST_F(Robot, TheFreeFloatingExampleKeepsTheRules) {
+  const std::string file = KEEL_SOURCE_DIR "/examples/robot/scuttler.yaml";
+  Setting settings = *read_yaml(file).find("env");
+  settings.erase("max_episode_steps");
+  EXPECT_THAT(check_environment(builtin_task("robot", to_yaml(settings), file)),
+              testing::IsEmpty());
+}
+
+TEST_F(Robot, ACopyTakesItsIncludesAndMeshesAlong) {
+  write_model(kServo, R"(<compiler meshdir="../meshes"/><include file="parts/extra.xml"/>)");
+  folder_.write("robot/parts/extra.xml",
+                R"(<mujoco><asset><mesh name="rock" file="rock.obj"/></asset>
+      <worldbody><geom type="mesh" mesh="rock" pos="9 9 9"/></worldbody></mujoco>)");
+  folder_.write("meshes/rock.obj",
+                "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n");
+  EXPECT_THAT(check_environment(task()), testing::IsEmpty());
+  const std::filesystem::path main = copy_model(folder_ / "robot/robot.xml", folder_ / "copy");
+  remove_all(folder_ / "robot");
+  remove_all(folder_ / "meshes");
+  EXPECT_EQ(load_model(folder_ / "copy" / main)->nmesh, 1);
+}
+
+TEST_F(Robot, AWrongNameGetsTheNearestRightOne) {
+  write_model();
+  EXPECT_THAT(
+      complaint("{observations: [{read: joint_position, of: lfit}]}"),
+      AllOf(HasSubstr("config.yaml:3"), HasSubstr("no joint named lfit; did you mean lift?")));
+  EXPECT_THAT(complaint("{keyframe: home}"), HasSubstr("no such keyframe; there are none"));
+  EXPECT_THAT(complaint("{rewards: [{read: joint_position, axes: z}]}"),
+              HasSubstr("only indices 0 to 0"));
+  EXPECT_THAT(complaint("{terminations: [{read: sensor}]}"), HasSubstr("range is missing"));
+  EXPECT_THAT(complaint("{rewards: []}"), HasSubstr("list at least one"));
+}
+
+TEST_F(Robot, ABadModelSaysWhatToChange) {
+  EXPECT_THAT(complaint(), HasSubstr("there is no file"));
+  write_model("<motor");
+  EXPECT_THAT(complaint(), AllOf(HasSubstr("does not load"), HasSubstr("XML")));
+  write_model("");
+  EXPECT_THAT(complaint(), HasSubstr("no actuators; add a <motor>"));
+  write_model(R"(<motor name="m" joint="lift"/>)");
+  EXPECT_THAT(complaint(), HasSubstr("actuator m has no control range; give it ctrlrange"));
+}
+
+TEST_F(Robot, TooLittleArenaMemoryIsANamedError) {
+  std::string boxes;
+  for (int i = 0; i < 30; ++i)
+    boxes += concat(R"(<geom type="box" size=".1 .1 .1" pos=")", i, " 0 0\"/>");
+  write_model(kServo, concat(R"(<size memory="20K"/><option gravity="0 0 -10"/><worldbody>
+      <geom type="plane" size="0 0 1" pos="0 0 -2"/><body pos="0 2 -1.5"><freejoint/>)",
+                             boxes, "</body></worldbody>"));
+  Episode episode(task(), Random(1, "test"));
+  const auto fall = [&] {
+    for (int i = 0; i < 200; ++i) episode.step(std::array{0.F});
+  };
+  EXPECT_THAT(message_of<Error>(fall), AllOf(HasSubstr("MuJoCo"), HasSubstr("memory")));
+}
+
+}  // namespace
+}  // namespace keel

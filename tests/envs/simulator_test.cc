@@ -1,0 +1,82 @@
+#include <cmath>
+
+#include <keel/envs/checker.h>
+#include <keel/envs/mujoco_environment.h>
+#include <keel/samplers/episode.h>
+
+#include "support/fixtures.h"
+
+namespace keel {
+namespace {
+
+mjData& data_of(Episode& episode) {
+  return dynamic_cast<MujocoEnvironment&>(episode.environment()).data();
+}
+
+TEST(Simulator, EveryDivergenceIsNoticed) {
+  Episode episode(builtin_task("InvertedDoublePendulum-v5"), Random(1, "test"));
+  for (int i = 0; i < 3; ++i) {
+    EXPECT_FALSE(episode.step(std::array{0.F}).diverged);
+    data_of(episode).qvel[0] = 1e11;
+    const Step step = episode.step(std::array{0.F});
+    EXPECT_TRUE(step.diverged && step.terminated);
+    episode.reset();
+  }
+  EXPECT_TRUE(episode.step(std::array{std::nanf("")}).diverged);
+  EXPECT_FALSE(std::filesystem::exists("MUJOCO_LOG.TXT"));
+}
+
+TEST(Simulator, AFallenHopperGetsNoHealthyBonus) {
+  Episode episode(builtin_task("Hopper-v5", "{forward_reward_weight: 0, healthy_z_range: [5, 6]}"),
+                  Random(1, "test"));
+  const Step step = episode.step(std::array{0.F, 0.F, 0.F});
+  EXPECT_TRUE(step.terminated);
+  EXPECT_EQ(step.reward, 0);
+}
+
+TEST(Simulator, ARestingAntFeelsTheFloor) {
+  Episode episode(builtin_task("Ant-v5"), Random(1, "test"));
+  for (int i = 0; i < 60; ++i) episode.step(std::array<float, 8>{});
+  EXPECT_GT(sum_of_squares(episode.observation().subspan(27)), 1);
+}
+
+TEST(Checker, PassesEveryBuiltInTask) {
+  for (const BuiltinTask& task : builtin_tasks()) {
+    if (task.name == "robot") continue;
+    EXPECT_THAT(check_environment(builtin_task(task.name), 60), testing::IsEmpty()) << task.name;
+  }
+}
+
+TEST(Checker, NamesABadRewardAndABadObservation) {
+  const auto script = [](double& count, double) { return Step{count = std::nan("")}; };
+  EXPECT_THAT(check_environment(Counter::task(5, script)),
+              ElementsAre(HasSubstr("observation[0] = nan"), HasSubstr("reward of nan")));
+}
+
+TEST(Checker, NamesSharedState) {
+  const auto calls = std::make_shared<double>();
+  EXPECT_THAT(check_environment(Counter::task(5, [=](double&, double) { return Step{++*calls}; })),
+              ElementsAre(HasSubstr("two instances differ")));
+}
+
+TEST(Checker, NamesStateThatOutlivesAResetOrIsNotSaved) {
+  const auto script = [own = 0.0](double&, double) mutable { return Step{++own}; };
+  EXPECT_THAT(check_environment(Counter::task(5, script)),
+              ElementsAre(HasSubstr("reset must set all"), HasSubstr("name all of the state")));
+}
+
+TEST(Checker, NamesWrongSpaces) {
+  struct Misdeclared : Counter {
+    Misdeclared() : Counter({}) {}
+    [[nodiscard]] Spaces spaces() const override {
+      return {Box::symmetric(2, 3), Box::symmetric(1)};
+    }
+  };
+  EXPECT_THAT(check_environment({[] { return std::make_unique<Misdeclared>(); }, 9}),
+              ElementsAre(HasSubstr("outside [-3, 3]"), HasSubstr("did not write observation[1]")));
+  EXPECT_THAT(check_spaces({{}, {{1}, {0}}}), ElementsAre(HasSubstr("observation space is empty"),
+                                                          HasSubstr("action space needs")));
+}
+
+}  // namespace
+}  // namespace keel

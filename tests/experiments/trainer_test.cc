@@ -1,0 +1,153 @@
+#include <atomic>
+
+#include <keel/algos/trpo.h>
+#include <keel/experiments/stored_policy.h>
+
+#include "support/tensor_fixtures.h"
+
+namespace keel {
+namespace {
+
+const std::vector<std::string> kLearned = {"policy", "value_function", "algo",
+                                           "sampler/observation_normalizer",
+                                           "sampler/reward_normalizer"};
+
+TEST(Trainer, ThreadsEvaluationAndSavingChangeNoBit) {
+  for (const std::string algorithm : {"trpo", "ppo"}) {
+    const auto outcome = [&](const std::string& threads, const std::string& every) {
+      Trainer trainer(Config::preset(algorithm, "Hopper-v5",
+                                     {"threads=" + threads, "evaluation.every=" + every,
+                                      "sampler.batch_steps=1024", "value_function.minibatch=512"}));
+      for (int epoch = 0; epoch < 3; ++epoch) {
+        trainer.run_epoch();
+        if (every == "1") static_cast<void>(trainer.state());
+      }
+      return state_under(trainer, {"policy", "value_function", "algo", "sampler"});
+    };
+    const Arrays alone = outcome("1", "0");
+    EXPECT_TRUE(outcome("2", "1") == alone);
+    EXPECT_TRUE(outcome("5", "2") == alone);
+  }
+}
+
+TEST(Trainer, ResumingMidEpisodeAndInContactIsExact) {
+  const TemporaryFolder folder;
+  for (const auto& [algorithm, task] :
+       {std::pair{"trpo", "Ant-v5"}, {"ppo", "Humanoid-v5"}, {"vpg", "CartPole-v1"}}) {
+    const Config config = Config::preset(algorithm, task, {"sampler={envs: 2, batch_steps: 64}"});
+    Arrays unbroken;
+    {
+      Trainer trainer(config);
+      run_epochs(trainer, 2);
+      trainer.save(folder / "two.safetensors");
+      run_epochs(trainer, 2);
+      unbroken = trainer.state();
+    }
+    Trainer resumed(config);
+    resumed.load(folder / "two.safetensors");
+    run_epochs(resumed, 2);
+    EXPECT_TRUE(resumed.state() == unbroken) << task;
+  }
+}
+
+TEST(Trainer, WeightsOfAnotherWidthAreRefusedAndChangeNothing) {
+  const Arrays narrow =
+      Trainer(Config::preset("trpo", "Pendulum-v1", {"policy.hidden=[32,32]"})).state();
+  Trainer wide(Config::preset("trpo", "Pendulum-v1", {"policy.hidden=[64,64]"}));
+  const Arrays before = wide.state();
+  EXPECT_THAT(message_of([&] { wide.restore(narrow); }),
+              AllOf(HasSubstr("[3, 32]"), HasSubstr("[3, 64]")));
+  EXPECT_TRUE(wide.state() == before);
+}
+
+TEST(Trainer, OneBadNumberRefusesOneUpdate) {
+  for (const bool in_reward : {true, false}) {
+    std::atomic<int> steps = 0;
+    Trainer trainer(scripted_config("ppo", [&](double& count, double action) {
+      const bool bad = ++steps == 100;
+      if (bad && !in_reward) count = kMissing;
+      return Step{.reward = bad && in_reward ? kMissing : action, .terminated = std::isnan(count)};
+    }));
+    trainer.run_epoch();
+    const Arrays before = state_under(trainer, kLearned);
+    EXPECT_EQ(trainer.run_epoch()["refused"], 1);
+    EXPECT_THAT(trainer.refusal(),
+                HasSubstr(in_reward ? "a reward is NaN" : "an observation is NaN"));
+    EXPECT_TRUE(state_under(trainer, kLearned) == before);
+    EXPECT_EQ(trainer.run_epoch()["refused"], 0);
+  }
+}
+
+TEST(Trainer, RefusalsInARowEndTheRun) {
+  Trainer trainer(scripted_config("trpo", [](double&, double) { return Step{kInfinity}; }));
+  EXPECT_THAT(message_of<Error>([&] { run_epochs(trainer, 9); }),
+              HasSubstr("3 updates in a row were refused"));
+}
+
+// Sees the batch as an algorithm does, before any change.
+class Inspector : public Trpo {
+ public:
+  Inspector(const Options& options, const Agent& agent) : Trpo(options, agent), agent_(agent) {}
+
+  Metrics update(const Batch& batch) override {
+    const Samples samples = estimate_advantages(batch, agent_);
+    const Trial unchanged = Surrogate(agent_, samples)(agent_.policy.parameters());
+    // With next to no noise, the stored actions are the means that the actor saw.
+    const Tensor means =
+        agent_.policy.evaluate(agent_.policy.parameters(), samples.states.observations).location();
+    agent_.policy.parameters().slice(0, 0, -1).mul_(1.5);
+    return {{"kl", unchanged.kl},
+            {"improvement", unchanged.improvement},
+            {"deviations", ((samples.actions - means).abs().max() / std::exp(-10)).item<double>()}};
+  }
+
+ private:
+  Agent agent_;
+};
+
+TEST(Trainer, DriftingObservationsLeaveTheBatchOnPolicy) {
+  Scripted::script = {};
+  Registry registry;
+  registry.add_environment<Scripted>("scripted", "", 100000);
+  registry.add_algorithm<Inspector>("inspector");
+  Trainer trainer(
+      Config::preset("inspector", "scripted", {"policy.initial_log_std=-10"}, registry));
+  for (int epoch = 0; epoch < 5; ++epoch) {
+    const Metrics metrics = trainer.run_epoch();
+    EXPECT_EQ(metrics["kl"], 0);
+    EXPECT_EQ(metrics["improvement"], 0);
+    EXPECT_LT(metrics["deviations"], 5);
+  }
+}
+
+TEST(StoredPolicy, PutsOnlyThePolicyOnTheDevice) {
+  const TemporaryFolder folder;
+  Trainer(Config::preset("ppo", "Pendulum-v1")).save(folder / "policy.safetensors");
+  const MemoryProbe probe(open_device("simulated"));
+  const int64_t before = probe.read().requested_bytes;
+  const auto policy = StoredPolicy::open(folder / "policy.safetensors", {"device=simulated"}, {});
+  EXPECT_EQ(probe.read().requested_bytes - before, 4 * (4 * 64 + 65 * 64 + 65 + 1));
+}
+
+TEST(Config, EveryAlgorithmHasAWorkingPresetOnEveryTask) {
+  const Registry registry;
+  for (const auto& algorithm : registry.algorithms()) {
+    for (const auto& task : registry.tasks()) {
+      if (task.name == "robot") continue;
+      const Config full = Config::preset(algorithm.name, task.name);
+      EXPECT_EQ(to_yaml(Config(parse_yaml(to_yaml(full.resolved()), "")).resolved()),
+                to_yaml(full.resolved()));
+      Trainer trainer(
+          Config::preset(algorithm.name, task.name, {"sampler={envs: 2, batch_steps: 32}"}));
+      EXPECT_EQ(trainer.run_epoch()["refused"], 0) << algorithm.name << " on " << task.name;
+    }
+  }
+}
+
+TEST(Registry, RefusesANameTwice) {
+  EXPECT_THAT(message_of([] { Registry().add_algorithm<Trpo>("TRPO"); }),
+              HasSubstr("already a trpo"));
+}
+
+}  // namespace
+}  // namespace keel

@@ -1,0 +1,66 @@
+// What only the simulated accelerator can show: who touches the device, and how often.
+#include "support/simulated_device.h"
+#include "support/tensor_fixtures.h"
+
+namespace keel {
+namespace {
+
+Config on_accelerator(Config::Overrides overrides = {}) {
+  overrides.insert(overrides.begin(),
+                   {std::string("device=") + simulated::kDevice, "evaluation.every=0",
+                    "sampler.batch_steps=512", "value_function.epochs=1"});
+  return Config::preset("trpo", "HalfCheetah-v5", overrides);
+}
+
+simulated::Traffic traffic_of_an_epoch(const Config& config) {
+  Trainer trainer(config);
+  simulated::take_traffic();
+  EXPECT_EQ(trainer.run_epoch()["backtracks"], 0);
+  return simulated::take_traffic();
+}
+
+TEST(SimulatedAccelerator, RefusesMixedDevicesAndHostReads) {
+  const Tensor there = at::ones({2}, open_device(simulated::kDevice));
+  EXPECT_THAT(message_of<c10::Error>([&] { there + at::ones({2}); }), HasSubstr("same device"));
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_DEATH(std::cout << *there.data_ptr<float>(), "");
+}
+
+TEST(SimulatedAccelerator, TheBatchGoesOverOnceAndTheWeightsComeBackOnce) {
+  const simulated::Traffic traffic = traffic_of_an_epoch(on_accelerator({"algo.max_kl=1e-4"}));
+  // Each row: two observations, an action, its time, advantage and return, and a shuffled index.
+  EXPECT_EQ(traffic.bytes_in, 512 * (4 * (2 * 17 + 6 + 3) + 8));
+  const int weights = 18 * 64 + 65 * 64 + 65 * 6 + 6;
+  EXPECT_NEAR(traffic.bytes_out, 4 * (weights + 2 * 512), 64)
+      << "beside two values a row, and a few scalars";
+}
+
+TEST(SimulatedAccelerator, ConjugateGradientsDoesNotWaitEachIteration) {
+  EXPECT_EQ(
+      traffic_of_an_epoch(on_accelerator({"algo.max_kl=1e-4", "algo.cg_iterations=2"})).waits,
+      traffic_of_an_epoch(on_accelerator({"algo.max_kl=1e-4", "algo.cg_iterations=20"})).waits);
+}
+
+TEST(SimulatedAccelerator, ARunTouchesNoOtherDevice) {
+  const int64_t before = simulated::allocations_on(0);
+  Trainer trainer(on_accelerator({std::string("device=") + simulated::kDevice + ":1"}));
+  run_epochs(trainer, 3);
+  EXPECT_EQ(simulated::allocations_on(0), before);
+  EXPECT_GT(simulated::allocations_on(1), 0);
+}
+
+TEST(SimulatedAccelerator, RanksOnAHostTakeDevicesInTurn) {
+  EXPECT_EQ(open_device(simulated::kDevice, 1).index(), 1);
+  EXPECT_EQ(open_device(simulated::kDevice, 2).index(), 0);
+  EXPECT_THAT(message_of([] { open_device(std::string(simulated::kDevice) + ":2"); }),
+              HasSubstr("the last one here"));
+}
+
+TEST(SimulatedAccelerator, TheGuardWillNotVouchForDeadCounters) {
+  simulated::set_counters_dead(true);
+  EXPECT_THAT(message_of([] { Trainer{on_accelerator()}; }), HasSubstr("cannot vouch"));
+  simulated::set_counters_dead(false);
+}
+
+}  // namespace
+}  // namespace keel

@@ -1,0 +1,135 @@
+#include <keel/algos/fisher.h>
+#include <keel/tensors/autograd.h>
+
+#include "support/tensor_fixtures.h"
+
+namespace keel {
+namespace {
+
+std::unique_ptr<Bandit> bandit_with(Head head, int64_t rows = 300) {
+  return std::make_unique<Bandit>(
+      head == Head::kLogits ? Spaces::discrete(Box::symmetric(5), 3) : continuous_spaces(),
+      MlpPolicy::Options{.network = {.hidden = {8, 7}},
+                         .state_dependent_std = head == Head::kMeanAndLogStd},
+      rows);
+}
+
+// From its definition, mean E[∇ log π ∇ log πᵀ], in float64 and with first derivatives only.
+Tensor dense_fisher(const Policy& policy, const Tensor& observations) {
+  const Tensor leaf = policy.parameters().to(at::kDouble).requires_grad_();
+  Tensor fisher = at::zeros({leaf.numel(), leaf.numel()}, at::kDouble);
+  const auto add = [&](const Tensor& value, const Tensor& weight) {
+    const Tensor slope = differentiate(value, {leaf}, Graph::kKeep)[0];
+    fisher += weight.detach() * slope.outer(slope);
+  };
+  for (const Tensor& row : observations.to(at::kDouble).split(1)) {
+    const Distribution each = policy.forward(leaf, row);
+    for (int64_t i = 0; i < each.location().size(1); ++i) {
+      const Tensor location = each.location()[0][i];
+      if (each.is_gaussian()) {
+        const Tensor log_std = each.log_std().flatten()[i];
+        add(location, (-2 * log_std).exp());
+        add(log_std, at::full({}, 2.0));
+      } else {
+        add(location, location.exp());
+      }
+    }
+  }
+  return fisher / observations.size(0);
+}
+
+class EveryHead : public testing::TestWithParam<Head> {};
+INSTANTIATE_TEST_SUITE_P(, EveryHead,
+                         testing::Values(Head::kMean, Head::kMeanAndLogStd, Head::kLogits),
+                         [](const auto& test) {
+                           return (std::array{"Gaussian", "StateStd", "Categorical"})[test.index];
+                         });
+
+TEST_P(EveryHead, BothFisherProductsEqualTheDenseMatrix) {
+  const auto bandit = bandit_with(GetParam());
+  const Samples samples = bandit->samples();
+  for (const int stride : {1, 4}) {
+    const Tensor fisher =
+        dense_fisher(bandit->policy, samples.states.observations.slice(0, 0, 300, stride));
+    for (const FisherMethod method : {FisherMethod::kAutograd, FisherMethod::kClosedForm}) {
+      const FisherProduct product(bandit->agent, samples, {method, stride});
+      std::vector<Tensor> columns;
+      for (const Tensor& unit : at::eye(fisher.size(0)).unbind()) columns.push_back(product(unit));
+      const double error = relative_error(at::stack(columns), fisher);
+      EXPECT_LT(error, 1e-5);
+      std::cout << "relative error " << error << '\n';
+    }
+  }
+}
+
+TEST_P(EveryHead, TheExplicitGradientEqualsAutograds) {
+  const auto bandit = bandit_with(GetParam());
+  const Samples samples = bandit->samples();
+  const auto objective = [&](const Distribution& each) {
+    return (each.log_probability(samples.actions) * samples.advantages + each.entropy()).mean();
+  };
+  EXPECT_LT(relative_error(bandit->policy.gradient(samples.states.observations, objective),
+                           bandit->policy.Policy::gradient(samples.states.observations, objective)),
+            1e-5);
+}
+
+TEST_P(EveryHead, TheEigenActorActsLikeTheTensorActor) {
+  const auto bandit = bandit_with(GetParam());
+  const auto fast = bandit->policy.actor();
+  const auto plain = bandit->policy.Policy::actor();
+  std::vector<float> actual(bandit->batch.action_size);
+  std::vector<float> expected = actual;
+  for (size_t row = 0; row < 100; ++row) {
+    const std::span observation = std::span(bandit->batch.observations).subspan(5 * row, 5);
+    std::array noise = {Random(row, "test"), Random(row, "test")};
+    fast->act(observation, row % 2 == 0 ? &noise[0] : nullptr, actual);
+    plain->act(observation, row % 2 == 0 ? &noise[1] : nullptr, expected);
+    ASSERT_THAT(actual, testing::Pointwise(testing::FloatNear(1e-5), expected));
+  }
+}
+
+TEST_P(EveryHead, SampledActionsFollowTheLearnersDistribution) {
+  const auto bandit = bandit_with(GetParam(), 20000);
+  const Samples samples = bandit->samples();
+  const Distribution each =
+      bandit->policy.evaluate(bandit->policy.parameters(), samples.states.observations);
+  // Under the right distribution the score has mean zero, within a few standard errors.
+  const Tensor score = bandit->policy.gradient(
+      samples.states.observations,
+      [&](const Distribution& d) { return d.log_probability(samples.actions).mean(); });
+  EXPECT_LT(score.abs().max().item<double>(), 0.05);
+  EXPECT_NEAR(-each.log_probability(samples.actions).mean().item<double>(),
+              each.entropy().mean().item<double>(), 0.04);
+}
+
+TEST(GaussianPolicy, TheFisherHasTwoOnTheLogStdDiagonalAndNothingBeyondTheBounds) {
+  const Bandit bandit;
+  const Samples samples = bandit.samples();
+  bandit.policy.parameters().slice(0, -3).copy_(at::tensor({-110.F, 0.5F, 90.F}));
+  const Tensor log_stds = at::zeros_like(bandit.policy.parameters());
+  log_stds.slice(0, -3).fill_(1);
+  for (const FisherMethod method : {FisherMethod::kAutograd, FisherMethod::kClosedForm}) {
+    const Tensor product = FisherProduct(bandit.agent, samples, {method})(log_stds);
+    EXPECT_THAT(download(product.slice(0, -3)), ElementsAre(0, testing::FloatNear(2, 1e-5), 0));
+    EXPECT_TRUE(product.isfinite().all().item<bool>());
+  }
+}
+
+TEST(GaussianPolicy, AnExtremeLogStdIsBoundedAlikeInSamplingAndKl) {
+  const Bandit bandit;
+  const Tensor observations = at::zeros({1, 5});
+  const auto outcome = [&](float low, float high) {
+    bandit.policy.parameters().slice(0, -3).copy_(at::tensor({low, 0.F, high}));
+    std::vector<float> action(3);
+    Random noise(1, "test");
+    bandit.policy.actor()->act(download(observations), &noise, action);
+    return std::pair(action, bandit.policy.evaluate(bandit.policy.parameters(), observations));
+  };
+  const auto [action, extreme] = outcome(-110, 90);
+  const auto [bounded_action, bounded] = outcome(kMinLogStd, kMaxLogStd);
+  EXPECT_EQ(action, bounded_action);
+  EXPECT_EQ(extreme.kl(bounded).item<double>(), 0);
+}
+
+}  // namespace
+}  // namespace keel

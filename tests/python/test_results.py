@@ -1,0 +1,86 @@
+"""TensorBoard events, sweeps, plots and videos."""
+
+import os
+import re
+import shutil
+import signal
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from support import KEEL, ODD_TASK, SMALL, TEST_LAUNCHER, assert_same_run, checkpoints, evaluate, keel, rows, run, start, wait_for
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+
+def test_tensorboard_shows_each_epoch_once_after_a_resume():
+    keel("train", "trpo", "Hopper-v5", *SMALL, "total_steps=1536", "checkpoint.every=3", "--out", "run")
+    checkpoints("run")[-1].unlink()
+    keel("resume", "run")
+    events = EventAccumulator("run").Reload()
+    assert set(events.Tags()["scalars"]) == set(rows("run")[0])
+    for name in ("return_mean", "kl", "cg_residual", "memory_allocated"):
+        assert [event.step for event in events.Scalars(name)] == list(range(256, 1537, 256))
+        expected = [float(row[name]) for row in rows("run")]
+        assert [event.value for event in events.Scalars(name)] == pytest.approx(expected)
+
+
+def test_a_sweep_picks_up_where_it_stopped():
+    settings = ["trpo", "Hopper-v5", *SMALL, "checkpoint.every=2"]
+    sweep = ["sweep", *settings, "--seeds", "1,2,3,4", "--out", "sweep"]
+    process = start(KEEL, *sweep, "total_steps=1e9")
+    wait_for(lambda: checkpoints("sweep/seed-1"))
+    process.send_signal(signal.SIGINT)
+    process.communicate()
+    assert process.returncode == 130
+
+    total = f"total_steps={256 * (max(len(rows(path.parent)) for path in Path().glob('sweep/*/progress.csv')) + 2)}"
+    output = keel(*sweep, total).stdout
+    keel("train", *settings, total, "--out", "alone")
+    assert_same_run("sweep/seed-1", "alone")
+    scores = sorted(evaluate(f"sweep/seed-{seed}")["return_mean"] for seed in (1, 2, 3, 4))
+    assert f"\nmean: {np.mean(scores):.2f} (95% bootstrap interval" in output
+    assert f"interquartile mean: {np.mean(scores[1:3]):.2f} (95%" in output
+    assert "algo.max_kl is 0.5, but the run has" in keel(*sweep, total, "algo.max_kl=0.5", status=2).stderr
+
+    keel("plot", "sweep", "--out", "plot.svg")
+    texts = [element.text for element in ElementTree.parse("plot.svg").iter()]
+    assert {"trpo (4 seeds)", "Hopper-v5", "Tensor memory"} <= set(texts)
+
+
+def test_names_stay_text_in_csv_and_svg():
+    names = ["<script>alert(1)<", 'a"&]]>\x01']
+    for rate, name in enumerate(names, 1):
+        settings = [*SMALL, "total_steps=512", f"algo.max_kl=0.0{rate}"]
+        run(TEST_LAUNCHER, "train", "instrumented", ODD_TASK, *settings, "--out", name)
+    assert rows(names[0])[0]["'=odd, \"name\""] == "1"
+    keel("plot", *names, "--out", "plot.svg")
+    texts = {element.text for element in ElementTree.parse("plot.svg").iter()}
+    assert {ODD_TASK, names[0], 'a"&]]> '} <= texts
+
+
+def test_a_video_needs_no_display(hopper):
+    name = "http:a b;$(touch c).mp4"
+    headless = {key: value for key, value in os.environ.items() if "DISPLAY" not in key}
+    keel("eval", hopper, "env.max_episode_steps=30", f"--video={name}", env=headless)
+    assert [file.name for file in Path().iterdir()] == [name]
+    run("ffmpeg", "-i", f"file:{name}", "-f", "rawvideo", "-pix_fmt", "gray", "frames")
+    frames = np.fromfile("frames", np.uint8).reshape(-1, 480, 640).astype(float)
+    assert len(frames) == 10
+    assert frames[0].std() > 10
+    assert np.abs(frames[0] - frames[-1]).mean() > 0.1
+
+
+def test_a_missing_tool_is_named(hopper):
+    video = ["eval", hopper, "--video", "a.mp4"]
+    assert "needs ffmpeg" in keel(*video, status=2, env=os.environ | {"PATH": "/none"}).stderr
+    no_driver = os.environ | {"__EGL_VENDOR_LIBRARY_FILENAMES": "/none"}
+    assert "needs an EGL driver" in keel(*video, status=2, env=no_driver).stderr
+    no_screen = os.environ | {"DISPLAY": "", "WAYLAND_DISPLAY": "none"}
+    assert "cannot open a window" in keel("watch", hopper, status=2, env=no_screen).stderr
+
+
+@pytest.mark.skipif(not shutil.which("xvfb-run"), reason="needs Xvfb")
+def test_watch_plays_the_newest_policy(hopper):
+    output = run("xvfb-run", "-a", KEEL, "watch", hopper, "--episodes", "1")
+    assert re.search(r"after 30,720 steps: return \d", output.stdout + output.stderr)

@@ -1,0 +1,112 @@
+"""Runs that are stopped, killed, damaged and extended."""
+
+import os
+import random
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import pytest
+from safetensors import safe_open
+from support import KEEL, ROOT, SMALL, arrays, assert_same_run, checkpoints, evaluate, keel, rows, start, wait_for
+
+TRAIN = ["train", "trpo", "Hopper-v5", *SMALL, "checkpoint.every=2", "algo.decay_steps=4000"]
+
+
+def steps(epochs):
+    return f"total_steps={256 * epochs}"
+
+
+def lines_written(folder):
+    file = Path(folder) / "progress.csv"
+    return file.read_bytes().count(b"\n") if file.exists() else 0
+
+
+def test_extending_on_other_threads_is_exact():
+    keel(*TRAIN, steps(10), "threads=2", "--out", "whole")
+    keel(*TRAIN, steps(5), "threads=1", "--out", "parts")
+    assert "is finished" in keel("resume", "parts").stderr
+    keel("resume", "parts", steps(10), "threads=3")
+    assert_same_run("parts", "whole")
+    assert [file.stem[-2:] for file in checkpoints("whole")] == ["06", "08", "10"]
+
+
+def test_random_kills_change_nothing():
+    """KEEL_KILLS=50 is the long version."""
+    kills = int(os.environ.get("KEEL_KILLS", "6"))
+    moments = random.Random(1)
+    process = start(KEEL, *TRAIN, "total_steps=1e9", "--out", "killed")
+    for kill in range(kills):
+        assert "Hopper" in process.stderr.readline()
+        time.sleep(moments.uniform(0, 0.3))
+        assert process.poll() is None
+        process.kill()
+        process.communicate()
+        if kill + 1 < kills:
+            process = start(KEEL, "resume", "killed")
+    total = steps(lines_written("killed") + 3)
+    keel("resume", "killed", total)
+    keel(*TRAIN, total, "--out", "whole")
+    assert_same_run("killed", "whole")
+    best = "checkpoints/best.safetensors"
+    assert arrays(f"killed/{best}") == arrays(f"whole/{best}")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_and_a_second_writer_is_refused(number):
+    process = start(KEEL, *TRAIN, "checkpoint.every=0", "total_steps=1e9", "--out", "my run")
+    try:
+        wait_for(lambda: lines_written("my run") > 2)
+        assert "another process is writing" in keel("resume", "my run", status=2).stderr
+    finally:
+        process.send_signal(number)
+    assert "keel resume 'my run'" in process.communicate()[1]
+    assert process.returncode == 130
+    assert int(checkpoints("my run")[-1].stem[6:]) == len(rows("my run"))
+
+
+@pytest.mark.parametrize("damage", [lambda b: b[:-9], lambda b: b[:-9] + bytes([b[-9] ^ 1]) + b[-8:]])
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(damage):
+    keel(*TRAIN, steps(6), "--out", "whole")
+    shutil.copytree("whole", "damaged")
+    newest = checkpoints("damaged")[-1]
+    newest.write_bytes(damage(newest.read_bytes()))
+    assert "checksum" in keel("eval", newest, status=2).stderr
+    assert "checksum does not match; using the one before" in keel("resume", "damaged").stderr
+    assert_same_run("damaged", "whole")
+
+    for file in checkpoints("damaged"):
+        file.write_bytes(damage(file.read_bytes()))
+    assert "no earlier checkpoint" in keel("resume", "damaged", status=2).stderr
+    assert len(rows("damaged")) == 6
+
+
+def test_changes_that_cannot_apply_are_refused(hopper):
+    shutil.copytree(hopper, "run")
+    for change in ("seed=2", "policy.hidden=[8]", "algo.max_kl=0.5", "total_steps=5"):
+        assert change.split("=")[0] in keel("resume", "run", change, status=2).stderr
+    config = Path("run/config.yaml")
+    assert config.read_text() == (hopper / "config.yaml").read_text()
+    config.write_text(config.read_text().replace("seed: 1", "seed: 7"))
+    assert "seed is 7, but the run has 1" in keel("resume", "run", status=2).stderr
+
+
+def test_the_best_policy_is_kept_and_safetensors_opens_it(hopper):
+    scores = {int(row["epoch"]): float(row["eval_return"]) for row in rows(hopper) if row["eval_return"]}
+    with safe_open(hopper / "checkpoints/best.safetensors", "np") as file:
+        assert file.get_tensor("epoch") == max(scores, key=scores.get)
+        assert file.get_tensor("policy/layer0/weight").shape[0] == 11
+        assert file.metadata()["keel_format"] == "1"
+        assert "device" not in file.metadata()["config"]
+
+
+@pytest.mark.parametrize(("name", "score"), [("format-1", FORMAT_1_SCORE)])
+def test_every_released_format_opens(name, score):
+    shutil.copytree(ROOT / "tests/fixtures" / name, "run")
+    assert evaluate("run")["return_mean"] == pytest.approx(score, rel=1e-3)
+    before = rows("run")
+    keel("resume", "run", f"total_steps={int(before[-1]['steps']) + 1}")
+    after = rows("run")
+    assert len(after) == len(before) + 1
+    assert all(old.items() <= new.items() for old, new in zip(before, after, strict=False))

@@ -1,0 +1,171 @@
+#include <keel/samplers/sampler.h>
+
+#include <atomic>
+#include <cmath>
+#include <set>
+#include <thread>
+
+#include <keel/samplers/evaluator.h>
+
+#include "support/fixtures.h"
+
+namespace keel {
+namespace {
+
+SamplerOptions raw(int envs, int64_t steps) { return {envs, steps, false, false}; }
+
+struct Sampling {
+  Sampling(const Task& task, const SamplerOptions& options, int threads = 2, uint64_t seed = 1)
+      : pool(threads),
+        sampler(options, task, seed, pool, ranks),
+        evaluator(task, seed, pool, ranks) {}
+
+  const Batch& collect(const Actor& actor = FixedActor(0)) {
+    metrics = sampler.collect(actor);
+    return sampler.batch();
+  }
+  Evaluation evaluate(int64_t episodes) {
+    return evaluator.run(FixedActor(0, 1), sampler.observation_normalizer(), {episodes, true});
+  }
+
+  ThreadPool pool;
+  Collectives ranks;
+  Sampler sampler;
+  Evaluator evaluator;
+  Metrics metrics;
+};
+
+TEST(Sampler, TheObservationAtATimeLimitServesOnlyToBootstrap) {
+  Sampling run(Counter::task(3), raw(1, 7));
+  const Batch& batch = run.collect();
+  EXPECT_THAT(batch.observations, ElementsAre(0, 1, 2, 0, 1, 2, 0));
+  EXPECT_THAT(batch.next_observations, ElementsAre(1, 2, 3, 1, 2, 3, 1));
+  using enum Ending;
+  EXPECT_THAT(batch.endings, ElementsAre(kNone, kNone, kCut, kNone, kNone, kCut, kCut));
+  EXPECT_EQ(run.metrics["return_mean"], 3);
+  EXPECT_EQ(run.collect().observations[0], 1) << "the episode goes on in the next batch";
+}
+
+TEST(Sampler, TerminationOutranksTheTimeLimit) {
+  Sampling run(Counter::task(2, [](double& count, double) { return Step{1, count == 2}; }),
+               raw(1, 2));
+  EXPECT_EQ(run.collect().endings[1], Ending::kTerminated);
+}
+
+TEST(Sampler, TheTaskGetsTheClippedActionAndTheBatchTheSampledOne) {
+  Sampling run(Counter::task(9, [](double&, double action) { return Step{action}; }), raw(1, 2));
+  const Batch& batch = run.collect(FixedActor(5));
+  EXPECT_THAT(batch.actions, ElementsAre(5, 5));
+  EXPECT_THAT(batch.rewards, ElementsAre(1, 1));
+}
+
+TEST(Sampler, ThereIsNoMeanReturnWithoutAnEpisode) {
+  Sampling run(Counter::task(100), raw(2, 10));
+  run.collect();
+  EXPECT_TRUE(std::isnan(run.metrics["return_mean"]));
+}
+
+TEST(Sampler, NeighbouringSeedsShareNoEnvironment) {
+  std::set<float> firsts;
+  for (const uint64_t seed : {0, 1}) {
+    Sampling run(builtin_task("InvertedDoublePendulum-v5"), raw(4, 4), 2, seed);
+    const Batch& batch = run.collect();
+    for (int64_t row = 0; row < 4; ++row) firsts.insert(batch.observations[row * 9]);
+  }
+  EXPECT_EQ(firsts.size(), 8);
+}
+
+TEST(Sampler, GivesTheSameBitsAtAnyThreadCount) {
+  const auto outcome = [](int threads) {
+    Sampling run(builtin_task("Hopper-v5"), {.envs = 6, .batch_steps = 240}, threads);
+    for (int epoch = 0; epoch < 3; ++epoch) {
+      run.collect(FixedActor(0, 1));
+      run.sampler.accept();
+    }
+    const Batch& batch = run.sampler.batch();
+    return std::tuple(batch.observations, batch.actions, batch.rewards, run.evaluate(5).return_std,
+                      State::save([&](const State& state) { run.sampler.visit(state); }));
+  };
+  const auto alone = outcome(1);
+  for (const int threads : {2, 3, 8}) EXPECT_TRUE(outcome(threads) == alone) << threads;
+}
+
+TEST(Sampler, ADivergenceEndsItsEpisodeAndStoresNoJump) {
+  const auto blow_up = [](double& count, double) {
+    if (count < 2) return Step{.reward = 1};
+    count = 1e12;
+    return Step{.reward = 1e12, .diverged = true};
+  };
+  Sampling run(Counter::task(10, blow_up), raw(1, 6));
+  const Batch& batch = run.collect();
+  EXPECT_EQ(run.metrics["divergences"], 3);
+  EXPECT_THAT(batch.rewards, ElementsAre(1, 0, 1, 0, 1, 0));
+  EXPECT_THAT(batch.next_observations, testing::Each(1));
+  EXPECT_EQ(batch.endings[1], Ending::kTerminated);
+}
+
+TEST(Sampler, AWorkersErrorStopsTheOthersAtOnce) {
+  std::atomic<int> steps = 0;
+  const auto script = [&](double&, double) {
+    if (++steps == 10) throw Error("the tenth step");
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    return Step{};
+  };
+  Sampling run(Counter::task(100000, script), raw(4, 40000), 4);
+  EXPECT_EQ(message_of<Error>([&] { run.collect(); }), "the tenth step");
+  EXPECT_LT(steps, 4000);
+  steps = 0;
+  EXPECT_EQ(message_of<Error>([&] { run.evaluate(4); }), "the tenth step");
+  EXPECT_LT(steps, 4000);
+}
+
+TEST(Sampler, RewardsAreDividedByTheDeviationOfTheirReturn) {
+  Sampling run(Counter::task(2), {.envs = 1, .batch_steps = 4, .reward_discount = 0.5});
+  // The discounted returns are 1, 1.5, 1, 1.5.
+  EXPECT_THAT(run.collect().rewards, testing::Each(testing::FloatNear(1 / 0.25, 1e-5)));
+}
+
+TEST(Evaluator, AnEndlessEpisodeEndsAtItsCap) {
+  Sampling run(Counter::task(1000000), raw(1, 2));
+  const Evaluation result = run.evaluate(1);
+  EXPECT_EQ(result.length_mean, 1000000);
+  EXPECT_EQ(result.return_mean, 1000000);
+}
+
+TEST(Evaluator, ReportsTheMeanAndDeviationOverManyRounds) {
+  Sampling run(Counter::task(1, [](double&, double a) { return Step{a > 0 ? 3.0 : 1.0}; }),
+               raw(1, 2));
+  const Evaluation result = run.evaluate(1000);
+  EXPECT_EQ(result.episodes, 1000);
+  EXPECT_NEAR(result.return_mean, 2, 0.15);
+  EXPECT_NEAR(result.return_std, std::sqrt((result.return_mean - 1) * (3 - result.return_mean)),
+              1e-12);
+}
+
+Normalizer fitted(const std::vector<std::vector<double>>& batches) {
+  Normalizer normalizer(1, true);
+  for (const std::vector<double>& batch : batches) {
+    Normalizer::Tally tally = normalizer.empty_tally();
+    for (const double& value : batch) normalizer.count({&value, 1}, tally);
+    normalizer.merge(tally);
+  }
+  return normalizer;
+}
+
+TEST(Normalizer, MergedBatchesEqualOneBatch) {
+  const Normalizer normalizer = fitted({{1001, 1002}, {1003, 1004, 1010}});
+  EXPECT_NEAR(normalizer.mean()[0], 1004, 1e-9);
+  EXPECT_NEAR(normalizer.scale()[0], 1 / std::sqrt(10.0), 1e-9);
+}
+
+TEST(Normalizer, AConstantThatStartsToMoveIsClipped) {
+  const Normalizer normalizer = fitted({{7, 7, 7}});
+  std::array<float, 1> result{};
+  normalizer.apply(std::array{7.0}, result);
+  EXPECT_EQ(result[0], 0);
+  normalizer.apply(std::array{8.0}, result);
+  EXPECT_EQ(result[0], 10);
+}
+
+}  // namespace
+}  // namespace keel

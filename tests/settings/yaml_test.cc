@@ -1,0 +1,172 @@
+#include <locale>
+
+#include <keel/core/text.h>
+#include <keel/io/csv.h>
+
+#include "support/properties.h"
+
+namespace keel {
+namespace {
+
+struct Example {
+  int64_t steps = 1;
+  double discount = 0.5;
+  bool flag = false;
+  std::string name = "vpg";
+  Setting resolved;
+
+  explicit Example(const std::string& text) {
+    resolved = OptionReader::read(parse_yaml(text, "a.yaml"), [this](OptionReader& reader) {
+      reader.add("steps", steps, "", at_least(1));
+      reader.add("flag", flag, "");
+      reader.section("algo", [this](OptionReader& algo) {
+        algo.add("name", name, "", {"vpg", "trpo"});
+        algo.add("discount", discount, "", between(0, 1));
+      });
+    });
+  }
+};
+
+std::string objection(const std::string& text) {
+  return message_of([&] { Example{text}; });
+}
+
+TEST(Yaml, AMisspeltKeyOrChoiceGetsItsLineAndTheNearestName) {
+  EXPECT_EQ(objection("algo:\n  discuont: 1"),
+            "a.yaml:2: unknown key algo.discuont; did you mean discount?");
+  EXPECT_EQ(objection("\nalgo: {name: tpro}"), "a.yaml:2: algo.name is tpro; did you mean trpo?");
+}
+
+TEST(Yaml, ARepeatedKeyGetsBothLines) {
+  EXPECT_THAT(objection("steps: 1\nflag: true\nsteps: 2"),
+              HasSubstr("steps is given twice, on lines 1 and 3"));
+}
+
+TEST(Yaml, CountsAreReadAsPeopleWriteThem) {
+  for (const std::string text :
+       {"1e6", "1_000_000", "1000000.0", "1E+6", "+1000000", "'1000000'"}) {
+    EXPECT_EQ(Example("steps: " + text).steps, 1000000) << text;
+  }
+  EXPECT_EQ(Example("steps: 010").steps, 10);
+}
+
+TEST(Yaml, ABadValueGetsItsKeyValueAndRange) {
+  for (const std::string text : {"1.5", "-1", ".nan", ".inf", "1,000", "[1]"}) {
+    EXPECT_EQ(objection("steps: " + text),
+              concat("a.yaml:1: steps is ", text, "; it must be a whole number of at least 1"));
+  }
+  EXPECT_EQ(objection("algo:\n  discount: 0,99"),
+            "a.yaml:2: algo.discount is 0,99; it must be a number from 0 to 1");
+  EXPECT_THAT(objection("algo:\n  discount: .nan"), HasSubstr("discount is .nan; it must be"));
+  EXPECT_THAT(objection("algo: {discount: 0,99}"), HasSubstr("write decimals with a point"));
+  EXPECT_THAT(objection("steps:\nflag: true"), HasSubstr("a.yaml:1: steps is empty; it must be"));
+}
+
+TEST(Yaml, NothingIsSilentlyDropped) {
+  EXPECT_THAT(objection("steps: 1\n---\nsteps: 2\n"), HasSubstr("a.yaml:3: a second document"));
+  EXPECT_EQ(Example("---\nsteps: 2\n---\n").steps, 2);
+  EXPECT_EQ(objection("algo:\n  name: \"trpo\nsteps: 5\n"),
+            "a.yaml:2: a quote opens here and is not closed");
+  EXPECT_EQ(objection("algo:\n\tname: trpo\n"), "a.yaml:2: indent with spaces, not tabs");
+}
+
+TEST(Yaml, AnchorsAndMergeKeysWork) {
+  const Example merged(
+      "base: &base {name: trpo, discount: 0.1}\nalgo:\n  discount: 0.9\n  <<: *base\n");
+  EXPECT_EQ(merged.name, "trpo");
+  EXPECT_EQ(merged.discount, 0.9);
+  EXPECT_THAT(objection("unused: &base {name: trpo}"), HasSubstr("unknown key unused"));
+}
+
+TEST(Yaml, EncodingsAndLetterCaseMakeNoDifference) {
+  const std::string clean = "steps: 7\nflag: true\nalgo: {name: trpo}\n";
+  std::string little = "\xFF\xFE";
+  std::string big = "\xFE\xFF";
+  for (const char letter : clean) {
+    little += {letter, '\0'};
+    big += {'\0', letter};
+  }
+  for (const std::string& text :
+       {"\xEF\xBB\xBF" + clean, little, big,
+        std::string("steps: 7\r\nflag: True\r\nalgo: {name: TRPO} # é\r\n")}) {
+    EXPECT_EQ(to_yaml(Example(text).resolved), to_yaml(Example(clean).resolved));
+  }
+}
+
+TEST(Yaml, ACommaDecimalLocaleMakesNoDifference) {
+  struct German : std::numpunct<char> {
+    [[nodiscard]] char do_decimal_point() const override { return ','; }
+    [[nodiscard]] char do_thousands_sep() const override { return '.'; }
+    [[nodiscard]] std::string do_grouping() const override { return "\3"; }
+  };
+  const auto written = [] {
+    return to_yaml(Example("{steps: 1e6, algo: {discount: 0.25}}").resolved) +
+           Table{{"a"}, {{1234.5}}}.text();
+  };
+  const std::string plain = written();
+  const std::locale before = std::locale::global(std::locale(std::locale(), new German));
+  const std::string german = written();
+  std::locale::global(before);
+  EXPECT_EQ(german, plain);
+  EXPECT_THAT(plain, AllOf(HasSubstr("1000000"), HasSubstr("0.25"), HasSubstr("1234.5")));
+}
+
+TEST(Yaml, FilesPastTheLimitsAreRefused) {
+  TemporaryFolder folder;
+  const auto refused = [&](const std::string& text) {
+    return message_of([&] { read_yaml(folder.write("a.yaml", text)); });
+  };
+  EXPECT_THAT(message_of([&] { read_yaml(folder / ""); }), HasSubstr("is a folder"));
+  EXPECT_THAT(refused("# nothing\n"), HasSubstr("is empty"));
+  EXPECT_THAT(refused(std::string(kLargestConfigBytes + 1, '#')), HasSubstr("limit of 1.0 MiB"));
+  EXPECT_THAT(refused("a: " + std::string(40, '[') + std::string(40, ']')),
+              HasSubstr("limit of 32"));
+  std::string bomb = "a0: &a0 [x, x, x, x]\n";
+  for (int i = 1; i < 20; ++i) {
+    bomb += concat('a', i, ": &a", i, " [", join(std::vector(4, concat("*a", i - 1))), "]\n");
+  }
+  EXPECT_THAT(refused(bomb), HasSubstr("limit of 100,000"));
+  EXPECT_THAT(refused("a: &a [*a]"), HasSubstr("refers to what contains it"));
+}
+
+TEST(Yaml, OverridesTakeListsAndTheLastOneWins) {
+  EXPECT_EQ(parse_overrides({"a.b=[1,2]", "a.c=x: y", "d=1", "d=2"}).describe(),
+            "{a: {b: [1, 2], c: x: y}, d: 2}");
+  EXPECT_THAT(message_of([] { parse_overrides({"a..b=1"}); }), HasSubstr("expected key=value"));
+}
+
+TEST(Yaml, AnySavedValueReadsBackExactly) {
+  EXPECT_TRUE(holds([](double number, const std::vector<uint8_t>& letters) {
+    std::string text;
+    for (const uint8_t letter : letters) text += static_cast<char>(' ' + letter % 95);
+    const auto declare = [](double& x, std::string& y) {
+      return [&x, &y](OptionReader& reader) {
+        reader.add("x", x, "");
+        reader.add("y", y, "");
+      };
+    };
+    double number_back = 0;
+    std::string text_back;
+    OptionReader::read(parse_yaml(to_yaml(OptionReader::read({}, declare(number, text))), ""),
+                       declare(number_back, text_back));
+    return number_back == number && text_back == text;
+  }));
+}
+
+TEST(Yaml, AnyTextIsReadOrRefusedWithItsPlace) {
+  const std::vector<std::string> pieces = {"steps", "algo", ": ", "\n",  "  ",  "- ", "[",
+                                           "]",     "{",    "}",  ",",   "&a ", "*a", "<<",
+                                           "\"",    "'",    "1",  "---", "? ",  "#",  "|"};
+  EXPECT_TRUE(holds([&](const std::vector<uint8_t>& picks) {
+    std::string text;
+    for (const uint8_t pick : picks) text += pieces[pick % pieces.size()];
+    try {
+      return Example(text).steps >= 1;
+    } catch (const InputError& error) {
+      return std::string_view(error.what()).starts_with("a.yaml:");
+    }
+  }));
+}
+
+}  // namespace
+}  // namespace keel

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "support/tensor_fixtures.h"
+
+namespace keel {
+
+// The devices that this program tests. Its main file defines it.
+std::vector<std::string> devices_under_test();
+
+// Skips, with the reason, if the device is not there.
+class DeviceTest : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    try {
+      device_ = open_device(GetParam());
+    } catch (const InputError& reason) {
+      GTEST_SKIP() << reason.what();
+    }
+  }
+
+  [[nodiscard]] at::Device device() const { return device_; }
+
+  static Config garage(Config::Overrides overrides, const Registry& registry = {}) {
+    overrides.push_back("device=" + GetParam());
+    Setting settings = read_yaml(KEEL_SOURCE_DIR "/examples/garage.yaml");
+    settings.merge(parse_overrides(overrides));
+    const std::string name = settings.find("algo.name")->text;
+    if (name == "vpg" || name == "ppo") settings.erase("algo.fisher");
+    if (settings.find("value_function.type") != nullptr) {
+      settings.erase("value_function.hidden");
+      settings.erase("value_function.activation");
+    }
+    return Config(settings, registry);
+  }
+
+ private:
+  at::Device device_ = at::kCPU;
+};
+
+#define KEEL_ON_EVERY_DEVICE(Suite)                                          \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(devices_under_test()), \
+                           [](const auto& test) { return test.param; })
+
+}  // namespace keel

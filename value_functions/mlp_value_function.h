@@ -1,0 +1,39 @@
+#pragma once
+
+#include <keel/nn/mlp.h>
+#include <keel/optimizers/adam.h>
+#include <keel/optimizers/minibatches.h>
+#include <keel/value_functions/value_function.h>
+
+namespace keel {
+
+/// A network fitted to the returns by Adam on the squared error.
+class MlpValueFunction : public ValueFunction {
+ public:
+  struct Options {
+    MlpOptions network{};
+    AdamOptions adam{};
+    MinibatchOptions minibatches{};
+
+    void declare(OptionReader& reader) {
+      network.declare(reader);
+      adam.declare(reader);
+      minibatches.declare(reader);
+    }
+  };
+
+  MlpValueFunction(const Options& options, const Context& context);
+
+  [[nodiscard]] Tensor predict(const States& states) const override;
+  void fit(const States& states, const Tensor& returns, int64_t steps_taken) override;
+  void visit(const State& state) override;
+
+ private:
+  const Context& context_;
+  Mlp mlp_;
+  Tensor weights_;
+  Adam adam_;
+  Minibatches minibatches_;
+};
+
+}  // namespace keel
