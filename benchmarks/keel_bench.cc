@@ -1,6 +1,6 @@
 // Times training against its floor, a bare loop of mj_step on the stock model.
 //
-//     keel_bench TASK EPOCHS [key=value...]
+//     keel_bench TASK EPOCHS [--preset] [key=value...]
 //
 // After each epoch the floor replays that epoch's own states and actions, so that both see the same
 // contacts and the same moment of a noisy machine. It prints one JSON object.
@@ -12,6 +12,7 @@
 #include <keel/core/errors.h>
 #include <keel/core/stopwatch.h>
 #include <keel/envs/mujoco_environment.h>
+#include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/trainer.h>
 
 namespace keel {
@@ -95,18 +96,23 @@ nlohmann::json measure(const std::string& task, int epochs, Config::Overrides ov
   Recorded::make_inner = Config::preset("trpo", task).task().make;
   Registry registry;
   registry.add_environment<Recorded>("recorded");
-  overrides.emplace_back("evaluation.every=0");
-  Trainer trainer(Config::preset("trpo", "recorded", overrides, registry));
+  Setting settings;
+  if (std::erase(overrides, "--preset") > 0) settings = Config::preset("trpo", task).resolved();
+  settings.erase("env");
+  overrides.insert(overrides.end(), {"algo.name=trpo", "env.name=recorded", "evaluation.every=0"});
+  settings.merge(parse_overrides(overrides));
+  Trainer trainer(Config(settings, registry));
   ThreadPool pool(trainer.threads());
 
-  nlohmann::json result = {{"batch_steps", trainer.config().run().sampler.batch_steps}};
+  nlohmann::json result;
+  result["batch_steps"].push_back(trainer.config().run().sampler.batch_steps);
   for (int epoch = 0; epoch < epochs; ++epoch) {
     const Stopwatch stopwatch;
     const Metrics metrics = trainer.run_epoch();
     result["epoch_seconds"].push_back(stopwatch.seconds());
     result["floor_seconds"].push_back(floor_seconds(pool));
     for (const char* const name :
-         {"sample_seconds", "update_seconds", "policy_seconds", "value_seconds"}) {
+         {"sample_seconds", "update_seconds", "policy_seconds", "value_seconds", "memory_peak"}) {
       result[name].push_back(metrics[name]);
     }
   }
@@ -115,7 +121,7 @@ nlohmann::json measure(const std::string& task, int epochs, Config::Overrides ov
   MemoryGuard guard(trainer.device());
   const Stopwatch stopwatch;
   for (int i = 0; i < kChecks; ++i) guard.end_epoch(i);
-  result["guard_seconds"] = stopwatch.seconds() / kChecks;
+  result["guard_seconds"].push_back(stopwatch.seconds() / kChecks);
   return result;
 }
 
@@ -123,7 +129,7 @@ nlohmann::json measure(const std::string& task, int epochs, Config::Overrides ov
 }  // namespace keel
 
 int main(int argc, char** argv) try {
-  if (argc < 3) throw keel::Error("usage: keel_bench TASK EPOCHS [key=value...]");
+  if (argc < 3) throw keel::Error("usage: keel_bench TASK EPOCHS [--preset] [key=value...]");
   std::cout << keel::measure(argv[1], std::stoi(argv[2]), {argv + 3, argv + argc}) << '\n';
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

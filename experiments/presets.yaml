@@ -1,9 +1,79 @@
 # What `keel train ALGO TASK` starts from: the options' defaults, then `all`, then the task's entry.
 trpo:
-  InvertedDoublePendulum-v5:
-    total_steps: 100000
+  all: &natural
+    sampler: {batch_steps: 4096}
+    algo: {max_kl: 0.02, decay_steps: 1e6}
+  # Once the poles stay up, advantages are mostly noise. The entropy bonus keeps the policy meeting
+  # the states that it must recover from.
+  InvertedDoublePendulum-v5: &pendulum
+    total_steps: 98304
     sampler: {batch_steps: 1024}
     policy: {hidden: [32, 32]}
     value_function: {hidden: [32, 32]}
-    algo: {max_kl: 0.03, cg_damping: 0.01, decay_steps: 100000}
+    algo: {discount: 0.97, entropy_bonus: 0.1, max_kl: 0.03, decay_steps: 98304}
     evaluation: {every: 5}
+  InvertedPendulum-v5: &short
+    total_steps: 100000
+    sampler: {batch_steps: 1024}
+    algo: {discount: 0.98, decay_steps: 100000}
+  CartPole-v1: *short
+  Pendulum-v1:
+    total_steps: 200000
+    sampler: {batch_steps: 1024}
+    algo: {discount: 0.9, decay_steps: 200000}
+  Reacher-v5: &reaching
+    sampler: {batch_steps: 2048}
+    policy: {initial_log_std: -1}
+    algo: {discount: 0.95}
+  Pusher-v5: *reaching
+  Swimmer-v5: &swimming
+    sampler: {envs: 2, batch_steps: 2048}
+    policy: {initial_log_std: 0}
+    value_function: {epochs: 20}
+    algo: {discount: 0.9999, max_kl: 0.01, cg_iterations: 25, decay_steps: 0}
+  Hopper-v5: &upright
+    algo: {discount: 0.995, max_kl: 0.03}
+  Walker2d-v5: *upright
+  HalfCheetah-v5:
+    algo: {gae_lambda: 0.9, cg_damping: 0.02, max_kl: 0.04}
+  Ant-v5: &quiet
+    policy: {initial_log_std: -1}
+  Humanoid-v5: &quieter
+    policy: {initial_log_std: -1.5}
+  HumanoidStandup-v5: *quieter
+
+npg:
+  all: *natural
+  InvertedDoublePendulum-v5: *pendulum
+  InvertedPendulum-v5: *short
+  CartPole-v1: *short
+  Reacher-v5: *reaching
+  Pusher-v5: *reaching
+  Swimmer-v5: *swimming
+  Ant-v5: *quiet
+  Humanoid-v5: *quieter
+  HumanoidStandup-v5: *quieter
+
+vpg:
+  all:
+    sampler: {batch_steps: 1024}
+    algo: {decay_steps: 1e6}
+  InvertedDoublePendulum-v5:
+    policy: {hidden: [32, 32]}
+    value_function: {hidden: [32, 32]}
+    algo: {discount: 0.97, entropy_bonus: 0.05}
+    evaluation: {every: 25}
+  Reacher-v5: *reaching
+  Pusher-v5: *reaching
+  Ant-v5: *quiet
+  Humanoid-v5: *quieter
+  HumanoidStandup-v5: *quieter
+
+ppo:
+  all:
+    algo: {decay_steps: 1e6}
+  Reacher-v5: *reaching
+  Pusher-v5: *reaching
+  Ant-v5: *quiet
+  Humanoid-v5: *quieter
+  HumanoidStandup-v5: *quieter

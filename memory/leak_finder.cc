@@ -22,9 +22,10 @@ bool same_line(const StackFrame& a, const StackFrame& b) {
 
 // The change by origin over the measured repeats. The warm-up is recorded too, so that a block
 // which merely replaces an older one cancels out.
-Snapshot measure_growth(const Part& part, const MemoryProbe& probe, const LeakOptions& options) {
+Snapshot measure_growth(const Part& part, const MemoryProbe& probe, const LeakOptions& options,
+                        bool stacks) {
   const MemoryProbe host(c10::kCPU);
-  const Ledger ledger;
+  const Ledger ledger(stacks);
   Snapshot growth;
   for (const auto& [count, sign] :
        {std::pair{options.warm_up, -1}, std::pair{options.repeats, 1}}) {
@@ -40,31 +41,42 @@ Snapshot measure_growth(const Part& part, const MemoryProbe& probe, const LeakOp
   return growth;
 }
 
-PartReport summarize(const std::string& name, const Snapshot& growth, double repeats) {
-  PartReport report{name, static_cast<double>(growth.tensor_bytes) / repeats, 0, {}};
-  int64_t heap_bytes = 0;
-  for (const auto& [origin, amount] : growth.totals) {
-    if (origin.kind == Ledger::Kind::kHeap) heap_bytes += amount.bytes;
-  }
-  report.heap_bytes = static_cast<double>(heap_bytes) / repeats;
-  if (!report.leaks()) return report;
-
+std::vector<LeakSite> find_sites(const std::string& name, const Snapshot& growth, double repeats) {
+  std::vector<LeakSite> sites;
   for (const auto& [origin, amount] : growth.totals) {
     const std::vector<StackFrame> stack = resolve_stack(origin.stack);
     const StackFrame line = responsible_frame(stack);
     auto site = std::ranges::find_if(
-        report.sites, [&](const LeakSite& known) { return same_line(known.line, line); });
-    if (site == report.sites.end()) site = report.sites.insert(site, {line, stack, name});
+        sites, [&](const LeakSite& known) { return same_line(known.line, line); });
+    if (site == sites.end()) site = sites.insert(site, {line, stack, name});
     (origin.kind == Ledger::Kind::kTensor ? site->tensor_bytes : site->heap_bytes) +=
         static_cast<double>(amount.bytes);
   }
-  for (LeakSite& site : report.sites) {
+  for (LeakSite& site : sites) {
     site.tensor_bytes /= repeats;
     site.heap_bytes /= repeats;
   }
   const auto size = [](const LeakSite& site) { return site.tensor_bytes + site.heap_bytes; };
-  std::erase_if(report.sites, [&](const LeakSite& site) { return size(site) <= 0; });
-  std::ranges::stable_sort(report.sites, std::greater(), size);
+  std::erase_if(sites, [&](const LeakSite& site) { return size(site) <= 0; });
+  std::ranges::stable_sort(sites, std::greater(), size);
+  return sites;
+}
+
+PartReport examine(const Part& part, const MemoryProbe& probe, LeakOptions options) {
+  Snapshot growth = measure_growth(part, probe, options, /*stacks=*/false);
+  const auto per_repeat = [&](int64_t bytes) {
+    return static_cast<double>(bytes) / options.repeats;
+  };
+  PartReport report{part.name,
+                    per_repeat(growth.tensor_bytes),
+                    per_repeat(growth.totals[{Ledger::Kind::kHeap, {}}].bytes),
+                    {}};
+  if (!report.leaks()) return report;
+  // Stacks are slow, so only a part that grew goes again with them. It goes for twice as long, to
+  // catch a vector that doubles.
+  options.repeats *= 2;
+  report.sites =
+      find_sites(part.name, measure_growth(part, probe, options, /*stacks=*/true), options.repeats);
   return report;
 }
 
@@ -84,8 +96,7 @@ LeakReport find_leaks(const std::vector<Part>& parts, c10::Device device,
   LeakReport report{probe.device().str(), Ledger::sees_heap(), {}};
   std::vector<LeakSite> known;
   for (const Part& part : parts) {
-    report.parts.push_back(
-        summarize(part.name, measure_growth(part, probe, options), options.repeats));
+    report.parts.push_back(examine(part, probe, options));
     for (LeakSite& site : report.parts.back().sites) {
       known.push_back(site);
       site.blamed_part = std::ranges::find_if(known, [&](const LeakSite& earlier) {

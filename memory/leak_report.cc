@@ -58,6 +58,11 @@ std::string LeakReport::text() const {
     table += concat(column(part.name, 16), column(format_fixed(part.tensor_bytes, 1), 12),
                     column(heap_tracked ? format_fixed(part.heap_bytes, 1) : "-", 12),
                     part.leaks() ? "  leaks\n" : "\n");
+    if (part.leaks() && part.sites.empty()) {
+      details += concat('\n', part.name,
+                        " grew at first, and no line was seen to later. If it is a buffer that "
+                        "fills, lengthen the warm-up.\n");
+    }
     for (const LeakSite& site : part.sites) {
       if (site.blamed_part == part.name) details += describe(site);
     }

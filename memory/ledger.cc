@@ -22,6 +22,7 @@ struct Block {
 // model of thread-local storage may itself call malloc.
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool recording = false;
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool inside = false;
+constinit bool with_stacks = false;
 constinit std::mutex mutex;
 constinit std::atomic<std::unordered_map<void*, Block>*> blocks = nullptr;
 
@@ -42,11 +43,12 @@ void with_blocks(const Work& work) {
 Ledger::Pause::Pause() : was_recording_(std::exchange(recording, false)) {}
 Ledger::Pause::~Pause() { recording = was_recording_; }
 
-Ledger::Ledger() {
+Ledger::Ledger(bool stacks) {
   if (blocks != nullptr) throw Error("only one leak search can run at a time");
   std::array<void*, 1> frame{};
   backtrace(frame.data(), 1);  // Its first call loads the unwinder, which allocates.
   blocks = new std::unordered_map<void*, Block>;
+  with_stacks = stacks;
   recording = true;
 }
 
@@ -82,7 +84,8 @@ void Ledger::allocated(void* address, size_t size, Kind kind) noexcept {
   if (!recording || address == nullptr) return;
   with_blocks([&](auto& table) {
     Block& block = table[address] = {{kind, {}}, size};
-    backtrace(block.origin.stack.data(), static_cast<int>(block.origin.stack.size()));
+    if (with_stacks)
+      backtrace(block.origin.stack.data(), static_cast<int>(block.origin.stack.size()));
   });
 }
 

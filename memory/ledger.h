@@ -8,7 +8,7 @@
 
 namespace keel {
 
-/// While one exists, it records the call stack of each of its thread's allocations that is still
+/// While one exists, it records each of its thread's allocations that is still
 /// alive. The tensor allocator reports to it, and so does `malloc` in a program that links
 /// keel::heap_tracking. With none, a report costs one load.
 class Ledger {
@@ -38,7 +38,8 @@ class Ledger {
     bool was_recording_;
   };
 
-  Ledger();
+  /// Without `stacks`, which cost microseconds each, all origins of a kind are one.
+  explicit Ledger(bool stacks = false);
   ~Ledger();
   Ledger(const Ledger&) = delete;
   Ledger& operator=(const Ledger&) = delete;

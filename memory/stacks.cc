@@ -44,17 +44,24 @@ StackFrame responsible_frame(const std::vector<StackFrame>& stack) {
                                         "libmujoco",       "libc.so",
                                         "sanitizer",       "memory/ledger.cc",
                                         "memory/probe.cc", "memory/heap_tracking.cc"};
+  // Without debug information, Keel's own hooks are known only by their names.
+  constexpr std::array kHooks = {"keel::Ledger::", "malloc",        "calloc",
+                                 "realloc",        "aligned_alloc", "posix_memalign"};
   const auto is_own = [&](const StackFrame& frame) {
-    return std::ranges::none_of(kLibraryFiles, [&](const char* piece) {
-      return frame.file.find(piece) != std::string::npos;
-    });
+    return std::ranges::none_of(kHooks,
+                                [&](const char* name) {
+                                  return frame.line == 0 && frame.function.starts_with(name);
+                                }) &&
+           std::ranges::none_of(kLibraryFiles, [&](const char* piece) {
+             return frame.file.find(piece) != std::string::npos;
+           });
   };
-  // The allocator's own frames come first, and have no file names in a stripped binary. So start
-  // where they end: at the first frame that is known to be a library's, if there is one close by.
-  constexpr ptrdiff_t kAllocatorFrames = 4;
-  const auto near = stack.begin() + std::min(kAllocatorFrames, std::ssize(stack));
-  const auto library = std::find_if_not(stack.begin(), near, is_own);
-  const auto frame = std::find_if(library != near ? library : stack.begin(), stack.end(), is_own);
+  // Whatever allocates inside an operator, its caller is responsible.
+  const auto is_operator = [](const StackFrame& frame) {
+    return frame.function.starts_with("at::_ops::");
+  };
+  const auto outside = std::find_if(stack.rbegin(), stack.rend(), is_operator).base();
+  const auto frame = std::find_if(outside, stack.end(), is_own);
   return frame != stack.end() ? *frame : StackFrame{"unknown", "", 0};
 }
 

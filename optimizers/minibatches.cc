@@ -22,7 +22,9 @@ void Minibatches::for_each(int64_t rows, int64_t steps_taken,
   std::iota(order.begin(), order.end(), 0);
   for (int epoch = 0; epoch < epochs_; ++epoch) {
     for (int64_t i = rows - 1; i > 0; --i) std::swap(order[i], order[random.below(i + 1)]);
-    for (const Tensor& indices : upload(order, context_.device).split(std::min(size_, rows))) {
+    // Equal parts, because Adam would give a last one of a few rows a full step of its noise.
+    for (const Tensor& indices :
+         upload(order, context_.device).tensor_split(1 + (rows - 1) / size_)) {
       step(indices);
     }
   }

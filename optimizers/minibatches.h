@@ -14,7 +14,7 @@ struct MinibatchOptions {
 
   void declare(OptionReader& reader) {
     reader.add("epochs", epochs, "Passes over each batch", at_least(1));
-    reader.add("minibatch", size, "Rows in each gradient step, over all ranks", at_least(1));
+    reader.add("minibatch", size, "Most rows in a gradient step, over all ranks", at_least(1));
   }
 };
 

@@ -62,14 +62,16 @@ TEST(Trainer, WeightsOfAnotherWidthAreRefusedAndChangeNothing) {
 
 TEST(Trainer, OneBadNumberRefusesOneUpdate) {
   for (const bool in_reward : {true, false}) {
-    std::atomic<int> steps = 0;
+    std::atomic<bool> armed = false;
     Trainer trainer(scripted_config("ppo", [&](double& count, double action) {
-      const bool bad = ++steps == 100;
+      if (std::isnan(count)) return Step{.terminated = true};
+      const bool bad = count == 5 && armed.exchange(false);
       if (bad && !in_reward) count = kMissing;
-      return Step{.reward = bad && in_reward ? kMissing : action, .terminated = std::isnan(count)};
+      return Step{.reward = bad && in_reward ? kMissing : action};
     }));
     trainer.run_epoch();
     const Arrays before = state_under(trainer, kLearned);
+    armed = true;
     EXPECT_EQ(trainer.run_epoch()["refused"], 1);
     EXPECT_THAT(trainer.refusal(),
                 HasSubstr(in_reward ? "a reward is NaN" : "an observation is NaN"));

@@ -101,7 +101,7 @@ def test_the_best_policy_is_kept_and_safetensors_opens_it(hopper):
         assert "device" not in file.metadata()["config"]
 
 
-@pytest.mark.parametrize(("name", "score"), [("format-1", FORMAT_1_SCORE)])
+@pytest.mark.parametrize(("name", "score"), [("format-1", 49.42381)])
 def test_every_released_format_opens(name, score):
     shutil.copytree(ROOT / "tests/fixtures" / name, "run")
     assert evaluate("run")["return_mean"] == pytest.approx(score, rel=1e-3)

@@ -21,7 +21,7 @@ class DeviceTest : public testing::TestWithParam<std::string> {
   [[nodiscard]] at::Device device() const { return device_; }
 
   static Config garage(Config::Overrides overrides, const Registry& registry = {}) {
-    overrides.push_back("device=" + GetParam());
+    overrides.insert(overrides.end(), {"device=" + GetParam(), "evaluation.episodes=2"});
     Setting settings = read_yaml(KEEL_SOURCE_DIR "/examples/garage.yaml");
     settings.merge(parse_overrides(overrides));
     const std::string name = settings.find("algo.name")->text;

@@ -33,9 +33,10 @@ void trace(const Task& task, int episodes, int steps) {
     std::ranges::transform(bounds, words.begin(), format_number);
     return words;
   };
-  std::cout << nlohmann::json{{"observation",
-                               {texts(spaces.observation.low), texts(spaces.observation.high)}},
-                              {"action", {texts(spaces.action.low), texts(spaces.action.high)}},
+  std::cout << nlohmann::json{{"observation", std::array{texts(spaces.observation.low),
+                                                         texts(spaces.observation.high)}},
+                              {"action",
+                               std::array{texts(spaces.action.low), texts(spaces.action.high)}},
                               {"choices", spaces.choices},
                               {"limit", task.max_episode_steps}}
             << '\n';

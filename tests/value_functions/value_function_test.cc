@@ -17,7 +17,7 @@ TEST(LinearBaseline, RecoversAFunctionOfItsFeatures) {
   EXPECT_LT(relative_error(baseline.predict(states), returns), 1e-5);
 }
 
-TEST(MlpValueFunction, FitsWithALastMinibatchOfOneRow) {
+TEST(MlpValueFunction, FitsWhenTheMinibatchLeavesOneRowOver) {
   const Bandit bandit;
   const States states{at::randn({65, 5}), at::zeros({65})};
   const Tensor returns = states.observations.sum(1).tanh() + 2;

@@ -1,0 +1,125 @@
+"""Keel's benchmarks. Each figure is a median of paired ratios, because machines are noisy."""
+
+import argparse
+from collections.abc import Iterable
+from pathlib import Path
+from statistics import median
+
+from measure import BATCH_STEPS, CORES, MATCHED, Keel, Peers
+
+PENDULUM = "InvertedDoublePendulum-v5"
+TASKS = [PENDULUM, "Hopper-v5", "HalfCheetah-v5", "Ant-v5", "Humanoid-v5"]
+# The peer, its environments and its LibTorch threads. A short trial picks each one's fastest.
+SETUPS = {
+    "sb3-contrib": [("sb3", 16, 1), ("sb3", 64, 1), ("sb3", 64, CORES), ("sb3-processes", 8, 1)],
+    "Tianshou": [("tianshou", 16, 1), ("tianshou", 64, 1), ("tianshou", 64, CORES)],
+}
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(str(cell) for cell in cells), "|", flush=True)
+
+
+def table(title: str, *columns: str) -> None:
+    print(f"\n{title}\n")
+    row(*columns)
+    print("|---" * len(columns) + "|")
+
+
+def ratio(above: Iterable[float], below: Iterable[float]) -> float:
+    return median(a / b for a, b in zip(above, below, strict=True))
+
+
+def floor(keel: Keel, options: argparse.Namespace) -> None:
+    title = f"Whole training beside a bare mj_step loop, {CORES} threads"
+    table(title, "Task", "Steps/s", "Floor", "Share", "Update, ms", "Guard's share")
+    cases = [(task, task, MATCHED) for task in options.tasks]
+    cases.append((f"{PENDULUM}, preset", PENDULUM, ["--preset"]))
+    for name, task, settings in cases:
+        run = keel.beside_floor(task, 10 * options.rounds, *settings)
+        steps, epoch = run["batch_steps"][0], median(run["epoch_seconds"])
+        row(
+            name,
+            f"{steps / epoch:,.0f}",
+            f"{steps / median(run['floor_seconds']):,.0f}",
+            f"{ratio(run['floor_seconds'], run['epoch_seconds']):.0%}",
+            f"{1000 * median(run['update_seconds']):.1f}",
+            f"{run['guard_seconds'][0] / epoch:.3%}",
+        )
+
+
+def scaling(keel: Keel, options: argparse.Namespace) -> None:
+    table("Ten times the batch", "Fisher product", "Update time", "Peak tensor bytes")
+    for fisher in ("closed_form", "autograd"):
+        pairs = [
+            [
+                keel.beside_floor(PENDULUM, 3, *MATCHED, f"algo.fisher={fisher}", f"sampler.batch_steps={rows}")
+                for rows in (10 * BATCH_STEPS, BATCH_STEPS)
+            ]
+            for _ in range(options.rounds)
+        ]
+        growth = [
+            median(median(large[name]) / median(small[name]) for large, small in pairs)
+            for name in ("update_seconds", "memory_peak")
+        ]
+        row(fisher, *(f"{value:.1f}x" for value in growth))
+
+
+def ranks(keel: Keel, options: argparse.Namespace) -> None:
+    table("MPI on Ant-v5, in steps/s", "Two ranks of one thread", "One process of two", "Ratio")
+    pairs = [
+        [keel.matched("Ant-v5", 8, *layout).steps_per_second for layout in ((1, 2), (2, 1))]
+        for _ in range(options.rounds)
+    ]
+    split, whole = zip(*pairs, strict=True)
+    row(f"{median(split):,.0f}", f"{median(whole):,.0f}", f"{ratio(split, whole):.0%}")
+
+
+def peers(keel: Keel, options: argparse.Namespace) -> None:
+    others = Peers(options.peer_environment)
+    columns = ["Its envs, threads", "Its steps/s", "Speed", "Update speed", "Peak memory"]
+    table("Matched work: Keel as a multiple of each peer", "Task", "Peer", *columns)
+    for task in options.tasks:
+        for name, setups in SETUPS.items():
+            best = max(setups, key=lambda setup: others.matched(setup, task, 3).steps_per_second)
+            pairs = [(keel.matched(task, 5), others.matched(best, task, 5)) for _ in range(options.rounds)]
+            row(
+                task,
+                name,
+                f"{best[1]}{' processes' * best[0].endswith('processes')}, {best[2]}",
+                f"{median(b.steps_per_second for _, b in pairs):,.0f}",
+                f"{median(a.steps_per_second / b.steps_per_second for a, b in pairs):.1f}x",
+                f"{median(b.update_seconds / a.update_seconds for a, b in pairs):.1f}x",
+                f"{median(a.peak_bytes / b.peak_bytes for a, b in pairs):.2f}x",
+            )
+
+
+def solve(keel: Keel, options: argparse.Namespace) -> None:
+    others = Peers(options.peer_environment)
+    table(f"From launch to 9,100 on {PENDULUM}", "Seed", "Keel, s", "sb3-contrib, s", "Ratio")
+    ratios = []
+    for seed in range(1, 6):
+        ours, rows = keel.train(["trpo", PENDULUM, f"seed={seed}", "evaluation.stop_at_return=9100"])
+        if float(rows[-1]["eval_return"] or 0) < 9100:
+            raise SystemExit(f"Keel did not solve the task on seed {seed}")
+        theirs = others.launch("solve", PENDULUM, 1, 1, seed)
+        ratios.append(theirs.seconds / ours.seconds)
+        row(seed, f"{ours.seconds:.1f}", f"{theirs.seconds:.1f}", f"{ratios[-1]:.1f}x")
+    row("median", "", "", f"{median(ratios):.1f}x")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (floor, scaling, ranks, peers, solve)}
+    parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
+    parser.add_argument("parts", nargs="*", choices=parts, help="which to run [all]")
+    parser.add_argument("--tasks", nargs="+", default=TASKS, help="for floor and peers")
+    parser.add_argument("--rounds", type=int, default=3, help="pairs behind each median [3]")
+    parser.add_argument("--build", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--peer-environment", type=Path, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    for name in options.parts or parts:
+        parts[name](Keel(options.build), options)
+
+
+if __name__ == "__main__":
+    main()
