@@ -105,9 +105,13 @@ Metrics improve_and_fit(const Agent& agent, const Samples& samples,
     }
     seconds[index] = stopwatch.seconds();
   };
-  if (agent.context.device.is_cpu()) {
+  // Each thread that uses a GPU gets a cuBLAS workspace, so only this one does. And ranks overlap
+  // all or none: a failed phase would otherwise wait for one that another rank has not begun.
+  double objections = agent.context.device.is_cpu() && agent.context.pool.threads() > 1 ? 0 : 1;
+  agent.context.ranks.sum(std::span(&objections, 1));
+  if (objections == 0) {
     agent.context.pool.for_each(2, phase);
-  } else {  // Each thread that uses a GPU gets a cuBLAS workspace, so only this one does.
+  } else {
     phase(0);
     phase(1);
   }

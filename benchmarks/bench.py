@@ -53,7 +53,9 @@ def scaling(keel: Keel, options: argparse.Namespace) -> None:
     for fisher in ("closed_form", "autograd"):
         pairs = [
             [
-                keel.beside_floor(PENDULUM, 3, *MATCHED, f"algo.fisher={fisher}", f"sampler.batch_steps={rows}")
+                keel.beside_floor(
+                    PENDULUM, 3, *MATCHED, f"algo.fisher={fisher}", f"sampler.batch_steps={rows}"
+                )
                 for rows in (10 * BATCH_STEPS, BATCH_STEPS)
             ]
             for _ in range(options.rounds)
@@ -82,7 +84,10 @@ def peers(keel: Keel, options: argparse.Namespace) -> None:
     for task in options.tasks:
         for name, setups in SETUPS.items():
             best = max(setups, key=lambda setup: others.matched(setup, task, 3).steps_per_second)
-            pairs = [(keel.matched(task, 5), others.matched(best, task, 5)) for _ in range(options.rounds)]
+            pairs = [
+                (keel.matched(task, 5), others.matched(best, task, 5))
+                for _ in range(options.rounds)
+            ]
             row(
                 task,
                 name,
@@ -99,7 +104,9 @@ def solve(keel: Keel, options: argparse.Namespace) -> None:
     table(f"From launch to 9,100 on {PENDULUM}", "Seed", "Keel, s", "sb3-contrib, s", "Ratio")
     ratios = []
     for seed in range(1, 6):
-        ours, rows = keel.train(["trpo", PENDULUM, f"seed={seed}", "evaluation.stop_at_return=9100"])
+        ours, rows = keel.train(
+            ["trpo", PENDULUM, f"seed={seed}", "evaluation.stop_at_return=9100"]
+        )
         if float(rows[-1]["eval_return"] or 0) < 9100:
             raise SystemExit(f"Keel did not solve the task on seed {seed}")
         theirs = others.launch("solve", PENDULUM, 1, 1, seed)

@@ -86,6 +86,17 @@ Setting to_setting(const std::vector<Value>& values) {
 }
 Setting to_setting(const Interval& value) { return to_setting(std::vector{value.low, value.high}); }
 
+// A key that exists in a section below is more likely meant than one that is spelt alike.
+std::string suggest_key(const std::string& key, const Setting& known) {
+  std::vector<std::string> names;
+  std::vector<std::string> nested;
+  for (const Setting& option : known.children) {
+    names.push_back(option.key);
+    if (option.find(key) != nullptr) nested.push_back(concat(option.key, '.', key));
+  }
+  return nested.empty() ? suggest(key, names) : concat("did you mean ", join(nested, " or "), '?');
+}
+
 }  // namespace
 
 Setting OptionReader::read(const Setting& settings, const Declare& declare,
@@ -95,14 +106,11 @@ Setting OptionReader::read(const Setting& settings, const Declare& declare,
 
 Setting OptionReader::run(const Declare& declare) {
   declare(*this);
-  std::vector<std::string> known;
-  known.reserve(resolved_.children.size());
-  for (const Setting& option : resolved_.children) known.push_back(option.key);
   for (const Setting& setting : settings_.children) {
-    if (std::ranges::find(known, setting.key) != known.end()) continue;
+    if (std::ranges::count(resolved_.children, setting.key, &Setting::key) > 0) continue;
     const std::string hint = parse_number(setting.key)
                                  ? "a comma separates entries, so write decimals with a point"
-                                 : suggest(setting.key, known);
+                                 : suggest_key(setting.key, resolved_);
     if (setting.reused && prefix_.empty() && !hint.starts_with("did you mean")) continue;
     throw InputError(concat(setting.where(), "unknown key ", prefix_, setting.key, "; ", hint));
   }

@@ -1,5 +1,7 @@
 #include <keel/envs/mjcf.h>
 
+#include <crc32c/crc32c.h>
+
 #include <algorithm>
 #include <array>
 #include <fstream>
@@ -142,20 +144,21 @@ Model load_model(const fs::path& file) {
   return model;
 }
 
-fs::path copy_model(const fs::path& file, const fs::path& folder) {
-  const fs::path main = absolute(file).lexically_normal();
-  const auto files = FileRecorder::files_of(main);
+ModelFiles::ModelFiles(const fs::path& file) : main(absolute(file).lexically_normal()) {
+  auto files = FileRecorder::files_of(main);
   fs::path root = main.parent_path();
   for (const auto& [path, bytes] : files) {
     while (*path.lexically_relative(root).begin() == "..") root = root.parent_path();
   }
-  for (const auto& [path, bytes] : files) {
-    const fs::path target = folder / path.lexically_relative(root);
-    create_directories(target.parent_path());
-    std::ofstream stream(target, std::ios::binary);
-    if (!(stream << bytes).flush()) throw Error(concat("cannot write ", target.string()));
-  }
-  return main.lexically_relative(root);
+  for (auto& [path, bytes] : files) contents[path.lexically_relative(root)] = std::move(bytes);
+  main = main.lexically_relative(root);
+}
+
+uint32_t ModelFiles::checksum() const {
+  std::string all;
+  for (const auto& [path, bytes] : contents) all += bytes;
+  std::erase(all, '\r');  // Git may change line ends on the way to another machine.
+  return crc32c::Crc32c(all);
 }
 
 }  // namespace keel

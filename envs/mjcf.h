@@ -3,6 +3,7 @@
 #include <mujoco/mujoco.h>
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -17,9 +18,16 @@ Model builtin_model(const std::string& name);
 /// A user's MJCF file. Throws InputError with MuJoCo's message.
 Model load_model(const std::filesystem::path& file);
 
-/// Copies a model, with its includes and assets, into `folder`, and returns the main file's path
-/// relative to it. Files that the model names by an absolute path stay where they are.
-std::filesystem::path copy_model(const std::filesystem::path& file,
-                                 const std::filesystem::path& folder);
+/// A model with its includes and assets, by paths relative to a folder that holds them all. Files
+/// that the model names by an absolute path are left out.
+struct ModelFiles {
+  explicit ModelFiles(const std::filesystem::path& file);
+
+  /// The same wherever the files are.
+  [[nodiscard]] uint32_t checksum() const;
+
+  std::filesystem::path main;
+  std::map<std::filesystem::path, std::string> contents;
+};
 
 }  // namespace keel

@@ -7,11 +7,11 @@ trpo:
   # the states that it must recover from.
   InvertedDoublePendulum-v5: &pendulum
     total_steps: 98304
-    sampler: {batch_steps: 1024}
+    sampler: {envs: 32, batch_steps: 2048}
     policy: {hidden: [32, 32]}
     value_function: {hidden: [32, 32]}
-    algo: {discount: 0.97, entropy_bonus: 0.1, max_kl: 0.03, decay_steps: 98304}
-    evaluation: {every: 5}
+    algo: {discount: 0.97, entropy_bonus: 0.13, max_kl: 0.05, decay_steps: 98304}
+    evaluation: {every: 4}
   InvertedPendulum-v5: &short
     total_steps: 100000
     sampler: {batch_steps: 1024}
@@ -61,7 +61,8 @@ vpg:
   InvertedDoublePendulum-v5:
     policy: {hidden: [32, 32]}
     value_function: {hidden: [32, 32]}
-    algo: {discount: 0.97, entropy_bonus: 0.05}
+    sampler: {envs: 32}
+    algo: {discount: 0.97, entropy_bonus: 0.08, learning_rate: 0.006}
     evaluation: {every: 25}
   Reacher-v5: *reaching
   Pusher-v5: *reaching

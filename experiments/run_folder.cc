@@ -33,6 +33,10 @@ std::map<int64_t, fs::path, std::greater<>> list_checkpoints(const fs::path& fol
   return files;
 }
 
+fs::path best_checkpoint(const fs::path& folder) {
+  return folder / kCheckpoints / concat("best", kExtension);
+}
+
 bool is_robot(const Setting& settings) {
   const Setting* const name = settings.find("env.name");
   return name != nullptr && name->text == "robot";
@@ -116,6 +120,8 @@ std::optional<std::pair<fs::path, Checkpoint>> newest_checkpoint(const fs::path&
       std::cerr << concat("warning: ", error.what(), "; using the one before\n");
     }
   }
+  const fs::path best = best_checkpoint(folder);
+  if (exists(best)) return std::pair(best, Checkpoint::read(best));
   return std::nullopt;
 }
 
@@ -130,7 +136,12 @@ RunFolder RunFolder::create(const fs::path& folder, const Setting& settings) {
   Setting own = settings;
   if (is_robot(settings)) {  // With its own copy, a run outlives edits to the model, and moves.
     const fs::path copy = absolute(folder) / kModel;
-    own.set("env.model", Setting::of(copy / copy_model(settings.find("env.model")->text, copy)));
+    const ModelFiles files(settings.find("env.model")->text);
+    for (const auto& [name, bytes] : files.contents) {
+      create_directories((copy / name).parent_path());
+      write_atomically(copy / name, bytes);
+    }
+    own.set("env.model", Setting::of(copy / files.main));
   }
   run.write_config(own);
   return run;
@@ -162,8 +173,7 @@ void RunFolder::save(const Arrays& state, int64_t epoch, int keep) const {
 }
 
 void RunFolder::save_best(const Arrays& state) const {
-  write_atomically(path_ / kCheckpoints / concat("best", kExtension),
-                   make_checkpoint(settings_, state).encode());
+  write_atomically(best_checkpoint(path_), make_checkpoint(settings_, state).encode());
 }
 
 }  // namespace keel

@@ -21,7 +21,7 @@ Setting settings_of(const Checkpoint& checkpoint, const std::filesystem::path& f
 void require_run(const std::filesystem::path& folder);
 
 /// The newest checkpoint of a run that is whole, with a warning for each newer one that is not.
-/// Nothing if it has none yet; InputError if all are damaged.
+/// The best one if there is no other; nothing if it has none yet; InputError if all are damaged.
 std::optional<std::pair<std::filesystem::path, Checkpoint>> newest_checkpoint(
     const std::filesystem::path& folder);
 

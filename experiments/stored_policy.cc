@@ -33,6 +33,14 @@ std::unique_ptr<StoredPolicy> StoredPolicy::open(const std::filesystem::path& so
   // Acting needs neither, and this program may not know the user's own that trained the policy.
   settings.erase("value_function");
   settings.set("algo", parse_overrides({"name=trpo"}));
+  if (changes.find("env.model") != nullptr) {
+    settings.erase("env.model_checksum");
+  } else if (settings.find("env.model_checksum") != nullptr &&
+             !std::filesystem::exists(settings.find("env.model")->text)) {
+    throw InputError(
+        concat(file.string(),
+               " is a robot's, and has left its run's model folder behind; add env.model=PATH"));
+  }
   settings.merge(changes);
   return std::make_unique<StoredPolicy>(Config(settings, registry), checkpoint);
 }

@@ -108,7 +108,19 @@ void Trainer::save(const std::filesystem::path& file) {
   if (rig_->ranks.rank() == 0) write_atomically(file, checkpoint.encode());
 }
 
-void Trainer::load(const std::filesystem::path& file) { restore(Checkpoint::read(file).arrays); }
+void Trainer::load(const std::filesystem::path& file) {
+  const Checkpoint checkpoint = Checkpoint::read(file);
+  // Weights of the right shapes would still mean something else under another activation.
+  const Setting saved = settings_of(checkpoint, file);
+  for (const char* const key : {"policy.activation", "value_function.activation"}) {
+    const Setting* const before = saved.find(key);
+    const Setting* const now = config_.resolved().find(key);
+    if (before == nullptr || now == nullptr || before->text == now->text) continue;
+    throw InputError(
+        concat(key, " is ", now->text, ", but ", file.string(), " has ", before->text));
+  }
+  restore(checkpoint.arrays);
+}
 
 int64_t Trainer::steps() const { return rig_->sampler.steps(); }
 const Policy& Trainer::policy() const { return *rig_->policy; }

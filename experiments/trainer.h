@@ -34,7 +34,7 @@ class Trainer {
 
   /// All that the run remembers. Rank 0's has every rank's environments.
   [[nodiscard]] Arrays state();
-  /// Throws InputError, and changes nothing, if the arrays are of another kind of run.
+  /// Throws InputError, and changes nothing, if an array is missing or has another shape.
   void restore(const Arrays& state);
   /// The same through a checkpoint file, which `keel eval` and `keel export` also read.
   void save(const std::filesystem::path& file);

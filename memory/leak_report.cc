@@ -1,6 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <ranges>
+#include <span>
 
 #include <keel/core/text.h>
 #include <keel/memory/leak_finder.h>
@@ -25,10 +27,10 @@ std::string describe(const LeakSite& site) {
   std::string text = concat("\n", site.blamed_part, " keeps ", format_fixed(site.tensor_bytes, 1),
                             " tensor bytes and ", format_fixed(site.heap_bytes, 1),
                             " heap bytes a repeat, allocated at\n  ", describe(site.line), '\n');
-  auto frame = std::ranges::find(site.stack, site.line.file, &StackFrame::file);
-  for (int shown = 0; frame != site.stack.end() && ++frame != site.stack.end() && shown < kFrames;
-       ++shown) {
-    text += concat("    from ", describe(*frame), '\n');
+  const auto blamed = std::ranges::find(site.stack, site.line.file, &StackFrame::file);
+  for (const StackFrame& caller :
+       std::span(blamed, site.stack.end()) | std::views::drop(1) | std::views::take(kFrames)) {
+    text += concat("    from ", describe(caller), '\n');
   }
   return text;
 }

@@ -31,16 +31,16 @@ install_group() {
   tool=$(installer) || exit 1
   echo "Installing the $name dependencies into $prefix" >&2
   printf '%s\n' "$spec" >"$file"
-  local -a command=(env create)
+  local -a action=(env create)
   if [[ $name == base ]]; then
     rm -rf "$prefix" # half-made, or made from other pins
   elif [[ $tool == */conda ]]; then
-    command=(env update)
+    action=(env update)
   else
-    command=(install)
+    action=(install)
   fi
   if ! CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true CONDA_OVERRIDE_CUDA=${CONDA_OVERRIDE_CUDA:-13.0} \
-    PYTHONNOUSERSITE=1 "$tool" "${command[@]}" --prefix "$prefix" --file "$file" >"$log" 2>&1; then
+    PYTHONNOUSERSITE=1 "$tool" "${action[@]}" --prefix "$prefix" --file "$file" >"$log" 2>&1; then
     tail -n 20 "$log" >&2
     echo "run: $tool could not install the $name dependencies; $log has its output" >&2
     exit 1

@@ -41,7 +41,9 @@ def tidy(unit: dict[str, str], work: Path) -> bool:
     stamp = work / hashlib.sha256(text.encode()).hexdigest()
     if not stamp.exists():
         command = ["clang-tidy", "--quiet", f"--config-file={ROOT}/.clang-tidy", f"-p={work}"]
-        result = subprocess.run([*command, unit["file"]], capture_output=True, text=True, check=False)
+        result = subprocess.run(
+            [*command, unit["file"]], capture_output=True, text=True, check=False
+        )
         if result.returncode != 0:
             print(result.stdout or result.stderr, flush=True)
             return False
@@ -53,6 +55,7 @@ def tidy_all(build: Path, sources: list[Path]) -> bool:
     work = build / "lint"
     work.mkdir(exist_ok=True)
     units = json.loads((build / "compile_commands.json").read_text())
+    units = [unit for unit in units if Path(unit["file"]) != build / "embedded.cc"]  # Only data.
     for unit in units:  # Clang does not know GCC's vectoriser flag.
         unit["command"] = re.sub(r" -fvect-cost-model=\S+| -Werror", "", unit["command"])
     (work / "compile_commands.json").write_text(json.dumps(units))
@@ -70,7 +73,9 @@ def main(build: Path, fix: bool) -> int:
     files = project_files()
     cpp = [file for file in files if file.suffix in (".h", ".cc")]
     python = [file for file in files if file.suffix == ".py"]
-    shell = [f for f in files if f.suffix == ".sh" or f.read_bytes().startswith(b"#!/usr/bin/env bash")]
+    shell = [
+        f for f in files if f.suffix == ".sh" or f.read_bytes().startswith(b"#!/usr/bin/env bash")
+    ]
     typed = [file for file in python if not file.is_relative_to(ROOT / "tests")]
     results = {
         "clang-format": passes("clang-format", *(["-i"] if fix else ["-n", "--Werror"]), *cpp),

@@ -9,12 +9,20 @@ namespace {
 Model read_model(OptionReader& reader) {
   std::filesystem::path file;
   reader.add("model", file, "An MJCF file, relative to the config");
-  if (file.empty()) return nullptr;
   Model model;
+  int64_t actual = 0;
   try {
-    model = load_model(file);
+    if (!file.empty()) model = load_model(file);
+    if (model) actual = ModelFiles(file).checksum();
   } catch (const Error& error) {
     reader.refuse("model", concat("it does not load: ", error.what()));
+  }
+  int64_t expected = actual;
+  reader.add("model_checksum", expected, "Of the model's files. Keel fills it in, to notice edits");
+  if (!model) return nullptr;
+  if (expected != actual) {
+    reader.refuse("model_checksum", concat("the model's files have changed since. Restore them, or "
+                                           "for a new run remove this key"));
   }
   if (model->nu == 0) {
     reader.refuse("model", "it has no actuators; add a <motor> or <position> under <actuator>");
@@ -36,6 +44,12 @@ int read_keyframe(OptionReader& reader, const mjModel* model) {
   if (id < 0) {
     reader.refuse("keyframe", concat("the model has no such keyframe; ",
                                      suggest(name, object_names(*model, mjOBJ_KEY))));
+  }
+  for (int64_t i = 0; i < model->nu; ++i) {
+    const Interval range{model->actuator_ctrlrange[2 * i], model->actuator_ctrlrange[2 * i + 1]};
+    if (range.contains(model->key_ctrl[id * model->nu + i])) continue;
+    reader.refuse("keyframe", concat("its control ", i, " is outside [", range.low, ", ",
+                                     range.high, "]; give the <key> a ctrl that holds its pose"));
   }
   return id;
 }
@@ -59,6 +73,20 @@ RobotOptions::Termination read_termination(OptionReader& reader, const mjModel& 
   if (reader.given("range") == nullptr) reader.refuse("range", "give the healthy [low, high]");
   reader.add("range", termination.range, "The episode ends when a value leaves this");
   return termination;
+}
+
+// A robot that starts outside a healthy range would only ever have episodes of one step.
+void require_healthy_start(OptionReader& reader, const mjModel& model, int keyframe,
+                           const RobotOptions::Termination& rule) {
+  const std::unique_ptr<mjData, decltype(&mj_deleteData)> data(mj_makeData(&model), mj_deleteData);
+  mj_resetDataKeyframe(&model, data.get(), keyframe);
+  mj_forward(&model, data.get());
+  std::vector<double> values;
+  rule.signal.read(model, *data, std::vector<double>(model.nu), true, values);
+  for (const double value : values) {
+    if (!rule.range.contains(value))
+      reader.refuse("range", concat("the robot starts at ", value, ", outside it"));
+  }
 }
 
 }  // namespace
@@ -85,6 +113,7 @@ void RobotOptions::declare(OptionReader& reader) {
               [&](OptionReader& entry) { rewards.push_back(read_reward(entry, loaded())); });
   reader.list("terminations", "Ranges that a healthy robot stays inside", [&](OptionReader& entry) {
     terminations.push_back(read_termination(entry, loaded()));
+    require_healthy_start(entry, *model, keyframe, terminations.back());
   });
   if (model && observations.empty()) {
     reader.refuse("observations", "list at least one, such as {read: joint_position}");

@@ -78,7 +78,12 @@ void Signal::read_axes(OptionReader& reader, const mjModel& model) {
   reader.add("axes", names, "x, y, z or indices from 0; empty means all");
   int narrowest = width(model, ids_.front());
   for (const int id : ids_) narrowest = std::min(narrowest, width(model, id));
-  const std::string letters = source_ == Source::kBodyOrientation ? "wxyz" : "xyz";
+  // Four numbers are a quaternion. Among other readings, its letters would be ambiguous.
+  const auto quaternions =
+      std::ranges::count_if(ids_, [&](int id) { return width(model, id) == 4; });
+  const std::string letters = quaternions == 0                  ? "xyz"
+                              : quaternions == std::ssize(ids_) ? "wxyz"
+                                                                : "";
   for (const std::string& name : names) {
     const size_t letter = name.size() == 1 ? letters.find(lowercase(name)) : std::string::npos;
     const int64_t axis = letter != std::string::npos ? static_cast<int64_t>(letter)

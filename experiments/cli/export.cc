@@ -10,6 +10,8 @@ ExitStatus export_command(const Arguments& arguments) {
   if (arguments.onnx.empty() && arguments.header.empty()) {
     throw InputError("say what to write, with --onnx FILE or --header FILE");
   }
+  if (arguments.onnx == arguments.header)
+    throw InputError("--onnx and --header name the same file");
   const DeployedPolicy policy = StoredPolicy::open(only_word(arguments, "run or checkpoint"),
                                                    arguments.overrides, arguments.registry)
                                     ->deploy();

@@ -43,6 +43,7 @@ void add_run(std::vector<Group>& groups, const fs::path& run, const fs::path& na
 // A folder that is no run stands for the runs in it, as a sweep's does.
 std::vector<Group> read_groups(const std::vector<std::string>& folders) {
   std::vector<Group> groups;
+  std::set<fs::path> seen;
   for (const fs::path folder : folders) {
     std::set<fs::path> inside;
     std::error_code not_a_folder;
@@ -54,6 +55,7 @@ std::vector<Group> read_groups(const std::vector<std::string>& folders) {
       inside.insert(folder);
     }
     for (const fs::path& run : inside) {
+      if (!seen.insert(canonical(run)).second) continue;
       add_run(groups, run, run.filename().string().starts_with("seed-") ? run.parent_path() : run);
     }
   }
@@ -106,6 +108,9 @@ std::string legend_for(const Group& group, const std::vector<Group>& groups) {
 ExitStatus plot_command(const Arguments& arguments) {
   if (!arguments.overrides.empty()) require_run(arguments.overrides.front());
   if (arguments.words.empty()) throw InputError("name at least one run, or a sweep's folder");
+  if (!lowercase(arguments.out).ends_with(".svg")) {
+    throw InputError(concat("plot writes SVG, so --out must end in .svg, unlike ", arguments.out));
+  }
   require_output_file(arguments.out);
   const std::vector<Group> groups = read_groups(arguments.words);
   const std::map<std::string, std::string> labels = {{"return_mean", "Training return"},
@@ -126,6 +131,9 @@ ExitStatus plot_command(const Arguments& arguments) {
                                            labels.contains(metric) ? labels.at(metric) : metric});
     }
     panel->curves.push_back(summarize(group, figure.legend.size(), "steps", metric));
+    if (panel->curves.back().points.empty()) {
+      std::cerr << concat("warning: ", group.name, " has no values of ", metric, '\n');
+    }
     memory.curves.push_back(
         summarize(group, figure.legend.size(), "epoch", "memory_allocated", 1024));
     figure.legend.push_back(legend_for(group, groups));

@@ -3,9 +3,22 @@
 #include <keel/core/text.h>
 #include <keel/experiments/cli/support.h>
 #include <keel/experiments/cli/training_loop.h>
+#include <keel/io/csv.h>
 
 namespace keel {
 namespace {
+
+// With no checkpoint a run starts over, which is right only if it was stopped before its first.
+void require_nothing_to_lose(const std::filesystem::path& run, const Config::Run& options) {
+  if (!exists(run / kProgressFile)) return;
+  const int64_t rows = std::ssize(Table::read(run / kProgressFile).rows);
+  if ((options.checkpoint_every > 0 && rows > options.checkpoint_every) ||
+      rows * options.sampler.batch_steps >= options.total_steps) {
+    throw InputError(concat(run.string(), " has ", rows,
+                            " epochs of results but no checkpoint; to start over, remove its ",
+                            kProgressFile));
+  }
+}
 
 // Rank 0 chooses the checkpoint, so that all ranks load the same one.
 void restore(Trainer& trainer, const std::filesystem::path& run, const Arguments& arguments) {
@@ -15,6 +28,8 @@ void restore(Trainer& trainer, const std::filesystem::path& run, const Arguments
     require_same_run(Config(settings_of(checkpoint, file), arguments.registry).resolved(),
                      trainer.config().resolved());
     bytes = checkpoint.encode();
+  } else if (arguments.ranks.rank() == 0) {
+    require_nothing_to_lose(run, Config::load(run / kConfigFile, {}, arguments.registry).run());
   }
   bytes = arguments.ranks.broadcast(bytes);
   if (!bytes.empty()) trainer.restore(Checkpoint::decode(bytes, run.string()).arrays);
@@ -41,7 +56,7 @@ ExitStatus resume_command(const Arguments& arguments) {
   if (trainer.finished()) {
     if (folder) {
       std::cerr << concat(
-          done, " and is finished; to go on, raise ",
+          done, " and is finished, so nothing was changed; to go on, raise ",
           trainer.steps() < config.run().total_steps ? "evaluation.stop_at_return" : "total_steps",
           '\n');
     }

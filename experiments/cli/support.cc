@@ -36,6 +36,9 @@ std::filesystem::path only_word(const Arguments& arguments, const char* what) {
 }
 
 void require_output_file(const std::filesystem::path& file) {
+  if (file.extension() == ".safetensors") {
+    throw InputError(concat(file.string(), " is a checkpoint's name; choose another"));
+  }
   if (is_directory(file)) throw InputError(concat(file.string(), " is a folder; name a file"));
   if (!is_directory(absolute(file).parent_path())) {
     throw InputError(concat("cannot write ", file.string(), ": its folder does not exist"));
@@ -53,6 +56,7 @@ void catch_stop_signals() {
   action.sa_handler = [](int) { stop = true; };
   action.sa_flags = SA_RESTART;
   sigaction(SIGTERM, &action, nullptr);
+  sigaction(SIGUSR1, &action, nullptr);  // The one that mpirun passes on without killing.
   action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
   sigaction(SIGINT, &action, nullptr);
 }

@@ -6,6 +6,7 @@
 #include <keel/core/text.h>
 #include <keel/experiments/cli/support.h>
 #include <keel/experiments/run_folder.h>
+#include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/stored_policy.h>
 #include <keel/experiments/trainer.h>
 #include <keel/io/process.h>
@@ -27,6 +28,9 @@ struct Job {
 };
 
 std::vector<Job> read_seeds(const Arguments& arguments) {
+  if (parse_overrides(arguments.overrides).find("seed") != nullptr) {
+    throw InputError("a sweep takes its seeds from --seeds; leave seed= out");
+  }
   std::vector<Job> jobs;
   for (const std::string& text : arguments.seeds) {
     const int64_t seed = parse_integer(text).value_or(-1);
@@ -48,15 +52,17 @@ std::vector<std::string> command_for(const Job& job, const Config& config, int t
     wanted.erase("env.model");  // Each run has its own copy.
     require_same_run(Config::load(job.run / kConfigFile, {}, arguments.registry).resolved(),
                      wanted);
-    command.insert(command.end(),
-                   {"resume", absolute(job.run), concat("total_steps=", config.run().total_steps)});
+    command.insert(command.end(), {"resume", absolute(job.run)});
+    for (const char* const key : {"total_steps", "device", "evaluation", "checkpoint", "memory"}) {
+      const Setting& value = *wanted.find(key);
+      command.push_back(
+          concat(key, '=', value.kind == Setting::Kind::kMap ? to_flow_yaml(value) : value.text));
+    }
   } else {
     command.insert(command.end(), {"train", "--out", absolute(job.run)});
     command.insert(command.end(), arguments.words.begin(), arguments.words.end());
+    command.insert(command.end(), arguments.overrides.begin(), arguments.overrides.end());
   }
-  std::ranges::copy_if(arguments.overrides, std::back_inserter(command), [&](const auto& change) {
-    return command[1] == "train" || !change.starts_with("env.model=");
-  });
   command.insert(command.end(), {concat("seed=", job.seed), concat("threads=", threads)});
   return command;
 }

@@ -47,10 +47,9 @@ class Recorder {
 
   // The best comes first: a resumed run would not know that it was still to be written.
   void save(const Arrays& state, bool best, bool latest) const {
-    if (best) folder_.save_best(state);
-    if (!latest) return;
     csv_.sync();
-    folder_.save(state, trainer_.epoch(), trainer_.config().run().checkpoints_kept);
+    if (best) folder_.save_best(state);
+    if (latest) folder_.save(state, trainer_.epoch(), trainer_.config().run().checkpoints_kept);
   }
 
   void report_stop(const std::string& program) {

@@ -228,6 +228,10 @@ Setting parse_yaml(std::string_view text, const std::string& file) {
 }
 
 Setting read_yaml(const std::filesystem::path& file) {
+  if (file.extension() == ".xml") {
+    throw InputError(
+        concat(file.string(), " is a model, not a config; name it as env.model in a YAML file"));
+  }
   Setting settings = parse_yaml(read_file(file, kLargestConfigBytes), file.string());
   if (settings.kind != Kind::kMap) {
     throw InputError(
@@ -241,6 +245,12 @@ std::string to_yaml(const Setting& settings) {
   YAML::Emitter out;
   emit(out, settings, 0);
   return concat(out.c_str(), '\n');
+}
+
+std::string to_flow_yaml(const Setting& settings) {
+  YAML::Emitter out;
+  emit(out, settings, /*depth=*/2);
+  return out.c_str();
 }
 
 Setting parse_overrides(const std::vector<std::string>& arguments) {

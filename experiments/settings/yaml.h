@@ -16,6 +16,8 @@ Setting parse_yaml(std::string_view text, const std::string& file);
 /// The same for a file, which must hold a map.
 Setting read_yaml(const std::filesystem::path& file);
 std::string to_yaml(const Setting& settings);
+/// On one line, as the value of an override.
+std::string to_flow_yaml(const Setting& settings);
 
 /// Reads "a.b=value" arguments. A value is YAML, so lists and maps work.
 Setting parse_overrides(const std::vector<std::string>& arguments);

@@ -96,10 +96,33 @@ TEST_F(Robot, ACopyTakesItsIncludesAndMeshesAlong) {
   folder_.write("meshes/rock.obj",
                 "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n");
   EXPECT_THAT(check_environment(task()), testing::IsEmpty());
-  const std::filesystem::path main = copy_model(folder_ / "robot/robot.xml", folder_ / "copy");
+  const ModelFiles files(folder_ / "robot/robot.xml");
+  for (const auto& [name, bytes] : files.contents) folder_.write("copy" / name, bytes);
   remove_all(folder_ / "robot");
   remove_all(folder_ / "meshes");
-  EXPECT_EQ(load_model(folder_ / "copy" / main)->nmesh, 1);
+  EXPECT_EQ(load_model(folder_ / "copy" / files.main)->nmesh, 1);
+  EXPECT_EQ(ModelFiles(folder_ / "copy" / files.main).checksum(), files.checksum());
+}
+
+TEST_F(Robot, AQuaternionsLettersStartAtW) {
+  write_model(
+      kServo,
+      R"(<worldbody><body name="top" quat="0.6 0 0 0.8"><geom size="0.01" pos="5 0 0"/></body></worldbody>
+      <sensor><framequat name="turn" objtype="xbody" objname="top"/></sensor>)");
+  const Episode episode(task("{observations: [{read: sensor, of: turn, axes: z}, {read: "
+                             "body_orientation, of: top, axes: z}]}"),
+                        Random(1, "test"));
+  EXPECT_NEAR(episode.observation()[0], 0.8, 1e-12);
+  EXPECT_NEAR(episode.observation()[1], 0.8, 1e-12);
+}
+
+TEST_F(Robot, AStartThatCannotWorkIsRefused) {
+  write_model(R"(<position joint="lift" ctrlrange="1 2"/>)",
+              R"(<keyframe><key name="a" qpos="1.5"/></keyframe>)");
+  EXPECT_THAT(complaint("{keyframe: a}"), HasSubstr("control 0 is outside [1, 2]"));
+  EXPECT_THAT(complaint("{terminations: [{read: sensor, range: [1, 2]}]}"),
+              HasSubstr("the robot starts at 0"));
+  EXPECT_THAT(complaint("{model_checksum: 1}"), HasSubstr("files have changed"));
 }
 
 TEST_F(Robot, AWrongNameGetsTheNearestRightOne) {

@@ -16,7 +16,8 @@ def compiled(header, name):
     Path("use.c").write_text(
         f'#include "{header}"\nvoid act(const float* o, float* a) {{ {name}_act(o, a); }}\n'
     )
-    flags = "-std=c99 -pedantic -Wall -Wextra -Werror -O1 -shared -fPIC -nostdinc -nostdlib -Wl,--no-undefined"
+    flags = "-std=c99 -pedantic -Wall -Wextra -Werror -O1 -shared -fPIC"
+    flags += " -nostdinc -nostdlib -Wl,--no-undefined"
     run(os.environ.get("CC", "cc"), *flags.split(), "use.c", "-o", "use.so")
     return ctypes.CDLL(str(Path("use.so").resolve())).act
 
@@ -31,17 +32,31 @@ def compiled(header, name):
     ],
 )
 def test_both_exports_give_keels_actions(task, size, center, settings):
-    run(TEST_LAUNCHER, "train", "trpo", task, "total_steps=8192", "evaluation.every=0", *settings, "--out", "run")
+    run(
+        TEST_LAUNCHER,
+        "train",
+        "trpo",
+        task,
+        "total_steps=8192",
+        "evaluation.every=0",
+        *settings,
+        "--out",
+        "run",
+    )
     run(TEST_LAUNCHER, "export", "run", "--onnx", "policy.onnx", "--header", "7 my-policy.h")
     spread = np.geomspace(0.01, 30, 300)[:, None]  # Far enough out to meet both clips.
-    inputs = (center + spread * np.random.default_rng(1).normal(size=(300, size))).astype(np.float32)
+    inputs = (center + spread * np.random.default_rng(1).normal(size=(300, size))).astype(
+        np.float32
+    )
     text = "\n".join(" ".join(repr(float(value)) for value in row) for row in inputs)
     expected = np.loadtxt(run(TEST_LAUNCHER, "act", "run", input=text).stdout.splitlines(), ndmin=2)
     assert expected.std() > 0.01
 
     onnx.checker.check_model("policy.onnx", full_check=True)
     session = onnxruntime.InferenceSession("policy.onnx")
-    assert [(port.type, port.shape) for port in session.get_inputs()] == [("tensor(float)", ["batch", size])]
+    assert [(port.type, port.shape) for port in session.get_inputs()] == [
+        ("tensor(float)", ["batch", size])
+    ]
     (actions,) = session.run(None, {"observation": inputs})
     np.testing.assert_allclose(actions.reshape(expected.shape), expected, rtol=0, atol=1e-5)
 

@@ -13,8 +13,20 @@ MUJOCO = (
     "Ant Humanoid HumanoidStandup"
 )
 TASKS = [f"{name}-v5" for name in MUJOCO.split()] + ["CartPole-v1", "Pendulum-v1"]
-TERMINATING = {"InvertedPendulum", "InvertedDoublePendulum", "Hopper", "Walker2d", "Ant", "Humanoid", "CartPole"}
-RUNNING = {"forward_reward_weight": 2, "ctrl_cost_weight": 0.3, "exclude_current_positions_from_observation": False}
+TERMINATING = {
+    "InvertedPendulum",
+    "InvertedDoublePendulum",
+    "Hopper",
+    "Walker2d",
+    "Ant",
+    "Humanoid",
+    "CartPole",
+}
+RUNNING = {
+    "forward_reward_weight": 2,
+    "ctrl_cost_weight": 0.3,
+    "exclude_current_positions_from_observation": False,
+}
 HEALTH = {"healthy_reward": 3, "terminate_when_unhealthy": False, "healthy_z_range": [0.6, 1.22]}
 OTHER_OPTIONS = {
     "InvertedDoublePendulum-v5": {"healthy_reward": 4},
@@ -22,14 +34,34 @@ OTHER_OPTIONS = {
     "Pusher-v5": {"reward_near_weight": 4, "reward_dist_weight": 2, "reward_control_weight": 3},
     "Swimmer-v5": RUNNING,
     "HalfCheetah-v5": RUNNING,
-    "Hopper-v5": RUNNING | HEALTH | {"healthy_state_range": [-4, 4], "healthy_angle_range": [-1, 1]},
+    "Hopper-v5": RUNNING
+    | HEALTH
+    | {"healthy_state_range": [-4, 4], "healthy_angle_range": [-1, 1]},
     "Walker2d-v5": RUNNING | HEALTH | {"healthy_angle_range": [-0.1, 0.3]},
-    "Ant-v5": RUNNING | HEALTH | {"contact_cost_weight": 0.01, "contact_force_range": [-3, 2], "include_cfrc_ext_in_observation": False},
-    "Humanoid-v5": RUNNING | HEALTH | {"contact_cost_weight": 1e-4, "contact_cost_range": [1, 3], "include_cinert_in_observation": False, "include_cvel_in_observation": False},
-    "HumanoidStandup-v5": {"impact_cost_weight": 1e-4, "impact_cost_range": [1, 3], "include_qfrc_actuator_in_observation": False, "include_cfrc_ext_in_observation": False},
+    "Ant-v5": RUNNING
+    | HEALTH
+    | {
+        "contact_cost_weight": 0.01,
+        "contact_force_range": [-3, 2],
+        "include_cfrc_ext_in_observation": False,
+    },
+    "Humanoid-v5": RUNNING
+    | HEALTH
+    | {
+        "contact_cost_weight": 1e-4,
+        "contact_cost_range": [1, 3],
+        "include_cinert_in_observation": False,
+        "include_cvel_in_observation": False,
+    },
+    "HumanoidStandup-v5": {
+        "impact_cost_weight": 1e-4,
+        "impact_cost_range": [1, 3],
+        "include_qfrc_actuator_in_observation": False,
+        "include_cfrc_ext_in_observation": False,
+    },
     "CartPole-v1": {"sutton_barto_reward": True},
     "Pendulum-v1": {"g": 3.0},
-}  # fmt: skip
+}
 
 
 def trace(task, episodes, steps, options=None):
@@ -78,9 +110,19 @@ def replay(task, episodes, options):
 @pytest.mark.parametrize("task", TASKS)
 def test_steps_agree(task):
     name = task.split("-")[0]
-    terminated, truncated, contacts = replay(task, trace(task, 12 if name in TERMINATING else 4, 1000)[1], {})
+    terminated, truncated, contacts = replay(
+        task, trace(task, 12 if name in TERMINATING else 4, 1000)[1], {}
+    )
     assert terminated > 0 if name in TERMINATING else truncated == 4
-    if name in {"Hopper", "Walker2d", "HalfCheetah", "Ant", "Humanoid", "HumanoidStandup", "Pusher"}:
+    if name in {
+        "Hopper",
+        "Walker2d",
+        "HalfCheetah",
+        "Ant",
+        "Humanoid",
+        "HumanoidStandup",
+        "Pusher",
+    }:
         assert contacts > 0
 
 
@@ -104,7 +146,8 @@ def test_spaces_agree(task):
 
 
 @pytest.mark.parametrize(
-    ("task", "options"), [(task, {}) for task in TASKS] + [("Hopper-v5", {"reset_noise_scale": 0.05})]
+    ("task", "options"),
+    [(task, {}) for task in TASKS] + [("Hopper-v5", {"reset_noise_scale": 0.05})],
 )
 def test_resets_have_the_same_distribution(task, options):
     count = 4000

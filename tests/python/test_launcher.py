@@ -10,7 +10,18 @@ from pathlib import Path
 
 import pytest
 from support import (
-    KEEL, ROOT, SMALL, TEST_LAUNCHER, assert_same_run, checkpoints, evaluate, keel, rows, run, start, wait_for,
+    KEEL,
+    ROOT,
+    SMALL,
+    TEST_LAUNCHER,
+    assert_same_run,
+    checkpoints,
+    evaluate,
+    keel,
+    rows,
+    run,
+    start,
+    wait_for,
 )
 
 PENDULUM = ["train", "trpo", "Pendulum-v1"]
@@ -23,15 +34,24 @@ PENDULUM = ["train", "trpo", "Pendulum-v1"]
         (["trian"], "did you mean train?"),
         (["train"], "expected ALGO TASK"),
         (["train", "trpo", "Hoper-v5"], "did you mean Hopper-v5?"),
-        (["train", "trpo", "InvertedDoublePendulum-v2"], "use InvertedDoublePendulum-v5.*Scores differ"),
+        (
+            ["train", "trpo", "InvertedDoublePendulum-v2"],
+            "use InvertedDoublePendulum-v5.*Scores differ",
+        ),
         (["train", "sac", "Hopper-v5"], "the choices are trpo, vpg"),
         (["train", "trpo", "robot"], "env.model is missing"),
         (["train", "none.yaml"], "cannot read none.yaml"),
         (["train", "."], "is a folder"),
         ([*PENDULUM, "--seed", "1"], "unknown flag --seed"),
-        ([*PENDULUM, "algo.max_kl=-0.01"], "algo.max_kl is -0.01; it must be a number greater than 0"),
+        (
+            [*PENDULUM, "algo.max_kl=-0.01"],
+            "algo.max_kl is -0.01; it must be a number greater than 0",
+        ),
         ([*PENDULUM, "algo.maxkl=1"], "did you mean max_kl?"),
-        ([*PENDULUM, "seed="], "seed is empty"),
+        ([*PENDULUM, "max_kl=1"], "did you mean algo.max_kl?"),
+ (["check", "arm.xml"], "name it as env.model"),
+ (["plot", ".", "--out", "a.png"], "must end in .svg"),
+ ([*PENDULUM, "seed="], "seed is empty"),
         ([*PENDULUM, "threads=0"], "threads is 0"),
         ([*PENDULUM, "sampler={envs: 1, batch_steps: 1}"], "batch_steps is 1; .* at least 2"),
         ([*PENDULUM, "sampler={envs: 8, batch_steps: 1001}"], "multiple of sampler.envs"),
@@ -39,15 +59,24 @@ PENDULUM = ["train", "trpo", "Pendulum-v1"]
         ([*PENDULUM, "policy.hidden=[1e7,1e7]"], "network .* would need about"),
         ([*PENDULUM, "policy.initial_log_std=-110"], "from -10 to 4"),
         ([*PENDULUM, "device=gpu"], "it must be cpu, cuda or cuda:N"),
-        ([*PENDULUM, "device=cuda"], "device is cuda, but (this Keel is built on a LibTorch without|no usable GPU)"),
+        (
+            [*PENDULUM, "device=cuda"],
+            "device is cuda, but (this Keel is built on a LibTorch without|no usable GPU)",
+        ),
         ([*PENDULUM, "--out", "/proc/none"], "cannot make /proc/none"),
         (["resume", "none"], "there is no none"),
         (["eval", "."], "is not a run's folder"),
         (["eval", ROOT / "LICENSE"], "no Keel checkpoint"),
-        (["sweep", "trpo", "Pendulum-v1", "--seeds", "1,1", "--out", "s"], "different whole numbers"),
-        (["sweep", "trpo", "Pendulum-v1", "--seeds", "1", "--out", "s", "device=gpu"], "device is gpu"),
+        (
+            ["sweep", "trpo", "Pendulum-v1", "--seeds", "1,1", "--out", "s"],
+            "different whole numbers",
+        ),
+        (
+            ["sweep", "trpo", "Pendulum-v1", "--seeds", "1", "--out", "s", "device=gpu"],
+            "device is gpu",
+        ),
     ],
-)  # fmt: skip
+)
 def test_bad_input_gets_one_message_and_writes_nothing(arguments, cause):
     result = keel(*arguments, status=2, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
     assert re.search(cause, result.stderr)
@@ -83,12 +112,24 @@ def test_a_terminal_gets_a_bar():
     screen, terminal = pty.openpty()
     subprocess.run([KEEL, *PENDULUM, *SMALL, "total_steps=1000"], stderr=terminal, check=True)
     os.close(terminal)
-    assert re.search(r"\[=+>? *\] return .* steps/s .* KiB .* left", os.read(screen, 65536).decode())
+    assert re.search(
+        r"\[=+>? *\] return .* steps/s .* KiB .* left", os.read(screen, 65536).decode()
+    )
 
 
 def test_one_core_means_one_thread():
     core = min(os.sched_getaffinity(0))
-    process = start("taskset", "-c", core, KEEL, *PENDULUM, "algo.fisher=autograd", "checkpoint.every=2", "--out", "run")
+    process = start(
+        "taskset",
+        "-c",
+        core,
+        KEEL,
+        *PENDULUM,
+        "algo.fisher=autograd",
+        "checkpoint.every=2",
+        "--out",
+        "run",
+    )
     try:
         wait_for(lambda: checkpoints("run"))
         assert len(list(Path(f"/proc/{process.pid}/task").iterdir())) == 1
@@ -98,11 +139,21 @@ def test_one_core_means_one_thread():
 
 
 @pytest.mark.parametrize(
-    ("fault", "status", "message"), [("leak", 3, "memory grew in epoch 6 on cpu"), ("throw", 1, "a planted failure")]
+    ("fault", "status", "message"),
+    [("leak", 3, "memory grew in epoch 6 on cpu"), ("throw", 1, "a planted failure")],
 )
 def test_a_failure_keeps_the_last_good_checkpoint(fault, status, message):
     settings = [*SMALL, f"algo.fault={fault}", "algo.fault_after=1280", "checkpoint.every=2"]
-    result = run(TEST_LAUNCHER, "train", "instrumented", "Hopper-v5", *settings, "--out", "run", status=status)
+    result = run(
+        TEST_LAUNCHER,
+        "train",
+        "instrumented",
+        "Hopper-v5",
+        *settings,
+        "--out",
+        "run",
+        status=status,
+    )
     assert message in result.stderr
     assert checkpoints("run")[-1].stem == "epoch-000004"
     assert evaluate("run")["episodes"] == 20
@@ -111,7 +162,9 @@ def test_a_failure_keeps_the_last_good_checkpoint(fault, status, message):
 def test_memcheck_names_the_line():
     settings = ["instrumented", "Pendulum-v1", *SMALL, "--json"]
     assert not json.loads(run(TEST_LAUNCHER, "memcheck", *settings).stdout)["leak"]
-    report = json.loads(run(TEST_LAUNCHER, "memcheck", *settings, "algo.fault=leak", status=3).stdout)
+    report = json.loads(
+        run(TEST_LAUNCHER, "memcheck", *settings, "algo.fault=leak", status=3).stdout
+    )
     assert [part["name"] for part in report["parts"] if part["leak"]] == ["update", "epoch"]
     site = report["parts"][4]["sites"][0]
     assert site["tensor_bytes"] == 4 * (4 * 16 + 17 + 1)
@@ -130,6 +183,13 @@ def test_the_example_robot_learns_and_its_run_can_move():
     assert evaluate(checkpoints("moved")[-1]) == score
     keel("resume", "moved", "total_steps=203000")
     assert rows("moved")[-1]["epoch"] == "100"
+
+    shutil.copy(checkpoints("moved")[-1], "alone.safetensors")
+    assert "add env.model=" in keel("eval", "alone.safetensors", status=2).stderr
+    model = Path("moved/model/scuttler.xml")
+    model.write_text(model.read_text().replace('kp="3"', 'kp="4"'))
+    assert evaluate("alone.safetensors", f"env.model={model}") != score
+    assert "files have changed" in keel("resume", "moved", "total_steps=3e5", status=2).stderr
 
 
 def test_help_lists_the_options():

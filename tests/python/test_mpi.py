@@ -7,7 +7,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import BUILD, KEEL, SMALL, TEST_LAUNCHER, arrays, assert_same_run, checkpoints, evaluate, keel, rows, run, start, wait_for
+from support import (
+    BUILD,
+    KEEL,
+    SMALL,
+    TEST_LAUNCHER,
+    arrays,
+    assert_same_run,
+    checkpoints,
+    evaluate,
+    keel,
+    rows,
+    run,
+    start,
+    wait_for,
+)
 
 PENDULUM = "InvertedDoublePendulum-v5"
 
@@ -52,9 +66,23 @@ def test_any_number_of_ranks_takes_the_same_first_step():
     ("algorithm", "critic"), [("trpo", "mlp"), ("ppo", "mlp"), ("npg", "linear"), ("vpg", "zero")]
 )
 def test_every_algorithm_gives_the_same_bits_with_overlapping_phases(algorithm, critic):
-    settings = ["CartPole-v1", f"value_function.type={critic}", "total_steps=8000", "evaluation.every=2"]
+    settings = [
+        "CartPole-v1",
+        f"value_function.type={critic}",
+        "total_steps=8000",
+        "evaluation.every=2",
+    ]
     for threads in (1, 2):
-        run(*mpirun(2), KEEL, "train", algorithm, *settings, f"threads={threads}", "--out", f"run{threads}")
+        run(
+            *mpirun(2),
+            KEEL,
+            "train",
+            algorithm,
+            *settings,
+            f"threads={threads}",
+            "--out",
+            f"run{threads}",
+        )
     assert_same_run("run2", "run1")
 
 
@@ -76,6 +104,16 @@ def test_two_ranks_solve_the_pendulum_and_survive_a_kill():
     assert_same_run("killed", "whole")
 
 
+def test_sigusr1_saves_and_stops_every_rank():
+    settings = [*SMALL, "total_steps=1e9", "checkpoint.every=0"]
+    job = start(*mpirun(2), KEEL, "train", "trpo", "Hopper-v5", *settings, "--out", "run")
+    wait_for(Path("run/checkpoints/best.safetensors").exists)
+    job.send_signal(signal.SIGUSR1)
+    assert "resume run" in job.communicate(timeout=60)[1]
+    assert job.returncode == 130
+    assert int(checkpoints("run")[-1].stem[6:]) == len(rows("run"))
+
+
 def test_a_checkpoint_resumes_on_other_numbers_of_ranks():
     run(*mpirun(2), KEEL, "train", "trpo", "Hopper-v5", *SMALL, "total_steps=512", "--out", "one")
     shutil.copytree("one", "four")
@@ -92,8 +130,16 @@ def test_a_checkpoint_resumes_on_other_numbers_of_ranks():
     [
         (["algo.fault=throw"], 1, "rank 1: a planted failure"),
         (["algo.fault=leak"], 3, "rank 1: memory grew in epoch 3"),
-        (["sampler={envs: 3, batch_steps: 300}"], 2, "sampler.envs is 3, which cannot be divided among 2"),
-        (["value_function.minibatch=33"], 2, "value_function.minibatch is 33, which cannot be divided"),
+        (
+            ["sampler={envs: 3, batch_steps: 300}"],
+            2,
+            "sampler.envs is 3, which cannot be divided among 2",
+        ),
+        (
+            ["value_function.minibatch=33"],
+            2,
+            "value_function.minibatch is 33, which cannot be divided",
+        ),
     ],
 )
 def test_an_error_on_one_rank_ends_the_job(settings, status, message):
@@ -105,6 +151,9 @@ def test_a_build_without_mpi_refuses_to_run_as_copies():
     for name in ("bin/keel", "lib/libkeel.so"):
         Path(name).parent.mkdir()
         shutil.copy(BUILD / name, name)
-    assert "built without it" in run(*mpirun(2), "bin/keel", "train", "trpo", PENDULUM, status=2).stderr
+    assert (
+        "built without it"
+        in run(*mpirun(2), "bin/keel", "train", "trpo", PENDULUM, status=2).stderr
+    )
     assert not Path("runs").exists()
     assert "libmpi" not in run("ldd", KEEL).stdout

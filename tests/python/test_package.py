@@ -43,7 +43,16 @@ def test_an_example_learns_with_constant_memory(examples, example, arguments, sc
     run(program, "train", *arguments.split(), "total_steps=80000", "--out", "run")
     assert evaluate("run", program=program)["return_mean"] > score
     assert len({row["memory_allocated"] for row in rows("run")}) == 1
-    assert "No leaks" in run(program, "memcheck", *arguments.split(), "sampler.batch_steps=64", "env.max_episode_steps=20").stdout
+    assert (
+        "No leaks"
+        in run(
+            program,
+            "memcheck",
+            *arguments.split(),
+            "sampler.batch_steps=64",
+            "env.max_episode_steps=20",
+        ).stdout
+    )
 
 
 def test_the_example_environment_passes_the_checker(examples):
@@ -76,4 +85,7 @@ def test_a_consumer_builds_from_a_git_url(tmp_path):
     commit = run("git", "-C", ROOT, "rev-parse", "HEAD").stdout.strip()
     options = [f"-DKEEL_GIT_URL=file://{ROOT}", f"-DKEEL_GIT_TAG={commit}"]
     build = build_examples(tmp_path, *options, target="custom_environment")
-    assert "Trained" in run(build / "custom_environment", "train", "trpo", "Homing", "total_steps=5000").stderr
+    assert (
+        "Trained"
+        in run(build / "custom_environment", "train", "trpo", "Homing", "total_steps=5000").stderr
+    )

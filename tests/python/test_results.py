@@ -9,12 +9,34 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from support import KEEL, ODD_TASK, SMALL, TEST_LAUNCHER, assert_same_run, checkpoints, evaluate, keel, rows, run, start, wait_for
+from support import (
+    KEEL,
+    ODD_TASK,
+    SMALL,
+    TEST_LAUNCHER,
+    assert_same_run,
+    checkpoints,
+    evaluate,
+    keel,
+    rows,
+    run,
+    start,
+    wait_for,
+)
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 
 def test_tensorboard_shows_each_epoch_once_after_a_resume():
-    keel("train", "trpo", "Hopper-v5", *SMALL, "total_steps=1536", "checkpoint.every=3", "--out", "run")
+    keel(
+        "train",
+        "trpo",
+        "Hopper-v5",
+        *SMALL,
+        "total_steps=1536",
+        "checkpoint.every=3",
+        "--out",
+        "run",
+    )
     checkpoints("run")[-1].unlink()
     keel("resume", "run")
     events = EventAccumulator("run").Reload()
@@ -34,14 +56,18 @@ def test_a_sweep_picks_up_where_it_stopped():
     process.communicate()
     assert process.returncode == 130
 
-    total = f"total_steps={256 * (max(len(rows(path.parent)) for path in Path().glob('sweep/*/progress.csv')) + 2)}"
+    furthest = max(len(rows(path.parent)) for path in Path().glob("sweep/*/progress.csv"))
+    total = f"total_steps={256 * (furthest + 2)}"
     output = keel(*sweep, total).stdout
     keel("train", *settings, total, "--out", "alone")
     assert_same_run("sweep/seed-1", "alone")
     scores = sorted(evaluate(f"sweep/seed-{seed}")["return_mean"] for seed in (1, 2, 3, 4))
     assert f"\nmean: {np.mean(scores):.2f} (95% bootstrap interval" in output
     assert f"interquartile mean: {np.mean(scores[1:3]):.2f} (95%" in output
-    assert "algo.max_kl is 0.5, but the run has" in keel(*sweep, total, "algo.max_kl=0.5", status=2).stderr
+    assert (
+        "algo.max_kl is 0.5, but the run has"
+        in keel(*sweep, total, "algo.max_kl=0.5", status=2).stderr
+    )
 
     keel("plot", "sweep", "--out", "plot.svg")
     texts = [element.text for element in ElementTree.parse("plot.svg").iter()]
@@ -53,7 +79,7 @@ def test_names_stay_text_in_csv_and_svg():
     for rate, name in enumerate(names, 1):
         settings = [*SMALL, "total_steps=512", f"algo.max_kl=0.0{rate}"]
         run(TEST_LAUNCHER, "train", "instrumented", ODD_TASK, *settings, "--out", name)
-    assert rows(names[0])[0]["'=odd, \"name\""] == "1"
+    assert rows(names[0])[0]['\'=odd, "name"'] == "1"
     keel("plot", *names, "--out", "plot.svg")
     texts = {element.text for element in ElementTree.parse("plot.svg").iter()}
     assert {ODD_TASK, names[0], 'a"&]]> '} <= texts

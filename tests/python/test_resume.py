@@ -9,7 +9,19 @@ from pathlib import Path
 
 import pytest
 from safetensors import safe_open
-from support import KEEL, ROOT, SMALL, arrays, assert_same_run, checkpoints, evaluate, keel, rows, start, wait_for
+from support import (
+    KEEL,
+    ROOT,
+    SMALL,
+    arrays,
+    assert_same_run,
+    checkpoints,
+    evaluate,
+    keel,
+    rows,
+    start,
+    wait_for,
+)
 
 TRAIN = ["train", "trpo", "Hopper-v5", *SMALL, "checkpoint.every=2", "algo.decay_steps=4000"]
 
@@ -66,7 +78,9 @@ def test_a_signal_saves_and_a_second_writer_is_refused(number):
     assert int(checkpoints("my run")[-1].stem[6:]) == len(rows("my run"))
 
 
-@pytest.mark.parametrize("damage", [lambda b: b[:-9], lambda b: b[:-9] + bytes([b[-9] ^ 1]) + b[-8:]])
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:-9], lambda b: b[:-9] + bytes([b[-9] ^ 1]) + b[-8:]]
+)
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(damage):
     keel(*TRAIN, steps(6), "--out", "whole")
     shutil.copytree("whole", "damaged")
@@ -82,6 +96,18 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(damage):
     assert len(rows("damaged")) == 6
 
 
+def test_removed_checkpoints_cost_no_results():
+    keel(*TRAIN, steps(7), "--out", "whole")
+    shutil.copytree("whole", "pruned")
+    for file in checkpoints("pruned"):
+        file.unlink()
+    assert "from epoch" in keel("resume", "pruned").stderr
+    assert_same_run("pruned", "whole")
+    shutil.rmtree("pruned/checkpoints")
+    assert "7 epochs of results but no checkpoint" in keel("resume", "pruned", status=2).stderr
+    assert len(rows("pruned")) == 7
+
+
 def test_changes_that_cannot_apply_are_refused(hopper):
     shutil.copytree(hopper, "run")
     for change in ("seed=2", "policy.hidden=[8]", "algo.max_kl=0.5", "total_steps=5"):
@@ -93,7 +119,9 @@ def test_changes_that_cannot_apply_are_refused(hopper):
 
 
 def test_the_best_policy_is_kept_and_safetensors_opens_it(hopper):
-    scores = {int(row["epoch"]): float(row["eval_return"]) for row in rows(hopper) if row["eval_return"]}
+    scores = {
+        int(row["epoch"]): float(row["eval_return"]) for row in rows(hopper) if row["eval_return"]
+    }
     with safe_open(hopper / "checkpoints/best.safetensors", "np") as file:
         assert file.get_tensor("epoch") == max(scores, key=scores.get)
         assert file.get_tensor("policy/layer0/weight").shape[0] == 11

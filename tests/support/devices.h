@@ -20,15 +20,17 @@ class DeviceTest : public testing::TestWithParam<std::string> {
 
   [[nodiscard]] at::Device device() const { return device_; }
 
+  // The example config. Fewer critic steps and evaluation episodes repeat the same code less often.
   static Config garage(Config::Overrides overrides, const Registry& registry = {}) {
-    overrides.insert(overrides.end(), {"device=" + GetParam(), "evaluation.episodes=2"});
+    overrides.insert(overrides.begin(), {"device=" + GetParam(), "evaluation.episodes=2",
+                                         "value_function={epochs: 2, minibatch: 512}"});
     Setting settings = read_yaml(KEEL_SOURCE_DIR "/examples/garage.yaml");
     settings.merge(parse_overrides(overrides));
     const std::string name = settings.find("algo.name")->text;
     if (name == "vpg" || name == "ppo") settings.erase("algo.fisher");
-    if (settings.find("value_function.type") != nullptr) {
-      settings.erase("value_function.hidden");
-      settings.erase("value_function.activation");
+    if (const Setting* type = settings.find("value_function.type");
+        type && type->text == "linear") {
+      settings.set("value_function", parse_overrides({"type=linear"}));
     }
     return Config(settings, registry);
   }
