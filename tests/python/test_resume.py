@@ -11,14 +11,17 @@ import pytest
 from safetensors import safe_open
 from support import (
     KEEL,
+    ODD_TASK,
     ROOT,
     SMALL,
+    TEST_LAUNCHER,
     arrays,
     assert_same_run,
     checkpoints,
     evaluate,
     keel,
     rows,
+    run,
     start,
     wait_for,
 )
@@ -42,6 +45,16 @@ def test_extending_on_other_threads_is_exact():
     keel("resume", "parts", steps(10), "threads=3")
     assert_same_run("parts", "whole")
     assert [file.stem[-2:] for file in checkpoints("whole")] == ["06", "08", "10"]
+
+
+def test_a_new_process_acts_the_same_on_observations_near_1000():
+    train = [TEST_LAUNCHER, "train", "trpo", ODD_TASK, *SMALL]
+    run(*train, steps(6), "evaluation.every=0", "--out", "whole")
+    run(*train, steps(3), "--out", "parts")
+    assert evaluate("parts", program=TEST_LAUNCHER) == evaluate("parts", program=TEST_LAUNCHER)
+    run(TEST_LAUNCHER, "resume", "parts", steps(6))
+    whole, parts = (arrays(checkpoints(name)[-1]) for name in ("whole", "parts"))
+    assert [name for name in whole if whole[name] != parts[name]] == ["best_return"]
 
 
 def test_random_kills_change_nothing():

@@ -131,6 +131,7 @@ at::Tensor empty(at::IntArrayRef size, std::optional<at::ScalarType> type,
   return empty_strided(size, c10::contiguous_strides(size), type, layout, device, pin);
 }
 
+// NOLINTBEGIN(bugprone-return-const-ref-from-parameter): the operator has this signature.
 const at::Tensor& resize_storage(const at::Tensor& self, at::IntArrayRef size,
                                  std::optional<at::MemoryFormat> /*format*/) {
   if (self.sizes() == size) return self;
@@ -139,6 +140,8 @@ const at::Tensor& resize_storage(const at::Tensor& self, at::IntArrayRef size,
   self.unsafeGetTensorImpl()->set_sizes_and_strides(size, larger.strides(), 0);
   return self;
 }
+
+// NOLINTEND(bugprone-return-const-ref-from-parameter)
 
 at::Tensor host_view(const at::Tensor& tensor) {
   if (tensor.is_cpu()) return tensor;
