@@ -40,8 +40,8 @@ bool can_make_contact(const mjModel& model) {
   return (types & affinities) != 0;
 }
 
-// Each of these leaves every bit of a trajectory as it was. Islands must stay on even for a single
-// tree: without them the solver stops at another iteration when a body is nearly at rest.
+// Each of these leaves every bit of a trajectory as it was. Islands and the midphase look idle on
+// small models too, but without them Ant's and Humanoid's trajectories differ in rare states.
 void disable_idle_stages(mjModel& model) {
   const auto all_zero = [](const mjtNum* values, mjtSize count) {
     return std::all_of(values, values + count, [](mjtNum value) { return value == 0; });
@@ -54,8 +54,6 @@ void disable_idle_stages(mjModel& model) {
       all_zero(model.tendon_frictionloss, model.ntendon)) {
     flags |= mjDSBL_FRICTIONLOSS;
   }
-  // Bodies of a few geoms gain nothing from bounding-volume trees.
-  if (model.ngeom <= 32 && model.nflex == 0) flags |= mjDSBL_MIDPHASE;
 }
 
 std::shared_ptr<mjModel> compile(const std::string& name, const mjVFS* files) {
