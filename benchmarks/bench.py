@@ -58,7 +58,7 @@ def scaling(keel: Keel, options: argparse.Namespace) -> None:
                 )
                 for rows in (10 * BATCH_STEPS, BATCH_STEPS)
             ]
-            for _ in range(options.rounds)
+            for _ in range(2 * options.rounds)
         ]
         growth = [
             median(median(large[name]) / median(small[name]) for large, small in pairs)
@@ -70,8 +70,8 @@ def scaling(keel: Keel, options: argparse.Namespace) -> None:
 def ranks(keel: Keel, options: argparse.Namespace) -> None:
     table("MPI on Ant-v5, in steps/s", "Two ranks of one thread", "One process of two", "Ratio")
     pairs = [
-        [keel.matched("Ant-v5", 8, *layout).steps_per_second for layout in ((1, 2), (2, 1))]
-        for _ in range(options.rounds)
+        [keel.matched("Ant-v5", 4, *layout).steps_per_second for layout in ((1, 2), (2, 1))]
+        for _ in range(5 * options.rounds)
     ]
     split, whole = zip(*pairs, strict=True)
     row(f"{median(split):,.0f}", f"{median(whole):,.0f}", f"{ratio(split, whole):.0%}")
@@ -120,7 +120,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("parts", nargs="*", choices=parts, help="which to run [all]")
     parser.add_argument("--tasks", nargs="+", default=TASKS, help="for floor and peers")
-    parser.add_argument("--rounds", type=int, default=3, help="pairs behind each median [3]")
+    parser.add_argument("--rounds", type=int, default=3, help="more is slower and steadier [3]")
     parser.add_argument("--build", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--peer-environment", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()

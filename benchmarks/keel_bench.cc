@@ -24,9 +24,10 @@ class Recorded : public Environment {
   static inline std::function<std::unique_ptr<Environment>()> make_inner;
   static inline std::vector<Recorded*> instances;
 
-  Recorded() : inner_(make_inner()), task_(dynamic_cast<MujocoEnvironment&>(*inner_)) {
-    stock_.reset(mj_copyModel(nullptr, &task_.model()));
-    stock_->opt.disableflags = 0;  // Gymnasium's models disable nothing.
+  Recorded()
+      : inner_(make_inner()),
+        task_(dynamic_cast<MujocoEnvironment&>(*inner_)),
+        stock_(instances.empty() ? stock_model(task_.model()) : instances.front()->stock_) {
     replay_.reset(mj_makeData(stock_.get()));
     instances.push_back(this);
   }
@@ -78,7 +79,7 @@ class Recorded : public Environment {
 
   std::unique_ptr<Environment> inner_;
   MujocoEnvironment& task_;
-  std::unique_ptr<mjModel, decltype(&mj_deleteModel)> stock_{nullptr, mj_deleteModel};
+  Model stock_;
   std::unique_ptr<mjData, decltype(&mj_deleteData)> replay_{nullptr, mj_deleteData};
   std::vector<bool> is_reset_;
   std::vector<double> tape_;

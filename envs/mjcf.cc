@@ -12,6 +12,7 @@
 #include <keel/core/embedded.h>
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
+#include <keel/envs/contact_pairs.h>
 
 namespace keel {
 namespace {
@@ -41,7 +42,7 @@ bool can_make_contact(const mjModel& model) {
 }
 
 // Each of these leaves every bit of a trajectory as it was. Islands and the midphase look idle on
-// small models too, but without them Ant's and Humanoid's trajectories differ in rare states.
+// small models too, but without them some trajectories differ in rare states.
 void disable_idle_stages(mjModel& model) {
   const auto all_zero = [](const mjtNum* values, mjtSize count) {
     return std::all_of(values, values + count, [](mjtNum value) { return value == 0; });
@@ -56,15 +57,41 @@ void disable_idle_stages(mjModel& model) {
   }
 }
 
-std::shared_ptr<mjModel> compile(const std::string& name, const mjVFS* files) {
+std::shared_ptr<mjModel> compile(const std::string& name) {
   turn_errors_into_exceptions();
   std::array<char, 1024> error{};
-  mjModel* const model = mj_loadXML(name.c_str(), files, error.data(), error.size());
+  mjModel* const model = mj_loadXML(name.c_str(), nullptr, error.data(), error.size());
   if (model == nullptr) {
     std::string message = error.data();
     std::ranges::replace(message, '\n', ' ');
     throw InputError(message.substr(0, message.find_last_not_of(' ') + 1));
   }
+  return {model, mj_deleteModel};
+}
+
+// The built-in models that are in use, by name.
+struct Builtins {
+  std::mutex mutex;
+  std::map<std::string, std::weak_ptr<const mjModel>> models;
+};
+
+Builtins& builtins() {
+  static Builtins shared;
+  return shared;
+}
+
+std::shared_ptr<mjSpec> parse_builtin(const std::string& name) {
+  turn_errors_into_exceptions();
+  std::array<char, 1024> error{};
+  const std::string text(embedded_file(name));
+  mjSpec* const spec = mj_parseXMLString(text.c_str(), nullptr, error.data(), error.size());
+  if (spec == nullptr) throw Error(concat(name, ": ", error.data()));
+  return {spec, mj_deleteSpec};
+}
+
+std::shared_ptr<mjModel> compile_spec(mjSpec& spec) {
+  mjModel* const model = mj_compile(&spec, nullptr);
+  if (model == nullptr) throw Error(concat("MuJoCo: ", mjs_getError(&spec)));
   return {model, mj_deleteModel};
 }
 
@@ -78,7 +105,7 @@ class FileRecorder {
     static const mjpResourceProvider kProvider = make_provider();
     [[maybe_unused]] static const int kSlot = mjp_registerResourceProvider(&kProvider);
     files().clear();
-    compile(concat(kPrefix, ':', model.string()), nullptr);
+    compile(concat(kPrefix, ':', model.string()));
     return std::exchange(files(), {});
   }
 
@@ -119,25 +146,29 @@ class FileRecorder {
 }  // namespace
 
 Model builtin_model(const std::string& name) {
-  static std::mutex mutex;
-  static std::map<std::string, std::weak_ptr<const mjModel>> in_use;
-  const std::lock_guard lock(mutex);
-  if (Model shared = in_use[name].lock()) return shared;
+  const std::lock_guard lock(builtins().mutex);
+  std::weak_ptr<const mjModel>& in_use = builtins().models[name];
+  if (Model shared = in_use.lock()) return shared;
 
-  const std::string_view text = embedded_file(name);
-  mjVFS files;
-  mj_defaultVFS(&files);
-  const std::unique_ptr<mjVFS, decltype(&mj_deleteVFS)> cleanup(&files, mj_deleteVFS);
-  mj_addBufferVFS(&files, name.c_str(), text.begin(), static_cast<int>(text.size()));
-  const std::shared_ptr<mjModel> model = compile(name, &files);
+  const std::shared_ptr<mjSpec> spec = parse_builtin(name);
+  std::shared_ptr<mjModel> model = compile_spec(*spec);
+  if (mjModel* const listed = with_listed_pairs(*model, *spec)) model.reset(listed, mj_deleteModel);
   disable_idle_stages(*model);
-  in_use[name] = model;
+  in_use = model;
   return model;
+}
+
+Model stock_model(const mjModel& builtin) {
+  const std::lock_guard lock(builtins().mutex);
+  for (const auto& [name, model] : builtins().models) {
+    if (model.lock().get() == &builtin) return compile_spec(*parse_builtin(name));
+  }
+  throw Error("that is not a built-in model");
 }
 
 Model load_model(const fs::path& file) {
   if (!is_regular_file(file)) throw InputError(concat("there is no file ", file.string()));
-  const std::shared_ptr<mjModel> model = compile(file.string(), nullptr);
+  const std::shared_ptr<mjModel> model = compile(file.string());
   disable_idle_stages(*model);
   return model;
 }

@@ -12,8 +12,11 @@ namespace keel {
 /// A compiled model, which every instance of a task shares and none changes.
 using Model = std::shared_ptr<const mjModel>;
 
-/// One of Gymnasium's models, from the library.
+/// One of Gymnasium's models, from the library, without the work that cannot change a trajectory.
 Model builtin_model(const std::string& name);
+
+/// A built-in model exactly as its file describes it, to compare with.
+Model stock_model(const mjModel& builtin);
 
 /// A user's MJCF file. Throws InputError with MuJoCo's message.
 Model load_model(const std::filesystem::path& file);

@@ -1,29 +1,20 @@
 #include <keel/nn/cpu_pass.h>
 
+#include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/empty.h>
 
 #include <algorithm>
 
+#include <keel/nn/layout.h>
+
 namespace keel {
 namespace {
 
-// A tile of rows goes through every layer while it is still in the first-level cache.
+// A tile of rows goes through every layer while it is still in cache.
 constexpr int64_t kTileRows = 64;
 
 Tensor floats(at::IntArrayRef shape) { return at::empty(shape, at::kFloat); }
-
-// Copies `columns` of each row, and fills the rest of a longer target row with zeros.
-void copy_rows(const float* source, int64_t source_step, float* target, int64_t target_step,
-               int64_t rows, int64_t columns) {
-  if (target_step > columns) std::fill_n(target, rows * target_step, 0.F);
-  for (int64_t row = 0; row < rows; ++row) {
-    if (columns == 1) {  // Value functions and one-motor tasks, where a call a row would dominate.
-      target[row * target_step] = source[row * source_step];
-    } else {
-      std::copy_n(source + row * source_step, columns, target + row * target_step);
-    }
-  }
-}
+float* data_of(const Tensor& tensor) { return tensor.data_ptr<float>(); }
 
 class CpuPass : public MlpPass {
  public:
@@ -33,22 +24,46 @@ class CpuPass : public MlpPass {
         kernels_(kernels),
         activation_(mlp.activation()),
         rows_(inputs.size(0)),
-        size_(mlp.size()),
-        inputs_(inputs.contiguous()) {
+        layout_(mlp.widths()),
+        weights_(layout_.pack(weights)),
+        output_(floats({rows_, outputs()})) {
     TORCH_CHECK(inputs.dim() == 2 && inputs.size(1) == mlp.widths().front() && inputs.is_cpu(),
                 "the network takes [rows, ", mlp.widths().front(), "] inputs on the CPU");
-    allocate(mlp.widths());
-    weights_ = pack(weights);
-    output_ = floats({rows_, layers_.back().outputs});
+    const Layout::Layer& last = layout_.last;
+    values_.push_back(
+        depth() > 0
+            ? inputs.contiguous()
+            : at::constant_pad_nd(inputs, {0, last.input_width - last.inputs}).contiguous());
+    for (const Layout::Layer& layer : layout_.hidden) {
+      values_.push_back(floats({rows_, layer.width}));
+      tile_size_ = std::max(tile_size_, kTileRows * layer.width);
+    }
+    scratch_ = floats({shard_count(rows_), 2, tile_size_});
     for_each_tile([this](const Tile& tile) { forward(tile); });
   }
 
   [[nodiscard]] const Tensor& output() const override { return output_; }
 
+  // A gain is the slope of one output with respect to one hidden unit's input, in one row. With
+  // them a product skips the matrices between layers, which are half of its work, but reads a
+  // number per output and unit instead.
+  void expect_many_products() override {
+    constexpr int64_t kUnitsPerOutput = 10;
+    if (depth() < 2 || kUnitsPerOutput * outputs() > layout_.last.inputs) return;
+    gains_.clear();
+    for (size_t i = 0; i + 1 < depth(); ++i) {
+      gains_.push_back(floats({rows_, outputs(), layout_.hidden[i].width}));
+    }
+    const std::vector<Tensor> transposed = layout_.transpose_hidden(data_of(weights_));
+    for_each_tile([&](const Tile& tile) {
+      for (int64_t output = 0; output < outputs(); ++output) find_gains(tile, output, transposed);
+    });
+  }
+
   [[nodiscard]] Tensor jacobian_times(const Tensor& direction) const override {
-    const Tensor changes = pack(direction);
+    const Tensor changes = layout_.pack(direction);
     Tensor result = floats(output_.sizes());
-    for_each_tile([&](const Tile& tile) { push_forward(tile, data(changes), data(result)); });
+    for_each_tile([&](const Tile& tile) { push_forward(tile, data_of(changes), tile.of(result)); });
     return result;
   }
 
@@ -56,29 +71,18 @@ class CpuPass : public MlpPass {
     TORCH_CHECK(sensitivity.sizes() == output_.sizes() && sensitivity.is_cpu(),
                 "expected a CPU tensor shaped like the output");
     const Tensor dense = sensitivity.contiguous();
-    const Tensor transposed = transpose_weights();
-    const Tensor partial_sums = floats({shard_count(rows_), packed_size_});
+    std::vector<Tensor> transposed;
+    if (gains_.empty()) transposed = layout_.transpose_hidden(data_of(weights_));
+    const Tensor sums = floats({shard_count(rows_), layout_.packed_size});
     for_each_tile([&](const Tile& tile) {
-      pull_back(tile, data(dense), data(transposed),
-                data(partial_sums) + tile.shard * packed_size_);
+      float* const sum = data_of(sums) + tile.shard * layout_.packed_size;
+      if (tile.first_of_shard) std::fill_n(sum, layout_.packed_size, 0.F);
+      pull_back(tile, tile.of(dense), transposed, sum);
     });
-    return add_up(partial_sums);
+    return layout_.unpack(add_up(sums));
   }
 
  private:
-  struct Layer {
-    int64_t inputs;
-    int64_t outputs;
-    int64_t width;       // `outputs`, padded.
-    int64_t flat;        // Where it starts in the flat weights,
-    int64_t packed;      // in the padded weights,
-    int64_t transposed;  // and in the transposed ones.
-    float* input;        // Its input for every row,
-    int64_t input_step;  // and the length of those rows.
-
-    [[nodiscard]] int64_t bias() const { return packed + inputs * width; }
-  };
-
   struct Tile {
     int64_t shard;
     bool first_of_shard;
@@ -87,84 +91,23 @@ class CpuPass : public MlpPass {
     float* current;  // Two scratch matrices, which layers write in turn.
     float* other;
 
-    [[nodiscard]] float* input(const Layer& layer) const {
-      return layer.input + row * layer.input_step;
+    [[nodiscard]] float* of(const Tensor& all) const {
+      return data_of(all) + row * (all.numel() / all.size(0));
     }
   };
 
-  static float* data(const Tensor& tensor) { return tensor.data_ptr<float>(); }
+  static constexpr float kOne = 1;
 
-  void allocate(const std::vector<int64_t>& widths) {
-    int64_t hidden_width = 0;
-    for (size_t i = 1; i + 1 < widths.size(); ++i) hidden_width += padded(widths[i]);
-    hidden_ = floats({rows_ * hidden_width});
-    int64_t flat = 0;
-    float* next_hidden = data(hidden_);
-    for (size_t i = 0; i + 1 < widths.size(); ++i) {
-      const Layer& layer = layers_.emplace_back(Layer{
-          widths[i], widths[i + 1], padded(widths[i + 1]), flat, packed_size_, transposed_size_,
-          i == 0 ? data(inputs_) : next_hidden, i == 0 ? widths[0] : padded(widths[i])});
-      flat += (layer.inputs + 1) * layer.outputs;
-      packed_size_ += (layer.inputs + 1) * layer.width;
-      tile_size_ = std::max(tile_size_, kTileRows * layer.width);
-      if (i > 0) {
-        transposed_size_ += layer.outputs * layer.input_step;
-        next_hidden += rows_ * layer.input_step;
-      }
-    }
-    scratch_ = floats({shard_count(rows_), 2, tile_size_});
-  }
-
-  // Pads every row with zeros. A bias is one more row of its layer's matrix.
-  [[nodiscard]] Tensor pack(const Tensor& flat) const {
-    TORCH_CHECK(flat.numel() == size_ && flat.is_cpu(), "expected ", size_, " weights on the CPU");
-    const Tensor dense = flat.contiguous();
-    Tensor packed = floats({packed_size_});
-    for (const Layer& layer : layers_) {
-      copy_rows(data(dense) + layer.flat, layer.outputs, data(packed) + layer.packed, layer.width,
-                layer.inputs + 1, layer.outputs);
-    }
-    return packed;
-  }
-
-  [[nodiscard]] Tensor transpose_weights() const {
-    Tensor result = floats({transposed_size_});
-    for (const Layer& layer : std::span(layers_).subspan(1)) {
-      const float* const source = data(weights_) + layer.packed;
-      float* target = data(result) + layer.transposed;
-      for (int64_t j = 0; j < layer.outputs; ++j, target += layer.input_step) {
-        for (int64_t i = 0; i < layer.inputs; ++i) target[i] = source[i * layer.width + j];
-        std::fill(target + layer.inputs, target + layer.input_step, 0.F);
-      }
-    }
-    return result;
-  }
-
-  [[nodiscard]] Tensor add_up(const Tensor& partial_sums) const {
-    float* const total = data(partial_sums);
-    const int64_t shards = shard_count(rows_);
-    constexpr int64_t kSpan = 4096;
-    pool_.for_each(shards > 1 ? (packed_size_ + kSpan - 1) / kSpan : 0, [&](int64_t span) {
-      const int64_t start = span * kSpan;
-      for (int64_t shard = 1; shard < shards; ++shard) {
-        kernels_.accumulate(total + shard * packed_size_ + start, total + start,
-                            std::min(kSpan, packed_size_ - start));
-      }
-    });
-    Tensor flat = floats({size_});
-    for (const Layer& layer : layers_) {
-      copy_rows(total + layer.packed, layer.width, data(flat) + layer.flat, layer.outputs,
-                layer.inputs + 1, layer.outputs);
-    }
-    return flat;
-  }
+  [[nodiscard]] size_t depth() const { return layout_.hidden.size(); }
+  [[nodiscard]] int64_t outputs() const { return layout_.last.outputs; }
+  [[nodiscard]] const float* last_matrix() const { return data_of(weights_) + layout_.last.matrix; }
 
   void for_each_tile(const std::function<void(const Tile&)>& work) const {
     const int64_t shards = shard_count(rows_);
     pool_.for_each(shards, [&](int64_t shard) {
       const int64_t begin = rows_ * shard / shards;
       const int64_t end = rows_ * (shard + 1) / shards;
-      float* const scratch = data(scratch_) + 2 * shard * tile_size_;
+      float* const scratch = data_of(scratch_) + 2 * shard * tile_size_;
       for (int64_t row = begin; row < end; row += kTileRows) {
         work({shard, row == begin, row, std::min(kTileRows, end - row), scratch,
               scratch + tile_size_});
@@ -172,61 +115,131 @@ class CpuPass : public MlpPass {
     });
   }
 
-  // result = input × matrix + bias, for one layer of `packed`.
-  void affine(const Tile& tile, const Layer& layer, const float* packed, float* result) const {
-    kernels_.multiply({tile.rows, layer.inputs, layer.width, tile.input(layer), layer.input_step, 1,
-                       packed + layer.packed, packed + layer.bias(), 0, result});
+  // Adds every shard's sum to the first's, in order.
+  [[nodiscard]] const float* add_up(const Tensor& sums) const {
+    constexpr int64_t kSpan = 4096;
+    float* const total = data_of(sums);
+    const int64_t shards = sums.size(0);
+    const int64_t size = layout_.packed_size;
+    pool_.for_each(shards > 1 ? (size + kSpan - 1) / kSpan : 0, [&](int64_t span) {
+      const int64_t start = span * kSpan;
+      for (int64_t shard = 1; shard < shards; ++shard) {
+        kernels_.accumulate(total + shard * size + start, total + start,
+                            std::min(kSpan, size - start));
+      }
+    });
+    return total;
   }
 
-  void write_output(const Tile& tile, float* output) const {
-    const Layer& last = layers_.back();
-    copy_rows(tile.current, last.width, output + tile.row * last.outputs, last.outputs, tile.rows,
-              last.outputs);
+  // result = input × matrix + bias, for hidden layer i of `packed`.
+  void hidden_affine(const Tile& tile, size_t i, const float* packed, float* result) const {
+    const Layout::Layer& layer = layout_.hidden[i];
+    kernels_.multiply({tile.rows, layer.inputs, layer.width, tile.of(values_[i]), layer.input_width,
+                       1, packed + layer.matrix, packed + layer.bias, 0, result});
+  }
+
+  // The same for the output layer.
+  void last_affine(const Tile& tile, const float* packed, float* result) const {
+    const Layout::Layer& last = layout_.last;
+    for (int64_t output = 0; output < outputs(); ++output) {
+      for (int64_t row = 0; row < tile.rows; ++row) {
+        result[row * outputs() + output] = packed[last.bias + output];
+      }
+    }
+    kernels_.project({tile.rows, outputs(), last.input_width, packed + last.matrix, 0},
+                     tile.of(values_.back()), result);
+  }
+
+  // current *= the slope of hidden layer i's activation
+  void times_slope(const Tile& tile, size_t i) const {
+    kernels_.times_slope(activation_, tile.of(values_[i + 1]), tile.current,
+                         tile.rows * layout_.hidden[i].width);
+  }
+
+  // Turns `current` from slopes at hidden layer i + 1 into slopes at layer i.
+  void step_back(Tile& tile, size_t i, const std::vector<Tensor>& transposed) const {
+    const Layout::Layer& above = layout_.hidden[i + 1];
+    std::swap(tile.current, tile.other);
+    kernels_.multiply({tile.rows, above.outputs, above.input_width, tile.other, above.width, 1,
+                       data_of(transposed[i + 1]), nullptr, 0, tile.current});
+    times_slope(tile, i);
+  }
+
+  [[nodiscard]] Gains gains(const Tile& tile, size_t i) const {
+    const int64_t width = layout_.hidden[i].width;
+    return {tile.rows, outputs(), width, tile.of(gains_[i]), outputs() * width};
+  }
+
+  void find_gains(Tile tile, int64_t output, const std::vector<Tensor>& transposed) const {
+    const int64_t top = layout_.last.input_width;
+    copy_rows(last_matrix() + output * top, 0, tile.current, top, tile.rows, top);
+    times_slope(tile, depth() - 1);
+    for (size_t i = gains_.size(); i-- > 0;) {
+      step_back(tile, i, transposed);
+      const int64_t width = layout_.hidden[i].width;
+      copy_rows(tile.current, width, tile.of(gains_[i]) + output * width, outputs() * width,
+                tile.rows, width);
+    }
   }
 
   void forward(const Tile& tile) const {
-    for (size_t i = 0; i + 1 < layers_.size(); ++i) {
-      float* const result = tile.input(layers_[i + 1]);
-      affine(tile, layers_[i], data(weights_), result);
-      kernels_.activate(activation_, result, tile.rows * layers_[i].width);
+    for (size_t i = 0; i < depth(); ++i) {
+      float* const result = tile.of(values_[i + 1]);
+      hidden_affine(tile, i, data_of(weights_), result);
+      kernels_.activate(activation_, result, tile.rows * layout_.hidden[i].width);
     }
-    affine(tile, layers_.back(), data(weights_), tile.current);
-    write_output(tile, data(output_));
+    last_affine(tile, data_of(weights_), tile.of(output_));
   }
 
   void push_forward(Tile tile, const float* changes, float* result) const {
-    affine(tile, layers_.front(), changes, tile.current);
-    for (const Layer& layer : std::span(layers_).subspan(1)) {
+    last_affine(tile, changes, result);
+    if (depth() == 0) return;
+    for (size_t i = 0; i < depth(); ++i) {
+      const Layout::Layer& layer = layout_.hidden[i];
       std::swap(tile.current, tile.other);
-      kernels_.times_slope(activation_, tile.input(layer), tile.other,
-                           tile.rows * layer.input_step);
-      affine(tile, layer, changes, tile.current);
-      kernels_.multiply({tile.rows, layer.inputs, layer.width, tile.other, layer.input_step, 1,
-                         data(weights_) + layer.packed, tile.current, layer.width, tile.current});
+      hidden_affine(tile, i, changes, tile.current);
+      if (i < gains_.size()) {
+        kernels_.project(gains(tile, i), tile.current, result);
+        continue;
+      }
+      if (i > gains_.size()) {
+        kernels_.multiply({tile.rows, layer.inputs, layer.width, tile.other, layer.input_width, 1,
+                           data_of(weights_) + layer.matrix, tile.current, layer.width,
+                           tile.current});
+      }
+      times_slope(tile, i);
     }
-    write_output(tile, result);
+    kernels_.project({tile.rows, outputs(), layout_.last.input_width, last_matrix(), 0},
+                     tile.current, result);
   }
 
-  void pull_back(Tile tile, const float* sensitivity, const float* transposed, float* sum) const {
-    constexpr float kOne = 1;
-    const Layer& last = layers_.back();
-    copy_rows(sensitivity + tile.row * last.outputs, last.outputs, tile.current, last.width,
-              tile.rows, last.outputs);
-    for (size_t i = layers_.size(); i-- > 0;) {
-      const Layer& layer = layers_[i];
-      float* const matrix = sum + layer.packed;
-      float* const bias = sum + layer.bias();
-      kernels_.multiply({layer.inputs, tile.rows, layer.width, tile.input(layer), 1,
-                         layer.input_step, tile.current, tile.first_of_shard ? nullptr : matrix,
-                         layer.width, matrix});
-      kernels_.multiply({1, tile.rows, layer.width, &kOne, 0, 0, tile.current,
-                         tile.first_of_shard ? nullptr : bias, 0, bias});
-      if (i == 0) break;
-      kernels_.multiply({tile.rows, layer.outputs, layer.input_step, tile.current, layer.width, 1,
-                         transposed + layer.transposed, nullptr, 0, tile.other});
-      kernels_.times_slope(activation_, tile.input(layer), tile.other,
-                           tile.rows * layer.input_step);
-      std::swap(tile.current, tile.other);
+  void pull_back(Tile tile, const float* sensitivity, const std::vector<Tensor>& transposed,
+                 float* sum) const {
+    const Layout::Layer& last = layout_.last;
+    kernels_.multiply({outputs(), tile.rows, last.input_width, sensitivity, 1, outputs(),
+                       tile.of(values_.back()), sum + last.matrix, last.input_width,
+                       sum + last.matrix});
+    for (int64_t output = 0; output < outputs(); ++output) {
+      float total = 0;
+      for (int64_t row = 0; row < tile.rows; ++row) total += sensitivity[row * outputs() + output];
+      sum[last.bias + output] += total;
+    }
+    for (size_t i = depth(); i-- > 0;) {
+      const Layout::Layer& layer = layout_.hidden[i];
+      if (i + 1 == depth()) {
+        kernels_.multiply({tile.rows, outputs(), layer.width, sensitivity, outputs(), 1,
+                           last_matrix(), nullptr, 0, tile.current});
+        times_slope(tile, i);
+      } else if (gains_.empty()) {
+        step_back(tile, i, transposed);
+      } else {
+        kernels_.combine(gains(tile, i), sensitivity, tile.current);
+      }
+      kernels_.multiply({layer.inputs, tile.rows, layer.width, tile.of(values_[i]), 1,
+                         layer.input_width, tile.current, sum + layer.matrix, layer.width,
+                         sum + layer.matrix});
+      kernels_.multiply({1, tile.rows, layer.width, &kOne, 0, 0, tile.current, sum + layer.bias, 0,
+                         sum + layer.bias});
     }
   }
 
@@ -234,16 +247,14 @@ class CpuPass : public MlpPass {
   const Kernels& kernels_;
   Activation activation_;
   int64_t rows_;
-  int64_t size_;
-  int64_t packed_size_ = 0;
-  int64_t transposed_size_ = 0;
   int64_t tile_size_ = 0;
-  std::vector<Layer> layers_;
-  Tensor inputs_;
+  Layout layout_;
   Tensor weights_;
-  Tensor hidden_;
   Tensor output_;
   Tensor scratch_;
+  std::vector<Tensor> values_;  // Every layer's input.
+  std::vector<Tensor>
+      gains_;  // Empty, or [rows, outputs, width] for all hidden layers but the last.
 };
 
 }  // namespace

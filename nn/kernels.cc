@@ -1,5 +1,6 @@
 #include <keel/nn/kernels.h>
 
+#include <algorithm>
 #include <array>
 
 // Each kernel is written once over the compiler's vector types, and inlined into a function per
@@ -54,7 +55,9 @@ struct Simd {
     for (; column + kWidth <= p.columns; column += kWidth) {
       int64_t row = 0;
       for (; row + kRows <= p.rows; row += kRows) block<kRows, kVectors>(p, row, column);
-      for (; row + 4 <= p.rows; row += 4) block<4, kVectors>(p, row, column);
+      if constexpr (kRows > 4) {
+        for (; row + 4 <= p.rows; row += 4) block<4, kVectors>(p, row, column);
+      }
       for (; row < p.rows; ++row) block<1, kVectors>(p, row, column);
     }
   }
@@ -66,8 +69,73 @@ struct Simd {
       panels<6, 4>(p, column);
       panels<8, 2>(p, column);
       panels<8, 1>(p, column);
-    } else {  // 16 registers
+    } else {                                    // 16 registers
+      if (p.rows < 4) panels<1, 8>(p, column);  // Enough sums at once to hide each one's latency.
       panels<6, 2>(p, column);
+    }
+  }
+
+  using Quad = float __attribute__((vector_size(16)));
+
+  // Adds up the vector's groups of four lanes.
+  template <typename Vector>
+  [[gnu::always_inline]] static Quad fold(const Vector& v) {
+    Quad sum = __builtin_shufflevector(v, v, 0, 1, 2, 3);
+    if constexpr (kLanes >= 8) sum += __builtin_shufflevector(v, v, 4, 5, 6, 7);
+    if constexpr (kLanes == 16) {
+      sum += __builtin_shufflevector(v, v, 8, 9, 10, 11) +
+             __builtin_shufflevector(v, v, 12, 13, 14, 15);
+    }
+    return sum;
+  }
+
+  [[gnu::always_inline]] static Quad add_neighbours(const Quad& a, const Quad& b) {
+    return __builtin_shufflevector(a, b, 0, 2, 4, 6) + __builtin_shufflevector(a, b, 1, 3, 5, 7);
+  }
+
+  // Four rows at a time share the work of adding across lanes. A short last group repeats a row.
+  [[gnu::always_inline]] static void project(const Gains& gains, const float* units,
+                                             float* outputs) {
+    const Gains g = gains;
+    for (int64_t row = 0; row < g.rows; row += 4) {
+      const int64_t count = std::min<int64_t>(4, g.rows - row);
+      for (int64_t output = 0; output < g.outputs; ++output) {
+        Floats sums[4] = {};  // NOLINT(modernize-avoid-c-arrays)
+        for (int64_t i = 0; i < g.width; i += kLanes) {
+#pragma GCC unroll 4
+          for (int64_t n = 0; n < 4; ++n) {
+            const int64_t own = row + std::min(n, count - 1);
+            sums[n] += at(units + own * g.width + i) *
+                       at(g.data + own * g.row_step + output * g.width + i);
+          }
+        }
+        const Quad totals = add_neighbours(add_neighbours(fold(sums[0]), fold(sums[1])),
+                                           add_neighbours(fold(sums[2]), fold(sums[3])));
+#pragma GCC unroll 4
+        for (int64_t n = 0; n < 4; ++n) {
+          if (n < count) outputs[(row + n) * g.outputs + output] += totals[n];
+        }
+      }
+    }
+  }
+
+  [[gnu::always_inline]] static void combine(const Gains& gains, const float* outputs,
+                                             float* units) {
+    const Gains g = gains;
+    for (int64_t row = 0; row < g.rows; ++row) {
+      const MatrixProduct p{1,
+                            g.outputs,
+                            g.width,
+                            outputs + row * g.outputs,
+                            0,
+                            1,
+                            g.data + row * g.row_step,
+                            nullptr,
+                            0,
+                            units + row * g.width};
+      int64_t column = 0;
+      panels<1, std::min(8, 64 / kLanes)>(p, column);
+      panels<1, kRowMultiple / kLanes>(p, column);
     }
   }
 
@@ -143,7 +211,8 @@ struct Avx512 {
 
 template <typename Target, typename Vectors>
 Kernels kernels_for() {
-  return {Target::template run<Vectors::multiply>, Target::template run<Vectors::activate>,
+  return {Target::template run<Vectors::multiply>,    Target::template run<Vectors::project>,
+          Target::template run<Vectors::combine>,     Target::template run<Vectors::activate>,
           Target::template run<Vectors::times_slope>, Target::template run<Vectors::accumulate>};
 }
 

@@ -28,9 +28,22 @@ struct MatrixProduct {
   float* c;
 };
 
+/// A dense [outputs, width] matrix for each of `rows` rows.
+struct Gains {
+  int64_t rows;
+  int64_t outputs;
+  int64_t width;  ///< Padded.
+  const float* data;
+  int64_t row_step;  ///< 0 if all rows share one matrix.
+};
+
 /// Dense-layer arithmetic for one instruction set. Counts are multiples of `kRowMultiple`.
 struct Kernels {
   void (*multiply)(const MatrixProduct& product);
+  /// For each row, outputs += gains × units.
+  void (*project)(const Gains& gains, const float* units, float* outputs);
+  /// For each row, units = gainsᵀ × outputs.
+  void (*combine)(const Gains& gains, const float* outputs, float* units);
   void (*activate)(Activation activation, float* values, int64_t count);
   /// Multiplies `values` by the activation's derivative, given its outputs.
   void (*times_slope)(Activation activation, const float* outputs, float* values, int64_t count);

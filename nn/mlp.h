@@ -29,6 +29,8 @@ class MlpPass {
 
   /// [rows, outputs]
   [[nodiscard]] virtual const Tensor& output() const = 0;
+  /// A hint that it is worth spending time and memory now to make each product faster.
+  virtual void expect_many_products() {}
   /// J v: from a vector like the weights to one like the output.
   [[nodiscard]] virtual Tensor jacobian_times(const Tensor& direction) const = 0;
   /// Jᵀ u: from a vector like the output to one like the weights.

@@ -89,6 +89,7 @@ Policy::Product MlpPolicy::output_metric(const Tensor& output) const {
 // F = Jᵀ M J (Schulman et al., 2015, appendix C.1).
 Policy::Product MlpPolicy::closed_form_fisher(const Tensor& observations) const {
   const std::shared_ptr pass = mlp_.pass(weights(parameters()), observations, context().pool);
+  pass->expect_many_products();
   return [this, pass, metric = output_metric(pass->output()),
           information = log_std_information(log_std(parameters()))](const Tensor& vector) {
     const Tensor change = pass->jacobian_times(weights(vector));

@@ -40,6 +40,37 @@ TEST(Simulator, ARestingAntFeelsTheFloor) {
   EXPECT_GT(sum_of_squares(episode.observation().subspan(27)), 1);
 }
 
+// Tangled poses, half in the floor, meet far more pairs of geoms than any policy does.
+TEST(Simulator, BuiltInModelsGiveTheStockModelsBitsFromAnyPose) {
+  for (const BuiltinTask& task : builtin_tasks()) {
+    if (!task.name.ends_with("-v5")) continue;
+    Episode episode(builtin_task(task.name), Random(1, "test"));
+    const mjModel& fast = dynamic_cast<MujocoEnvironment&>(episode.environment()).model();
+    const Model stock = stock_model(fast);
+    const std::unique_ptr<mjData, decltype(&mj_deleteData)> expected(mj_makeData(stock.get()),
+                                                                     mj_deleteData);
+    const auto step_from_pose = [](const mjModel& model, mjData& data, int pose) {
+      Random random(1, "pose", pose);
+      mj_resetData(&model, &data);
+      for (int i = 0; i < model.nq; ++i) data.qpos[i] += random.uniform(-2, 2);
+      mj_step(&model, &data);
+      return std::vector(data.qvel, data.qvel + model.nv);
+    };
+    for (int pose = 0; pose < 1000; ++pose) {
+      ASSERT_EQ(step_from_pose(fast, data_of(episode), pose),
+                step_from_pose(*stock, *expected, pose))
+          << task.name << ", pose " << pose;
+    }
+  }
+}
+
+TEST(Simulator, SmallWalkersCheckAListOfContactPairs) {
+  EXPECT_EQ(builtin_model("hopper.xml")->npair, 7);  // Four with the floor, three with itself.
+  EXPECT_EQ(builtin_model("half_cheetah.xml")->npair, 8);
+  EXPECT_EQ(builtin_model("ant.xml")->npair, 13);
+  EXPECT_EQ(builtin_model("humanoid.xml")->npair, 0);
+}
+
 TEST(Checker, PassesEveryBuiltInTask) {
   for (const BuiltinTask& task : builtin_tasks()) {
     if (task.name == "robot") continue;

@@ -21,8 +21,11 @@ void expect_equal_to_autograd(const Mlp& mlp, int64_t rows, const Kernels& kerne
 
   const auto pass = make_cpu_pass(mlp, weights, inputs, pool, kernels);
   EXPECT_LT(relative_error(pass->output(), output), 1e-5);
-  EXPECT_LT(relative_error(pass->jacobian_times(direction), pushed), 1e-5);
-  EXPECT_LT(relative_error(pass->transposed_jacobian_times(sensitivity), pulled), 1e-5);
+  for (const char* const when : {"at first", "after the hint"}) {
+    EXPECT_LT(relative_error(pass->jacobian_times(direction), pushed), 1e-5) << when;
+    EXPECT_LT(relative_error(pass->transposed_jacobian_times(sensitivity), pulled), 1e-5) << when;
+    pass->expect_many_products();
+  }
 
   const auto generic = mlp.pass(leaf, inputs.to(at::kDouble), pool);
   EXPECT_LT(relative_error(generic->jacobian_times(direction.to(at::kDouble)), pushed), 1e-12);
@@ -33,10 +36,10 @@ TEST(Mlp, EveryKernelSetEqualsAutogradOnAwkwardShapes) {
   at::manual_seed(1);
   for (const Kernels& kernels : supported_kernels()) {
     for (const Activation activation : {Activation::kTanh, Activation::kRelu}) {
-      for (const std::vector<int>& hidden : {std::vector<int>{}, {1}, {64, 64}, {33, 100, 7}}) {
-        for (const int64_t rows : {1, 65, 531}) {
-          expect_equal_to_autograd(Mlp(11, {hidden, activation}, rows == 65 ? 1 : 17), rows,
-                                   kernels);
+      for (const std::vector<int>& hidden :
+           {std::vector<int>{}, {1}, {64, 64}, {33, 100, 7}, {7, 130, 41}}) {
+        for (const auto& [rows, outputs] : {std::pair{1, 17}, {65, 1}, {262, 3}, {531, 17}}) {
+          expect_equal_to_autograd(Mlp(11, {hidden, activation}, outputs), rows, kernels);
         }
       }
     }
