@@ -41,7 +41,7 @@ target_link_libraries(keel PUBLIC LibTorch::LibTorch
                       PRIVATE keel_base Eigen3::Eigen CLI11::CLI11 indicators::indicators)
 # A linker with a sysroot, as conda-forge's is, does not follow the library's own search path.
 list(JOIN KEEL_DEPENDENCY_DIRS : dependency_path)
-target_link_options(keel INTERFACE "LINKER:-rpath-link,$<TARGET_FILE_DIR:keel>:${dependency_path}")
+target_link_options(keel INTERFACE "LINKER:-rpath-link,$<TARGET_FILE_DIR:keel::keel>:${dependency_path}")
 if(cpptrace_FOUND)
   target_link_libraries(keel PRIVATE cpptrace::cpptrace)
   target_compile_definitions(keel PRIVATE KEEL_HAVE_CPPTRACE)

@@ -45,6 +45,9 @@ std::vector<LeakSite> find_sites(const std::string& name, const Snapshot& growth
   std::vector<LeakSite> sites;
   for (const auto& [origin, amount] : growth.totals) {
     const std::vector<StackFrame> stack = resolve_stack(origin.stack);
+    // A leaked GPU tensor splits the free blocks, and whichever line allocates next gets the record
+    // of the new piece.
+    if (growth.tensor_bytes > 0 && is_device_bookkeeping(stack)) continue;
     const StackFrame line = responsible_frame(stack);
     auto site = std::ranges::find_if(
         sites, [&](const LeakSite& known) { return same_line(known.line, line); });

@@ -24,9 +24,11 @@ std::string describe(const StackFrame& frame) {
 
 std::string describe(const LeakSite& site) {
   constexpr int kFrames = 8;
-  std::string text = concat("\n", site.blamed_part, " keeps ", format_fixed(site.tensor_bytes, 1),
-                            " tensor bytes and ", format_fixed(site.heap_bytes, 1),
-                            " heap bytes a repeat, allocated at\n  ", describe(site.line), '\n');
+  const std::string tensors =
+      site.tensor_bytes == 0 ? "" : format_fixed(site.tensor_bytes, 1) + " tensor bytes and ";
+  std::string text =
+      concat("\n", site.blamed_part, " keeps ", tensors, format_fixed(site.heap_bytes, 1),
+             " heap bytes a repeat, allocated at\n  ", describe(site.line), '\n');
   const auto blamed = std::ranges::find(site.stack, site.line.file, &StackFrame::file);
   for (const StackFrame& caller :
        std::span(blamed, site.stack.end()) | std::views::drop(1) | std::views::take(kFrames)) {

@@ -65,4 +65,11 @@ StackFrame responsible_frame(const std::vector<StackFrame>& stack) {
   return frame != stack.end() ? *frame : StackFrame{"unknown", "", 0};
 }
 
+bool is_device_bookkeeping(const std::vector<StackFrame>& stack) {
+  return std::ranges::any_of(stack, [](const StackFrame& frame) {
+    return frame.file.find("libc10_cuda") != std::string::npos ||
+           frame.file.ends_with("CUDACachingAllocator.cpp");
+  });
+}
+
 }  // namespace keel

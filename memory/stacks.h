@@ -12,4 +12,7 @@ std::vector<StackFrame> resolve_stack(std::span<void* const> addresses);
 /// The innermost frame that is not library or allocator code.
 StackFrame responsible_frame(const std::vector<StackFrame>& stack);
 
+/// Whether the allocation is a record that CUDA's caching allocator keeps of one of its blocks.
+bool is_device_bookkeeping(const std::vector<StackFrame>& stack);
+
 }  // namespace keel
