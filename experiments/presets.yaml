@@ -27,20 +27,27 @@ trpo:
     algo: {discount: 0.95}
   Pusher-v5: *reaching
   Swimmer-v5: &swimming
-    sampler: {envs: 2, batch_steps: 2048}
+    sampler: {envs: 2, batch_steps: 2048, reward_discount: 0.999}
     policy: {initial_log_std: 0}
-    value_function: {epochs: 20}
-    algo: {discount: 0.9999, max_kl: 0.01, cg_iterations: 25, decay_steps: 0}
-  Hopper-v5: &upright
+    algo: {discount: 0.999, gae_lambda: 0.98, max_kl: 0.01, cg_iterations: 25, decay_floor: 0.3}
+  Hopper-v5:
     algo: {discount: 0.995, max_kl: 0.03}
-  Walker2d-v5: *upright
+  Walker2d-v5:
+    algo: {discount: 0.995, gae_lambda: 0.93, cg_damping: 0.02, max_kl: 0.04}
   HalfCheetah-v5:
     algo: {gae_lambda: 0.9, cg_damping: 0.02, max_kl: 0.04}
-  Ant-v5: &quiet
-    policy: {initial_log_std: -1}
-  Humanoid-v5: &quieter
+  # These policies have more weights than a batch has rows. Heavy damping stops a step from fitting
+  # the batch's noise.
+  Ant-v5:
+    sampler: {batch_steps: 2048}
+    policy: {initial_log_std: -0.8}
+    value_function: {epochs: 5}
+    algo: {discount: 0.98, gae_lambda: 0.85, cg_damping: 1.5, max_kl: 0.025, decay_floor: 0.2}
+  Humanoid-v5:
     policy: {initial_log_std: -1.5}
-  HumanoidStandup-v5: *quieter
+    algo: {gae_lambda: 0.9, cg_damping: 5, max_kl: 0.04, decay_floor: 0.25}
+  HumanoidStandup-v5: &quieter
+    policy: {initial_log_std: -1.5}
 
 npg:
   all: *natural
@@ -50,7 +57,8 @@ npg:
   Reacher-v5: *reaching
   Pusher-v5: *reaching
   Swimmer-v5: *swimming
-  Ant-v5: *quiet
+  Ant-v5: &quiet
+    policy: {initial_log_std: -1}
   Humanoid-v5: *quieter
   HumanoidStandup-v5: *quieter
 
