@@ -253,8 +253,8 @@ class CpuPass : public MlpPass {
   Tensor output_;
   Tensor scratch_;
   std::vector<Tensor> values_;  // Every layer's input.
-  std::vector<Tensor>
-      gains_;  // Empty, or [rows, outputs, width] for all hidden layers but the last.
+  // Empty, or [rows, outputs, width] for all hidden layers but the last.
+  std::vector<Tensor> gains_;
 };
 
 }  // namespace

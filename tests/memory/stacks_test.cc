@@ -1,6 +1,6 @@
-#include <gtest/gtest.h>
-
 #include <keel/memory/stacks.h>
+
+#include <gtest/gtest.h>
 
 namespace keel {
 namespace {
