@@ -30,8 +30,10 @@ trpo:
     sampler: {envs: 2, batch_steps: 2048, reward_discount: 0.999}
     policy: {initial_log_std: 0}
     algo: {discount: 0.999, gae_lambda: 0.98, max_kl: 0.01, cg_iterations: 25, decay_floor: 0.3}
-  Hopper-v5:
-    algo: {discount: 0.995, max_kl: 0.03}
+  # With a shorter horizon, Hopper learns to lunge and fall.
+  Hopper-v5: &hopping
+    policy: {initial_log_std: 0}
+    algo: {discount: 0.997, gae_lambda: 0.98, decay_floor: 0.3}
   Walker2d-v5:
     algo: {discount: 0.995, gae_lambda: 0.93, cg_damping: 0.02, max_kl: 0.04}
   HalfCheetah-v5:
@@ -44,8 +46,10 @@ trpo:
     value_function: {epochs: 5}
     algo: {discount: 0.98, gae_lambda: 0.85, cg_damping: 1.5, max_kl: 0.025, decay_floor: 0.2}
   Humanoid-v5:
-    policy: {initial_log_std: -1.5}
-    algo: {gae_lambda: 0.9, cg_damping: 5, max_kl: 0.04, decay_floor: 0.25}
+    sampler: {batch_steps: 2048}
+    policy: {initial_log_std: -1.8}
+    value_function: {epochs: 5}
+    algo: {discount: 0.98, gae_lambda: 0.85, cg_damping: 5, max_kl: 0.04, decay_floor: 0.25}
   HumanoidStandup-v5: &quieter
     policy: {initial_log_std: -1.5}
 
@@ -57,6 +61,7 @@ npg:
   Reacher-v5: *reaching
   Pusher-v5: *reaching
   Swimmer-v5: *swimming
+  Hopper-v5: *hopping
   Ant-v5: &quiet
     policy: {initial_log_std: -1}
   Humanoid-v5: *quieter
