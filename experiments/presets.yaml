@@ -3,14 +3,14 @@ trpo:
   all: &natural
     sampler: {batch_steps: 4096}
     algo: {max_kl: 0.02, decay_steps: 1e6}
-  # Once the poles stay up, advantages are mostly noise. The entropy bonus keeps the policy meeting
-  # the states that it must recover from.
+  # Once the poles stay up, advantages are mostly noise. Short episodes and the entropy bonus keep
+  # the policy meeting the states that it must recover from.
   InvertedDoublePendulum-v5: &pendulum
     total_steps: 98304
-    sampler: {envs: 32, batch_steps: 2048}
+    sampler: {envs: 32, batch_steps: 2048, episode_steps: 100}
     policy: {hidden: [32, 32]}
     value_function: {hidden: [32, 32]}
-    algo: {discount: 0.97, entropy_bonus: 0.13, max_kl: 0.05, decay_steps: 98304}
+    algo: {discount: 0.98, entropy_bonus: 0.09, max_kl: 0.05, decay_steps: 98304}
     evaluation: {every: 4}
   InvertedPendulum-v5: &short
     total_steps: 100000
@@ -29,13 +29,13 @@ trpo:
   Swimmer-v5: &swimming
     sampler: {envs: 2, batch_steps: 2048, reward_discount: 0.999}
     policy: {initial_log_std: 0}
-    algo: {discount: 0.999, gae_lambda: 0.98, max_kl: 0.01, cg_iterations: 25, decay_floor: 0.3}
+    algo: {discount: 0.999, gae_lambda: 0.98, entropy_bonus: 0.02, cg_iterations: 25, decay_floor: 0.3}
   # With a shorter horizon, Hopper learns to lunge and fall.
   Hopper-v5: &hopping
     policy: {initial_log_std: 0}
     algo: {discount: 0.997, gae_lambda: 0.98, decay_floor: 0.3}
   Walker2d-v5:
-    algo: {discount: 0.995, gae_lambda: 0.93, cg_damping: 0.02, max_kl: 0.04}
+    algo: {gae_lambda: 0.92, cg_damping: 0.05, max_kl: 0.04, decay_floor: 0.2}
   HalfCheetah-v5:
     algo: {gae_lambda: 0.9, cg_damping: 0.02, max_kl: 0.04}
   # These policies have more weights than a batch has rows. Heavy damping stops a step from fitting
@@ -74,8 +74,8 @@ vpg:
   InvertedDoublePendulum-v5:
     policy: {hidden: [32, 32]}
     value_function: {hidden: [32, 32]}
-    sampler: {envs: 32}
-    algo: {discount: 0.97, entropy_bonus: 0.08, learning_rate: 0.006}
+    sampler: {envs: 32, episode_steps: 100}
+    algo: {discount: 0.98, gae_lambda: 0.85, entropy_bonus: 0.05, learning_rate: 0.006}
     evaluation: {every: 25}
   Reacher-v5: *reaching
   Pusher-v5: *reaching

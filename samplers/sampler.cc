@@ -31,6 +31,9 @@ void SamplerOptions::declare(OptionReader& reader) {
   reader.add("normalize_rewards", normalize_rewards,
              "Divide rewards by the running deviation of the discounted return");
   reader.add("reward_discount", reward_discount, "The discount of that return", between(0, 1));
+  reader.add("episode_steps", episode_steps,
+             "Cut training episodes, but not evaluations, after this many steps; 0 is never",
+             at_least(0));
   if (batch_steps % envs != 0) {
     reader.refuse("batch_steps", concat("it must be a multiple of sampler.envs (", envs,
                                         "), such as ", (batch_steps / envs + 1) * envs));
@@ -60,9 +63,13 @@ Sampler::Sampler(const SamplerOptions& options, const Task& task, uint64_t seed,
       observations_(batch_.observation_size, options.normalize_observations),
       returns_(1, options.normalize_rewards) {
   const int64_t count = batch_.rows / rows_per_slot_;
+  Task trained = task;
+  if (options.episode_steps > 0) {
+    trained.max_episode_steps = std::min(task.max_episode_steps, options.episode_steps);
+  }
   slots_.reserve(count);
   for (int64_t i = 0; i < count; ++i) {
-    slots_.push_back({Episode(task, Random(seed, "environment", ranks.rank() * count + i))});
+    slots_.push_back({Episode(trained, Random(seed, "environment", ranks.rank() * count + i))});
   }
 }
 

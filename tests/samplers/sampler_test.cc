@@ -46,6 +46,17 @@ TEST(Sampler, TheObservationAtATimeLimitServesOnlyToBootstrap) {
   EXPECT_EQ(run.collect().observations[0], 1) << "the episode goes on in the next batch";
 }
 
+TEST(Sampler, EpisodeStepsCutsTrainingAloneAndNeverLengthensAnEpisode) {
+  for (const auto& [option, length] : {std::pair{0, 5}, {2, 2}, {9, 5}}) {
+    SamplerOptions options = raw(1, 10);
+    options.episode_steps = option;
+    Sampling run(Counter::task(5), options);
+    EXPECT_EQ(run.collect().endings[length - 1], Ending::kCut);
+    EXPECT_EQ(run.metrics["episode_length_mean"], length);
+    EXPECT_EQ(run.evaluate(1).length_mean, 5);
+  }
+}
+
 TEST(Sampler, TerminationOutranksTheTimeLimit) {
   Sampling run(Counter::task(2, [](double& count, double) { return Step{1, count == 2}; }),
                raw(1, 2));
