@@ -39,7 +39,7 @@ trpo:
   HalfCheetah-v5:
     algo: {gae_lambda: 0.9, cg_damping: 0.02, max_kl: 0.04}
   # These policies have more weights than a batch has rows. Heavy damping stops a step from fitting
-  # the batch's noise.
+  # the batch's noise, and on Humanoid so does having no hidden layer.
   Ant-v5:
     sampler: {batch_steps: 2048}
     policy: {initial_log_std: -0.8}
@@ -47,7 +47,7 @@ trpo:
     algo: {discount: 0.98, gae_lambda: 0.85, cg_damping: 1.5, max_kl: 0.025, decay_floor: 0.2}
   Humanoid-v5:
     sampler: {batch_steps: 2048}
-    policy: {initial_log_std: -1.8}
+    policy: {hidden: [], initial_log_std: -1.8}
     value_function: {epochs: 5}
     algo: {discount: 0.98, gae_lambda: 0.85, cg_damping: 5, max_kl: 0.04, decay_floor: 0.25}
   HumanoidStandup-v5: &quieter
