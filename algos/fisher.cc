@@ -1,5 +1,8 @@
 #include <keel/algos/fisher.h>
 
+#include <algorithm>
+#include <numeric>
+
 #include <keel/core/errors.h>
 
 namespace keel {
@@ -13,6 +16,12 @@ Policy::Product closed_form(const Policy& policy, const Tensor& observations, Fi
     throw InputError("algo.fisher is closed_form, but this policy has none; use auto or autograd");
   }
   return product;
+}
+
+// On the CPU, graphs of a few rows each can run side by side, and their temporaries stay in cache.
+int64_t graph_count(const Tensor& observations) {
+  constexpr int64_t kRowsPerGraph = 1024;
+  return observations.is_cpu() ? std::max<int64_t>(observations.size(0) / kRowsPerGraph, 1) : 1;
 }
 
 }  // namespace
@@ -29,17 +38,25 @@ FisherProduct::FisherProduct(const Agent& agent, const Samples& samples,
       samples.states.observations.slice(0, 0, std::nullopt, options.stride).contiguous();
   closed_form_ = closed_form(agent.policy, observations, options.method);
   if (closed_form_) return;
-  // The Fisher matrix is the Hessian of KL(π_old ‖ π_θ) at θ = θ_old.
-  autograd_.emplace(
-      [&](const Tensor& parameters) {
-        const Distribution policy = agent.policy.forward(parameters, observations);
-        return policy.detach().kl(policy).mean();
-      },
-      agent.policy.parameters());
+  const std::vector<Tensor> rows = observations.tensor_split(graph_count(observations));
+  shards_.resize(rows.size());
+  context_.pool.for_each(std::ssize(rows), [&](int64_t i) {
+    // The Fisher matrix is the Hessian of the mean KL(π_old ‖ π_θ) at θ = θ_old.
+    shards_[i].emplace(
+        [&](const Tensor& parameters) {
+          const Distribution policy = agent.policy.forward(parameters, rows[i]);
+          return policy.detach().kl(policy).sum() / observations.size(0);
+        },
+        agent.policy.parameters());
+  });
 }
 
 Tensor FisherProduct::operator()(const Tensor& vector) const {
-  return context_.mean_over_ranks(autograd_ ? (*autograd_)(vector) : closed_form_(vector));
+  if (closed_form_) return context_.mean_over_ranks(closed_form_(vector));
+  std::vector<Tensor> parts(shards_.size());
+  context_.pool.for_each(std::ssize(parts),
+                         [&](int64_t i) { parts[i] = shards_[i].value()(vector); });
+  return context_.mean_over_ranks(std::accumulate(parts.begin() + 1, parts.end(), parts.front()));
 }
 
 }  // namespace keel

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include <keel/algos/advantages.h>
 #include <keel/optimizers/hessian_vector_product.h>
@@ -25,8 +26,8 @@ struct FisherOptions {
   void check(const Agent& agent) const;
 };
 
-/// v ↦ F v, for the policy's mean Fisher matrix over all ranks. It owns what the products need, an
-/// autograd graph or cached activations, and frees that when it is destroyed.
+/// v ↦ F v, for the policy's mean Fisher matrix over all ranks. It owns what the products need,
+/// autograd graphs or cached activations, and frees that when it is destroyed.
 class FisherProduct {
  public:
   FisherProduct(const Agent& agent, const Samples& samples, const FisherOptions& options = {});
@@ -36,7 +37,7 @@ class FisherProduct {
  private:
   const Context& context_;
   Policy::Product closed_form_;
-  std::optional<HessianVectorProduct> autograd_;
+  std::vector<std::optional<HessianVectorProduct>> shards_;
 };
 
 }  // namespace keel

@@ -30,6 +30,17 @@ TEST(Trainer, ThreadsEvaluationAndSavingChangeNoBit) {
   }
 }
 
+TEST(Trainer, ThreadsChangeNoBitOfShardedAutogradProducts) {
+  const auto outcome = [](const std::string& threads) {
+    Trainer trainer(Config::preset("trpo", "HalfCheetah-v5",
+                                   {"threads=" + threads, "sampler.batch_steps=3080",
+                                    "algo.fisher=autograd", "value_function.epochs=1"}));
+    for (int epoch = 0; epoch < 2; ++epoch) trainer.run_epoch();
+    return state_under(trainer, {"policy"});
+  };
+  EXPECT_TRUE(outcome("3") == outcome("1"));
+}
+
 TEST(Trainer, ResumingMidEpisodeAndInContactIsExact) {
   const TemporaryFolder folder;
   for (const auto& [algorithm, task] :

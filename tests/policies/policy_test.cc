@@ -62,6 +62,17 @@ TEST_P(EveryHead, BothFisherProductsEqualTheDenseMatrix) {
   }
 }
 
+TEST_P(EveryHead, BothFisherProductsAgreeOverUnevenShards) {
+  const auto bandit = bandit_with(GetParam(), 3077);
+  const Samples samples = bandit->samples();
+  const Tensor vector = at::ones_like(bandit->policy.parameters());
+  const auto product = [&](FisherMethod method) {
+    return FisherProduct(bandit->agent, samples, {method})(vector);
+  };
+  EXPECT_LT(relative_error(product(FisherMethod::kAutograd), product(FisherMethod::kClosedForm)),
+            1e-5);
+}
+
 TEST_P(EveryHead, TheExplicitGradientEqualsAutograds) {
   const auto bandit = bandit_with(GetParam());
   const Samples samples = bandit->samples();
