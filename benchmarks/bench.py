@@ -9,11 +9,7 @@ from measure import BATCH_STEPS, CORES, MATCHED, Keel, Peers
 
 PENDULUM = "InvertedDoublePendulum-v5"
 TASKS = [PENDULUM, "Hopper-v5", "HalfCheetah-v5", "Ant-v5", "Humanoid-v5"]
-# The peer, its environments and its LibTorch threads. A short trial picks each one's fastest.
-SETUPS = {
-    "sb3-contrib": [("sb3", 16, 1), ("sb3", 64, 1), ("sb3", 64, CORES), ("sb3-processes", 8, 1)],
-    "Tianshou": [("tianshou", 16, 1), ("tianshou", 64, 1), ("tianshou", 64, CORES)],
-}
+PEERS = {"sb3-contrib": "sb3", "Tianshou": "tianshou"}
 
 
 def row(*cells: object) -> None:
@@ -82,8 +78,8 @@ def peers(keel: Keel, options: argparse.Namespace) -> None:
     columns = ["Its envs, threads", "Its steps/s", "Speed", "Update speed", "Peak memory"]
     table("Matched work: Keel as a multiple of each peer", "Task", "Peer", *columns)
     for task in options.tasks:
-        for name, setups in SETUPS.items():
-            best = max(setups, key=lambda setup: others.matched(setup, task, 3).steps_per_second)
+        for name, peer in PEERS.items():
+            best = others.fastest(peer, task)
             pairs = [
                 (keel.matched(task, 5), others.matched(best, task, 5))
                 for _ in range(options.rounds)

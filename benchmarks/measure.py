@@ -99,6 +99,11 @@ class Peers:
     def launch(self, *arguments: object) -> Outcome:
         return launch(self.python, HERE / "peers.py", *arguments)
 
+    def fastest(self, peer: str, task: str) -> tuple[str, int, int]:
+        output = self.launch("fastest", peer, task, CORES).output
+        kind, envs, threads = json.loads(output.splitlines()[-1])
+        return kind, envs, threads
+
     def matched(self, setup: tuple[str, int, int], task: str, epochs: int) -> Speed:
         peer, envs, threads = setup
         outcome = self.launch(peer, task, envs, threads, epochs)

@@ -1,9 +1,10 @@
 """One timed run of a peer, at matched work. bench.py starts it in the peers' environment.
 
     peers.py sb3|sb3-processes|tianshou TASK ENVS THREADS EPOCHS
+    peers.py fastest sb3|tianshou TASK CORES
     peers.py solve TASK ENVS THREADS SEED
 
-It prints one JSON object. Each peer is imported only if it runs, so that its memory is its own.
+It prints one JSON value. Each peer is imported only if it runs, so that its memory is its own.
 """
 
 import json
@@ -119,7 +120,21 @@ def solve_with_sb3(task: str, envs: int, seed: int) -> dict[str, int]:
     raise SystemExit("sb3-contrib did not solve the task")
 
 
-def main(peer: str, task: str, envs: int, threads: int, count: int) -> object:
+def fastest(peer: str, task: str, cores: int) -> tuple[str, int, int]:
+    """The way to run a peer, its environments and its LibTorch threads that win a short trial."""
+    setups = [(peer, 64, 1), (peer, 256, 1), (peer, 64, cores), (peer, 256, cores)]
+    if peer == "sb3":
+        setups.append(("sb3-processes", 2 * cores, 1))
+
+    def seconds(setup: tuple[str, int, int]) -> float:
+        kind, envs, threads = setup
+        timings: Timings = run(kind, task, envs, threads, 3)
+        return sum(timings["epoch_seconds"][1:])
+
+    return min(setups, key=seconds)
+
+
+def run(peer: str, task: str, envs: int, threads: int, count: int) -> Any:
     torch.set_num_threads(threads)
     if peer == "solve":
         return solve_with_sb3(task, envs, count)
@@ -129,4 +144,7 @@ def main(peer: str, task: str, envs: int, threads: int, count: int) -> object:
 
 
 if __name__ == "__main__":
-    print(json.dumps(main(sys.argv[1], sys.argv[2], *map(int, sys.argv[3:6]))))
+    if sys.argv[1] == "fastest":
+        print(json.dumps(fastest(sys.argv[2], sys.argv[3], int(sys.argv[4]))))
+    else:
+        print(json.dumps(run(sys.argv[1], sys.argv[2], *map(int, sys.argv[3:6]))))
