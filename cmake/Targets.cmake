@@ -26,6 +26,10 @@ function(keel_target target)
   # -g1 is the line tables, from which `keel memcheck` names a leak's line.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic $<$<CONFIG:Release>:-O2 -g1>
                          $<$<BOOL:${KEEL_WARNINGS_AS_ERRORS}>:-Werror>)
+  # Under AddressSanitizer, mjsan.h expects a MuJoCo built the same way, and GCC cannot compile it.
+  if("${KEEL_SANITIZE} ${CMAKE_CXX_FLAGS}" MATCHES address)
+    target_compile_definitions(${target} PRIVATE MUJOCO_INCLUDE_MJSAN_H_)
+  endif()
   if(KEEL_SANITIZE)
     # Instrumented code gives GCC false warnings, which the ordinary build would show if true.
     target_compile_options(${target} PRIVATE -fsanitize=${KEEL_SANITIZE} -fno-sanitize-recover=all
