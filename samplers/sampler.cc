@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cmath>
 #include <mutex>
+#include <queue>
 #include <utility>
 
 #include <keel/core/errors.h>
@@ -76,7 +77,6 @@ Sampler::Sampler(const SamplerOptions& options, const Task& task, uint64_t seed,
 Metrics Sampler::collect(const Actor& actor) {
   for (Slot& slot : slots_) {
     slot.rows_done = 0;
-    slot.busy = false;
     slot.totals.assign(kTotals, 0);
     slot.observations = observations_.empty_tally();
     slot.returns = returns_.empty_tally();
@@ -103,16 +103,18 @@ void Sampler::run_slots(const Actor& actor) {
   constexpr int64_t kShortestTurn = 4;
   std::mutex mutex;
   std::atomic<bool> failed = false;
-  const auto next_turn = [&](Slot* finished) {
+  using Waiting = std::pair<int64_t, Slot*>;  // Rows done, and by which environment.
+  std::priority_queue<Waiting, std::vector<Waiting>, std::greater<>> waiting;
+  for (Slot& slot : slots_) waiting.emplace(0, &slot);
+  const auto next_turn = [&](Slot* finished) -> Slot* {
     const std::lock_guard lock(mutex);
-    if (finished != nullptr) finished->busy = false;
-    Slot* best = nullptr;
-    for (Slot& slot : slots_) {
-      if (slot.busy || slot.rows_done == rows_per_slot_) continue;
-      if (best == nullptr || slot.rows_done < best->rows_done) best = &slot;
+    if (finished != nullptr && finished->rows_done < rows_per_slot_) {
+      waiting.emplace(finished->rows_done, finished);
     }
-    if (best != nullptr) best->busy = true;
-    return best;
+    if (waiting.empty()) return nullptr;
+    Slot* const next = waiting.top().second;
+    waiting.pop();
+    return next;
   };
   pool_.for_each(std::min<int64_t>(pool_.threads(), std::ssize(slots_)), [&](int64_t) {
     try {

@@ -44,7 +44,6 @@ class Sampler {
     Episode episode;
     double discounted_return = 0;
     int64_t rows_done = 0;
-    bool busy = false;
     std::vector<double> totals{};
     Normalizer::Tally observations{};
     Normalizer::Tally returns{};
