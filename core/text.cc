@@ -64,6 +64,10 @@ std::string with_commas(int64_t value) {
   return text;
 }
 
+std::string counted(int64_t count, std::string_view noun) {
+  return concat(with_commas(count), ' ', noun, count == 1 ? "" : "s");
+}
+
 std::string format_bytes(double bytes) {
   constexpr std::array kUnits = {"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
   size_t unit = 0;

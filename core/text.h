@@ -15,6 +15,8 @@ std::string format_number(double value);
 std::string format_fixed(double value, int decimals);
 /// 1234567 as "1,234,567".
 std::string with_commas(int64_t value);
+/// "1 epoch", or "1,200 epochs".
+std::string counted(int64_t count, std::string_view noun);
 /// 1536 as "1.5 KiB".
 std::string format_bytes(double bytes);
 

@@ -50,9 +50,10 @@ ExitStatus eval_command(const Arguments& arguments) {
                         ", \"episodes\": ", result.episodes, "}\n");
   } else {
     std::cout << concat("return ", format_fixed(result.return_mean, 1), " ± ",
-                        format_fixed(result.return_std, 1), " over ", result.episodes,
-                        " episodes of mean length ", format_fixed(result.length_mean, 1),
-                        ", after ", with_commas(policy->steps()), " steps of training\n");
+                        format_fixed(result.return_std, 1), " over ",
+                        counted(result.episodes, "episode"), " of mean length ",
+                        format_fixed(result.length_mean, 1), ", after ",
+                        with_commas(policy->steps()), " steps of training\n");
   }
   return kDone;
 }

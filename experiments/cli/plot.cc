@@ -118,6 +118,7 @@ ExitStatus plot_command(const Arguments& arguments) {
   const std::string& metric = arguments.metric;
 
   Figure figure;
+  bool has_values = false;
   Figure::Panel memory{"Tensor memory", "Epoch", "KiB allocated", {}, true};
   for (const Group& group : groups) {
     const std::vector<std::string>& columns = group.runs.front().columns;
@@ -133,11 +134,14 @@ ExitStatus plot_command(const Arguments& arguments) {
     panel->curves.push_back(summarize(group, figure.legend.size(), "steps", metric));
     if (panel->curves.back().points.empty()) {
       std::cerr << concat("warning: ", group.name, " has no values of ", metric, '\n');
+    } else {
+      has_values = true;
     }
     memory.curves.push_back(
         summarize(group, figure.legend.size(), "epoch", "memory_allocated", 1024));
     figure.legend.push_back(legend_for(group, groups));
   }
+  if (!has_values) throw InputError(concat("no run has a value of ", metric, " to plot"));
   figure.panels.push_back(memory);
   write_atomically(arguments.out, figure.svg());
   std::cerr << "Wrote " << arguments.out << '\n';

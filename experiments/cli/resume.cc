@@ -14,8 +14,8 @@ void require_nothing_to_lose(const std::filesystem::path& run, const Config::Run
   const int64_t rows = std::ssize(Table::read(run / kProgressFile).rows);
   if ((options.checkpoint_every > 0 && rows > options.checkpoint_every) ||
       rows * options.sampler.batch_steps >= options.total_steps) {
-    throw InputError(concat(run.string(), " has ", rows,
-                            " epochs of results but no checkpoint; to start over, remove its ",
+    throw InputError(concat(run.string(), " has ", counted(rows, "epoch"),
+                            " of results but no checkpoint; to start over, remove its ",
                             kProgressFile));
   }
 }

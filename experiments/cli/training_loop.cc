@@ -59,17 +59,17 @@ class Recorder {
 
   void summarize(const std::optional<Evaluation>& score) {
     progress_.note(concat("Trained ", with_commas(trainer_.steps()), " steps in ",
-                          with_commas(trainer_.epoch()), " epochs and ", format_fixed(seconds_, 1),
+                          counted(trainer_.epoch(), "epoch"), " and ", format_fixed(seconds_, 1),
                           " s (", with_commas(std::llround(steps_per_second_)), " steps/s)"));
     if (score) {
       progress_.note(concat("  return  ", format_fixed(score->return_mean, 1), " ± ",
-                            format_fixed(score->return_std, 1), " over ", score->episodes,
-                            " episodes"));
+                            format_fixed(score->return_std, 1), " over ",
+                            counted(score->episodes, "episode")));
     }
     const int64_t constant = trainer_.guard().constant_epochs();
     progress_.note(concat(
         "  memory  ", with_commas(std::llround(memory_)), " bytes on ", trainer_.device().str(),
-        constant > 0 ? concat(", unchanged in all ", with_commas(constant), " epochs after warm-up")
+        constant > 0 ? concat(", unchanged in the ", counted(constant, "epoch"), " after warm-up")
                      : ", not shown to be constant"));
     progress_.note(concat("  run     ", folder_.path().string()));
   }
@@ -105,8 +105,8 @@ std::string opening_line(const Trainer& trainer, const Collectives& ranks) {
   const Setting& settings = trainer.config().resolved();
   return concat(settings.find("algo.name")->text, " on ", settings.find("env.name")->text,
                 ", seed ", trainer.config().run().seed, ", ", trainer.device().str(), ", ",
-                ranks.size() > 1 ? concat(ranks.size(), " ranks of ") : "", trainer.threads(),
-                trainer.threads() == 1 ? " thread" : " threads",
+                ranks.size() > 1 ? concat(ranks.size(), " ranks of ") : "",
+                counted(trainer.threads(), "thread"),
                 trainer.epoch() > 0 ? concat(", from epoch ", trainer.epoch()) : "", '\n');
 }
 

@@ -12,6 +12,8 @@ TEST(Text, NumbersAreWrittenPlainly) {
   EXPECT_EQ(format_number(0.1), "0.1");
   EXPECT_EQ(with_commas(-1234567), "-1,234,567");
   EXPECT_EQ(with_commas(-123), "-123");
+  EXPECT_EQ(counted(1, "epoch"), "1 epoch");
+  EXPECT_EQ(counted(1200, "epoch"), "1,200 epochs");
   EXPECT_EQ(format_bytes(1536), "1.5 KiB");
 }
 

@@ -74,6 +74,14 @@ def test_a_sweep_picks_up_where_it_stopped():
     assert {"trpo (4 seeds)", "Hopper-v5", "Tensor memory"} <= set(texts)
 
 
+def test_a_plot_of_nothing_is_refused():
+    keel("train", "trpo", "CartPole-v1", "total_steps=1", "evaluation.every=0", "--out", "run")
+    Path("plot.svg").write_text("earlier")
+    refusal = keel("plot", "run", "--metric", "eval_return", "--out", "plot.svg", status=2)
+    assert "no run has a value of eval_return" in refusal.stderr
+    assert Path("plot.svg").read_text() == "earlier"
+
+
 def test_names_stay_text_in_csv_and_svg():
     names = ["<script>alert(1)<", 'a"&]]>\x01']
     for rate, name in enumerate(names, 1):
