@@ -68,7 +68,6 @@ def test_installed_headers_include_only_installed_headers(prefix):
     assert (prefix / "share/doc/keel/LICENSE.gymnasium").exists()
 
 
-@slow
 def test_the_archive_needs_neither_tree():
     run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", "package")
     run("cmake", "-E", "tar", "xf", *Path("package").glob("*.tar.*"))
@@ -77,7 +76,10 @@ def test_the_archive_needs_neither_tree():
     log = run(launcher, *train, env={"LD_DEBUG": "libs"}).stderr
     loaded = re.findall(r"calling init: (.+)", log)
     assert any("libtorch_cpu" in path for path in loaded)
-    assert not [path for path in loaded if Path(path).resolve().is_relative_to(ROOT)]
+    archive = launcher.resolve().parents[1]
+    outside = {Path(path).name for path in loaded if archive not in Path(path).resolve().parents}
+    c_library = r"(ld-linux.*|lib(c|m|dl|rt|pthread|util))\.so\.\d"
+    assert not [name for name in outside if not re.fullmatch(c_library, name)]
 
 
 @slow
