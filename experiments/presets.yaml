@@ -44,7 +44,7 @@ trpo:
     sampler: {batch_steps: 2048}
     policy: {initial_log_std: -0.8}
     value_function: {epochs: 5}
-    algo: {discount: 0.98, gae_lambda: 0.85, cg_damping: 1.5, max_kl: 0.025, decay_floor: 0.2}
+    algo: {discount: 0.985, gae_lambda: 0.7, cg_damping: 1.5, max_kl: 0.035, decay_floor: 0.3}
   Humanoid-v5:
     sampler: {batch_steps: 2048}
     policy: {hidden: [], initial_log_std: -1.8}
