@@ -50,10 +50,10 @@ keel_test_program(keel_test_launcher support/test_launcher.cc)
 target_link_libraries(keel_test_launcher PRIVATE keel keel::heap_tracking)
 
 # Never built: they give the linter a command for the sources of other builds.
-add_library(keel_lint_only OBJECT EXCLUDE_FROM_ALL fuzz/config.cc fuzz/checkpoint.cc
-            ../examples/custom_algorithm.cc ../examples/custom_policy.cc ../examples/custom_environment.cc)
+file(GLOB other_builds CONFIGURE_DEPENDS fuzz/*.cc release-0.1/*.cc ../examples/*.cc)
+add_library(keel_lint_only OBJECT EXCLUDE_FROM_ALL ${other_builds})
 keel_target(keel_lint_only)
-target_link_libraries(keel_lint_only PRIVATE keel)
+target_link_libraries(keel_lint_only PRIVATE keel GTest::gtest)
 
 file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)
 foreach(file ${python_tests})
