@@ -33,6 +33,10 @@ def keel(*arguments, **options):
     return run(KEEL, *arguments, **options)
 
 
+def mpirun(ranks):
+    return ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", ranks]
+
+
 def start(*command):
     return subprocess.Popen([str(word) for word in command], stderr=subprocess.PIPE, text=True)
 

@@ -17,6 +17,7 @@ from support import (
     checkpoints,
     evaluate,
     keel,
+    mpirun,
     rows,
     run,
     start,
@@ -24,10 +25,6 @@ from support import (
 )
 
 PENDULUM = "InvertedDoublePendulum-v5"
-
-
-def mpirun(ranks):
-    return ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", ranks]
 
 
 def test_any_number_of_ranks_takes_the_same_first_step():

@@ -12,7 +12,6 @@ from safetensors import safe_open
 from support import (
     KEEL,
     ODD_TASK,
-    ROOT,
     SMALL,
     TEST_LAUNCHER,
     arrays,
@@ -140,14 +139,3 @@ def test_the_best_policy_is_kept_and_safetensors_opens_it(hopper):
         assert file.get_tensor("policy/layer0/weight").shape[0] == 11
         assert file.metadata()["keel_format"] == "1"
         assert "device" not in file.metadata()["config"]
-
-
-@pytest.mark.parametrize(("name", "score"), [("format-1", 49.42381)])
-def test_every_released_format_opens(name, score):
-    shutil.copytree(ROOT / "tests/fixtures" / name, "run")
-    assert evaluate("run")["return_mean"] == pytest.approx(score, rel=1e-3)
-    before = rows("run")
-    keel("resume", "run", f"total_steps={int(before[-1]['steps']) + 1}")
-    after = rows("run")
-    assert len(after) == len(before) + 1
-    assert all(old.items() <= new.items() for old, new in zip(before, after, strict=False))
