@@ -95,6 +95,13 @@ std::string lowercase(std::string_view text) {
   return lower;
 }
 
+std::string replace_all(std::string text, std::string_view old, std::string_view replacement) {
+  for (size_t at = 0; (at = text.find(old, at)) != std::string::npos; at += replacement.size()) {
+    text.replace(at, old.size(), replacement);
+  }
+  return text;
+}
+
 std::string join(const std::vector<std::string>& words, std::string_view separator) {
   std::string text;
   for (const std::string& word : words) {

@@ -1,13 +1,9 @@
 #include <keel/envs/mjcf.h>
 
-#include <crc32c/crc32c.h>
-
 #include <algorithm>
 #include <array>
-#include <fstream>
 #include <map>
 #include <mutex>
-#include <utility>
 
 #include <keel/core/embedded.h>
 #include <keel/core/errors.h>
@@ -57,16 +53,9 @@ void disable_idle_stages(mjModel& model) {
   }
 }
 
-std::shared_ptr<mjModel> compile(const std::string& name) {
-  turn_errors_into_exceptions();
-  std::array<char, 1024> error{};
-  mjModel* const model = mj_loadXML(name.c_str(), nullptr, error.data(), error.size());
-  if (model == nullptr) {
-    std::string message = error.data();
-    std::ranges::replace(message, '\n', ' ');
-    throw InputError(message.substr(0, message.find_last_not_of(' ') + 1));
-  }
-  return {model, mj_deleteModel};
+std::string on_one_line(std::string message) {
+  std::ranges::replace(message, '\n', ' ');
+  return message.substr(0, message.find_last_not_of(' ') + 1);
 }
 
 // The built-in models that are in use, by name.
@@ -95,54 +84,6 @@ std::shared_ptr<mjModel> compile_spec(mjSpec& spec) {
   return {model, mj_deleteModel};
 }
 
-// A MuJoCo resource provider that reads from disk and remembers what it read. It is the only way
-// to learn every file that a model uses, however the model names it.
-class FileRecorder {
- public:
-  static std::map<fs::path, std::string> files_of(const fs::path& model) {
-    static std::mutex one_model;
-    const std::lock_guard lock(one_model);
-    static const mjpResourceProvider kProvider = make_provider();
-    [[maybe_unused]] static const int kSlot = mjp_registerResourceProvider(&kProvider);
-    files().clear();
-    compile(concat(kPrefix, ':', model.string()));
-    return std::exchange(files(), {});
-  }
-
- private:
-  static constexpr const char* kPrefix = "keel";
-
-  static std::map<fs::path, std::string>& files() {
-    static std::map<fs::path, std::string> contents;
-    return contents;
-  }
-
-  static mjpResourceProvider make_provider() {
-    mjpResourceProvider provider{};
-    provider.prefix = kPrefix;
-    provider.open = [](mjResource* resource) {
-      const std::string name = resource->name;
-      const fs::path path = fs::path(name.substr(name.find(':') + 1)).lexically_normal();
-      if (!is_regular_file(path)) return 0;
-      std::ifstream stream(path, std::ios::binary);
-      static std::mutex assets;  // MuJoCo loads them on several threads.
-      const std::lock_guard lock(assets);
-      resource->data = &files()
-                            .try_emplace(path, std::istreambuf_iterator<char>(stream),
-                                         std::istreambuf_iterator<char>())
-                            .first->second;
-      return 1;
-    };
-    provider.read = [](mjResource* resource, const void** buffer) {
-      const auto& bytes = *static_cast<const std::string*>(resource->data);
-      *buffer = bytes.data();
-      return static_cast<int>(bytes.size());
-    };
-    provider.close = [](mjResource*) {};
-    return provider;
-  }
-};
-
 }  // namespace
 
 Model builtin_model(const std::string& name) {
@@ -166,28 +107,23 @@ Model stock_model(const mjModel& builtin) {
   throw Error("that is not a built-in model");
 }
 
-Model load_model(const fs::path& file) {
-  if (!is_regular_file(file)) throw InputError(concat("there is no file ", file.string()));
-  const std::shared_ptr<mjModel> model = compile(file.string());
+Model compile_file(const fs::path& file, const mjVFS& files, std::vector<std::string>& warnings) {
+  turn_errors_into_exceptions();
+  std::array<char, 1024> error{};
+  // mj_parse goes by the extension, and XML may have any.
+  const std::unique_ptr<mjSpec, decltype(&mj_deleteSpec)> spec(
+      file.extension() == ".mjz"
+          ? mj_parse(file.c_str(), nullptr, &files, error.data(), error.size())
+          : mj_parseXML(file.c_str(), &files, error.data(), error.size()),
+      mj_deleteSpec);
+  if (!spec) throw InputError(on_one_line(error.data()));
+  const std::shared_ptr<mjModel> model(mj_compile(spec.get(), &files), mj_deleteModel);
+  if (!model) throw InputError(on_one_line(mjs_getError(spec.get())));
+  for (int i = 0; i < mjs_numWarnings(spec.get()); ++i) {
+    warnings.push_back(on_one_line(mjs_getWarning(spec.get(), i)));
+  }
   disable_idle_stages(*model);
   return model;
-}
-
-ModelFiles::ModelFiles(const fs::path& file) : main(absolute(file).lexically_normal()) {
-  auto files = FileRecorder::files_of(main);
-  fs::path root = main.parent_path();
-  for (const auto& [path, bytes] : files) {
-    while (*path.lexically_relative(root).begin() == "..") root = root.parent_path();
-  }
-  for (auto& [path, bytes] : files) contents[path.lexically_relative(root)] = std::move(bytes);
-  main = main.lexically_relative(root);
-}
-
-uint32_t ModelFiles::checksum() const {
-  std::string all;
-  for (const auto& [path, bytes] : contents) all += bytes;
-  std::erase(all, '\r');  // Git may change line ends on the way to another machine.
-  return crc32c::Crc32c(all);
 }
 
 }  // namespace keel

@@ -3,9 +3,9 @@
 #include <mujoco/mujoco.h>
 
 #include <filesystem>
-#include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace keel {
 
@@ -18,19 +18,9 @@ Model builtin_model(const std::string& name);
 /// A built-in model exactly as its file describes it, to compare with.
 Model stock_model(const mjModel& builtin);
 
-/// A user's MJCF file. Throws InputError with MuJoCo's message.
-Model load_model(const std::filesystem::path& file);
-
-/// A model with its includes and assets, by paths relative to a folder that holds them all. Files
-/// that the model names by an absolute path are left out.
-struct ModelFiles {
-  explicit ModelFiles(const std::filesystem::path& file);
-
-  /// The same wherever the files are.
-  [[nodiscard]] uint32_t checksum() const;
-
-  std::filesystem::path main;
-  std::map<std::filesystem::path, std::string> contents;
-};
+/// Compiles a user's model, whose files are in `files`, and adds MuJoCo's warnings to `warnings`.
+/// Throws InputError with MuJoCo's message.
+Model compile_file(const std::filesystem::path& file, const mjVFS& files,
+                   std::vector<std::string>& warnings);
 
 }  // namespace keel

@@ -6,7 +6,7 @@
 #include <iostream>
 
 #include <keel/core/text.h>
-#include <keel/envs/mjcf.h>
+#include <keel/envs/model_files.h>
 #include <keel/experiments/settings/yaml.h>
 
 namespace keel {

@@ -104,10 +104,7 @@ std::string to_c_header(const DeployedPolicy& policy, const std::string& name) {
       "\nstatic inline void @_act(const float* observation, float* action) {\n", body,
       discrete ? kChoose : kClipAction, "}\n\n#endif\n");
 
-  const std::string prefix = identifier(name);
-  std::string text;
-  for (const char letter : pattern) text += letter == '@' ? prefix : std::string(1, letter);
-  return text;
+  return replace_all(pattern, "@", identifier(name));
 }
 
 }  // namespace keel

@@ -2,6 +2,7 @@
 
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
+#include <keel/envs/model_files.h>
 
 namespace keel {
 namespace {
@@ -12,8 +13,11 @@ Model read_model(OptionReader& reader) {
   Model model;
   int64_t actual = 0;
   try {
-    if (!file.empty()) model = load_model(file);
-    if (model) actual = ModelFiles(file).checksum();
+    if (!file.empty()) {
+      const ModelFiles files(file);
+      model = files.model;
+      actual = files.checksum();
+    }
   } catch (const Error& error) {
     reader.refuse("model", concat("it does not load: ", error.what()));
   }

@@ -1,7 +1,6 @@
 #include <keel/core/embedded.h>
 #include <keel/core/text.h>
 #include <keel/envs/checker.h>
-#include <keel/envs/mjcf.h>
 #include <keel/samplers/episode.h>
 
 #include "support/fixtures.h"
@@ -86,22 +85,6 @@ TEST_F(Robot, TheFreeFloatingExampleKeepsTheRules) {
   settings.erase("max_episode_steps");
   EXPECT_THAT(check_environment(builtin_task("robot", to_yaml(settings), file)),
               testing::IsEmpty());
-}
-
-TEST_F(Robot, ACopyTakesItsIncludesAndMeshesAlong) {
-  write_model(kServo, R"(<compiler meshdir="../meshes"/><include file="parts/extra.xml"/>)");
-  folder_.write("robot/parts/extra.xml",
-                R"(<mujoco><asset><mesh name="rock" file="rock.obj"/></asset>
-      <worldbody><geom type="mesh" mesh="rock" pos="9 9 9"/></worldbody></mujoco>)");
-  folder_.write("meshes/rock.obj",
-                "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n");
-  EXPECT_THAT(check_environment(task()), testing::IsEmpty());
-  const ModelFiles files(folder_ / "robot/robot.xml");
-  for (const auto& [name, bytes] : files.contents) folder_.write("copy" / name, bytes);
-  remove_all(folder_ / "robot");
-  remove_all(folder_ / "meshes");
-  EXPECT_EQ(load_model(folder_ / "copy" / files.main)->nmesh, 1);
-  EXPECT_EQ(ModelFiles(folder_ / "copy" / files.main).checksum(), files.checksum());
 }
 
 TEST_F(Robot, AQuaternionsLettersStartAtW) {

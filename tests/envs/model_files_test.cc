@@ -1,0 +1,57 @@
+#include <keel/envs/model_files.h>
+
+#include <keel/core/text.h>
+
+#include "support/fixtures.h"
+
+namespace keel {
+namespace {
+
+std::string rock(double height = 1) {
+  return concat("v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 ", height,
+                "\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n");
+}
+
+std::string rock_model(const std::string& mesh_file) {
+  return concat(R"(<mujoco><asset><mesh name="rock" file=")", mesh_file, R"("/></asset>
+      <worldbody><body><freejoint/><geom type="mesh" mesh="rock"/></body></worldbody></mujoco>)");
+}
+
+TEST(ModelFiles, ACopyIsTheSameModelHoweverItsFilesAreNamed) {
+  TemporaryFolder folder;
+  for (const std::string& mesh :
+       {std::string("../meshes/rock.obj"), std::string("../../kit/meshes/rock.obj"),
+        std::string("../../../shelf/kit/robot/../meshes/rock.obj"),
+        (folder / "shelf/kit/meshes/rock.obj").string()}) {
+    folder.write("shelf/kit/meshes/rock.obj", rock());
+    folder.write("shelf/kit/robot/parts/rock.xml", rock_model(mesh));
+    const ModelFiles original(folder.write("shelf/kit/robot/main.mjcf",
+                                           R"(<mujoco><include file="parts/rock.xml"/></mujoco>)"));
+    for (const auto& [name, bytes] : original.contents) folder.write("a\\copy" / name, bytes);
+    remove_all(folder / "shelf");
+    const ModelFiles copy(folder / "a\\copy" / original.main);
+    EXPECT_EQ(copy.model->nmesh, 1) << mesh;
+    EXPECT_EQ(copy.contents, original.contents) << mesh;
+    EXPECT_EQ(copy.checksum(), original.checksum()) << mesh;
+    remove_all(folder / "a\\copy");
+  }
+}
+
+TEST(ModelFiles, MeshesOfOneNameInTwoFoldersStayApart) {
+  TemporaryFolder folder;
+  const auto mass = [&](const std::string& name, double height) {
+    folder.write(name + "/rock.obj", rock(height));
+    return ModelFiles(folder.write(name + "/a.xml", rock_model("rock.obj"))).model->body_mass[1];
+  };
+  EXPECT_NEAR(mass("tall", 2) / mass("short", 1), 2, 1e-6);
+}
+
+TEST(ModelFiles, AMissingFileIsNamedByItsRealPath) {
+  TemporaryFolder folder;
+  const auto file = folder.write("robot/a.xml", rock_model("../none.obj"));
+  EXPECT_THAT(message_of([&] { ModelFiles{file}; }),
+              AllOf(HasSubstr("none.obj"), testing::Not(HasSubstr(".up"))));
+}
+
+}  // namespace
+}  // namespace keel
