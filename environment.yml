@@ -18,8 +18,9 @@ dependencies:
   - ninja=1
   - ccache=4
   - python=3.12
-  - gymnasium=1.2.3 # for its MJCF models
+  - numpy=2 # or pip would add one that the test group then overwrites
   - pip
   - pip:
       # MuJoCo's own build, which uses AVX and steps faster than conda-forge's.
-      - mujoco==3.12.0
+      - mujoco-core==4.2.0
+      - gymnasium==1.4.0 # for its MJCF models

@@ -16,18 +16,24 @@ find_package(indicators REQUIRED)
 find_package(Crc32c REQUIRED)
 find_package(cpptrace QUIET)
 
-# MuJoCo: under mujoco_ROOT or CMAKE_PREFIX_PATH, or else the build inside its Python package.
-find_package(mujoco 3.12 QUIET)
+# MuJoCo 3.12 or later: under mujoco_ROOT or CMAKE_PREFIX_PATH, or else the build inside its Python
+# package. Its package file takes another major version for a mismatch, so the check is made here.
+find_package(mujoco QUIET)
 if(NOT mujoco_FOUND)
   keel_python_package(python_mujoco mujoco)
+  find_path(KEEL_MUJOCO_INCLUDE_DIR mujoco/mujoco.h PATHS ${mujoco_ROOT}/include NO_DEFAULT_PATH)
   find_path(KEEL_MUJOCO_INCLUDE_DIR mujoco/mujoco.h HINTS ${python_mujoco}/include REQUIRED)
   file(GLOB mujoco_library ${KEEL_MUJOCO_INCLUDE_DIR}/../libmujoco.so.*
        ${KEEL_MUJOCO_INCLUDE_DIR}/../lib/libmujoco.so.*)
   list(POP_FRONT mujoco_library first)
   get_filename_component(first "${first}" ABSOLUTE)
+  string(REGEX MATCH "[0-9][0-9.]+$" mujoco_VERSION "${first}")
   add_library(mujoco::mujoco SHARED IMPORTED)
   set_target_properties(mujoco::mujoco PROPERTIES IMPORTED_LOCATION "${first}"
                         INTERFACE_INCLUDE_DIRECTORIES ${KEEL_MUJOCO_INCLUDE_DIR})
+endif()
+if(mujoco_VERSION VERSION_LESS 3.12)
+  message(FATAL_ERROR "Keel needs MuJoCo 3.12 or later, and found '${mujoco_VERSION}'. Set mujoco_ROOT.")
 endif()
 
 set(KEEL_DEPENDENCY_DIRS ${LibTorch_LIBRARY_DIR})
@@ -72,6 +78,6 @@ set(KEEL_MJCF_FILES ant half_cheetah hopper humanoid humanoidstandup inverted_do
     inverted_pendulum pusher_v5 reacher swimmer walker2d_v5)
 list(TRANSFORM KEEL_MJCF_FILES REPLACE "(.+)" "${mjcf_folder}/\\1.xml")
 if(NOT EXISTS ${mjcf_folder}/pusher_v5.xml OR NOT KEEL_MJCF_LICENSE)
-  message(FATAL_ERROR "Keel needs Gymnasium's MJCF models. Run `pip install gymnasium==1.2.3`, or "
+  message(FATAL_ERROR "Keel needs Gymnasium's MJCF models. Run `pip install gymnasium==1.4.0`, or "
                       "set KEEL_MJCF_DIR to a folder with those files and Gymnasium's LICENSE.")
 endif()

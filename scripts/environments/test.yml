@@ -4,7 +4,8 @@ dependencies:
   - rapidcheck=2023.4.13
   - pytest=9
   - pyyaml=6
-  - imageio=2 # Gymnasium's MuJoCo tasks import it
+  - imageio=2 # Gymnasium's MuJoCo tasks import these two
+  - pyglfw=2
   - onnx=1.21
   - onnxruntime=1.24
   - safetensors=0.8
