@@ -14,6 +14,7 @@ dependencies:
   - glfw=3.5
   - libegl-devel=1.7
   - gxx_linux-64=14
+  - sysroot_linux-64=2.34 # the oldest glibc that a build runs on, whatever the host's is
   - cmake=4
   - ninja=1
   - ccache=4
