@@ -61,14 +61,16 @@ std::string read_file(const fs::path& path, size_t limit) {
     throw InputError(concat(path.string(), " is a folder, not a file"));
   std::ifstream stream(path, std::ios::binary);
   if (!stream) throw InputError(concat("cannot read ", path.string(), ": ", std::strerror(errno)));
+  const auto require_within_limit = [&](uintmax_t size) {
+    if (size <= limit) return;
+    throw InputError(concat(path.string(), " is larger than the limit of ",
+                            format_bytes(static_cast<double>(limit))));
+  };
+  if (is_regular_file(path, ignored)) require_within_limit(file_size(path));
   std::string bytes;
   std::array<char, 1 << 16> buffer{};
   while (stream.read(buffer.data(), buffer.size()), stream.gcount() > 0) {
-    bytes.append(buffer.data(), stream.gcount());
-    if (bytes.size() > limit) {
-      throw InputError(concat(path.string(), " is larger than the limit of ",
-                              format_bytes(static_cast<double>(limit))));
-    }
+    require_within_limit(bytes.append(buffer.data(), stream.gcount()).size());  // As for a pipe.
   }
   return bytes;
 }
