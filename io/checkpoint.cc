@@ -13,7 +13,8 @@
 namespace keel {
 namespace {
 
-using Json = nlohmann::ordered_json;
+// Not ordered_json, whose objects take quadratic time to fill.
+using Json = nlohmann::json;
 
 static_assert(std::endian::native == std::endian::little, "safetensors is little-endian");
 
@@ -45,11 +46,16 @@ int64_t element_bytes(const std::string& type) {
   return bits == 8 || bits == 16 || bits == 32 || bits == 64 ? bits / 8 : 0;
 }
 
-Array decode_array(const Json& entry, std::string_view data, size_t& position) {
+std::string dump(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+// `unclaimed` stops arrays that overlap from taking more memory than the file does.
+Array decode_array(const Json& entry, std::string_view data, size_t& unclaimed) {
   Array array{entry.at("dtype"), entry.at("shape").get<std::vector<int64_t>>(), {}};
   const auto [begin, end] = entry.at("data_offsets").get<std::pair<size_t, size_t>>();
   auto bytes = static_cast<double>(element_bytes(array.type));
-  bool valid = bytes > 0 && begin == position && begin <= end && end <= data.size();
+  bool valid = bytes > 0 && begin <= end && end <= data.size() && end - begin <= unclaimed;
   for (const int64_t size : array.shape) {
     valid &= size >= 0;
     bytes *= static_cast<double>(size);
@@ -58,7 +64,7 @@ Array decode_array(const Json& entry, std::string_view data, size_t& position) {
     throw std::invalid_argument("an array's type, shape and place disagree");
   }
   array.bytes = data.substr(begin, end - begin);
-  position = end;
+  unclaimed -= end - begin;
   return array;
 }
 
@@ -66,10 +72,7 @@ Checkpoint decode_checked(std::string_view bytes, const std::string& name) {
   uint64_t length = 0;
   std::memcpy(&length, bytes.begin(), kLengthBytes);
   if (length > bytes.size() - kLengthBytes) throw std::invalid_argument("its header is cut short");
-  const Json header = Json::parse(bytes.substr(kLengthBytes, length), [](int depth, auto, auto&) {
-    if (depth > 4) throw std::invalid_argument("its header is nested too deeply");
-    return true;
-  });
+  const Json header = Json::parse(bytes.substr(kLengthBytes, length));
   const Json& metadata = header.at("__metadata__");
   const std::string format = metadata.at("keel_format");
   if (format != std::to_string(kCheckpointFormat)) {
@@ -77,10 +80,11 @@ Checkpoint decode_checked(std::string_view bytes, const std::string& name) {
                             kCheckpointFormat, "; use a later Keel"));
   }
   Checkpoint checkpoint{metadata.at("config"), {}};
-  size_t position = 0;
+  const std::string_view data = bytes.substr(kLengthBytes + length);
+  size_t unclaimed = data.size();
   for (const auto& [key, entry] : header.items()) {
     if (key == "__metadata__") continue;
-    checkpoint.arrays[key] = decode_array(entry, bytes.substr(kLengthBytes + length), position);
+    checkpoint.arrays[key] = decode_array(entry, data, unclaimed);
   }
   return checkpoint;
 }
@@ -88,22 +92,23 @@ Checkpoint decode_checked(std::string_view bytes, const std::string& name) {
 }  // namespace
 
 std::string Checkpoint::encode() const {
-  Json header = {{"__metadata__",
-                  {{"crc32c", std::string(kChecksumDigits, '0')},
-                   {"keel_format", std::to_string(kCheckpointFormat)},
-                   {"config", config}}}};
+  std::string text = concat(kOpening, std::string(kChecksumDigits, '0'), R"(","keel_format":")",
+                            kCheckpointFormat, R"(","config":)", dump(config), '}');
   std::string data;
+  size_t written = 0;
   for (const int64_t width : {8, 4, 2, 1}) {  // Widest first, so that every array is aligned.
     for (const auto& [name, array] : arrays) {
       if (element_bytes(array.type) != width) continue;
-      header[name] = {{"dtype", array.type},
-                      {"shape", array.shape},
-                      {"data_offsets", {data.size(), data.size() + array.bytes.size()}}};
+      const Json entry = {{"dtype", array.type},
+                          {"shape", array.shape},
+                          {"data_offsets", {data.size(), data.size() + array.bytes.size()}}};
+      text += concat(',', dump(name), ':', dump(entry));
       data += array.bytes;
+      ++written;
     }
   }
-  if (header.size() != arrays.size() + 1) throw Error("an array has a type that cannot be saved");
-  std::string text = header.dump(-1, ' ', false, Json::error_handler_t::replace);
+  if (written != arrays.size()) throw Error("an array has a type that cannot be saved");
+  text += '}';
   text.resize((text.size() + 7) / 8 * 8, ' ');
   const uint64_t length = text.size();
   std::string bytes =

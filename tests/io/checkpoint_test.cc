@@ -78,5 +78,19 @@ TEST(Checkpoint, AFullDiskLeavesThePreviousFile) {
   EXPECT_FALSE(exists(folder / "file.partial"));
 }
 
+// In quadratic time this would take minutes.
+TEST(Checkpoint, HoldsTheArraysOfManyEnvironments) {
+  Checkpoint many{"config", {}};
+  for (int i = 0; i < 60000; ++i) many.arrays["sampler/env" + std::to_string(i)] = {"U8", {}, "a"};
+  EXPECT_TRUE(Checkpoint::decode(many.encode(), "file").arrays == many.arrays);
+}
+
+TEST(Checkpoint, ADeeplyNestedHeaderIsRefused) {
+  std::string bytes = Checkpoint{std::string(200000, '#'), {}}.encode();
+  bytes.replace(bytes.find('#') - 1, 200002, std::string(100001, '[') + std::string(100001, ']'));
+  seal_checkpoint(bytes);
+  EXPECT_THAT(refusal(bytes), HasSubstr("file is damaged"));
+}
+
 }  // namespace
 }  // namespace keel
