@@ -101,6 +101,22 @@ Setting settings_of(const Checkpoint& checkpoint, const fs::path& file) {
   return settings;
 }
 
+bool holds_run(const fs::path& folder) {
+  return exists(folder / kConfigFile) || !list_checkpoints(folder).empty() ||
+         exists(best_checkpoint(folder));
+}
+
+bool belongs_to_run(const fs::path& file) {
+  for (fs::path entry = file; entry.has_relative_path(); entry = entry.parent_path()) {
+    const std::string name = entry.filename();
+    const bool is_reserved = name == kConfigFile || name == kProgressFile || name == kLock ||
+                             name.starts_with("events.out.") || name == kCheckpoints ||
+                             (name.starts_with(kModel) && is_directory(entry) && exists(file));
+    if (is_reserved && holds_run(entry.parent_path())) return true;
+  }
+  return false;
+}
+
 void require_run(const fs::path& folder) {
   if (!exists(folder)) throw InputError(concat("there is no ", folder.string()));
   if (!exists(folder / kConfigFile)) {

@@ -17,6 +17,10 @@ Checkpoint make_checkpoint(Setting settings, Arrays state);
 /// The settings inside a checkpoint. Paths in them are relative to the run that holds `file`.
 Setting settings_of(const Checkpoint& checkpoint, const std::filesystem::path& file);
 
+/// Whether `folder` has a run's config or checkpoints.
+bool holds_run(const std::filesystem::path& folder);
+/// Whether the canonical path `file` is one that a run keeps for itself.
+bool belongs_to_run(const std::filesystem::path& file);
 /// Throws InputError unless `folder` holds a run.
 void require_run(const std::filesystem::path& folder);
 

@@ -75,11 +75,18 @@ std::string read_file(const fs::path& path, size_t limit) {
   return bytes;
 }
 
-void write_atomically(const fs::path& path, std::string_view bytes) {
-  if (exists(path) && !is_regular_file(path)) {  // Renaming would replace a device or a pipe.
-    File(path, O_WRONLY).write(bytes);
+fs::path follow_links(fs::path path) {
+  static_cast<void>(status(path));  // It throws if the links form a loop.
+  while (is_symlink(path)) path = path.parent_path() / read_symlink(path);
+  return path;
+}
+
+void write_atomically(const fs::path& name, std::string_view bytes) {
+  if (exists(name) && !is_regular_file(name)) {  // Renaming would replace a device or a pipe.
+    File(name, O_WRONLY).write(bytes);
     return;
   }
+  const fs::path path = follow_links(name);
   const fs::path partial = fs::path(path) += ".partial";
   try {
     const File file(partial, O_WRONLY | O_CREAT | O_TRUNC);

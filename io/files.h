@@ -31,7 +31,11 @@ class File {
 /// Throws InputError if `path` is missing, a folder, unreadable, or longer than `limit` bytes.
 std::string read_file(const std::filesystem::path& path, size_t limit);
 
-/// Whatever happens, `path` then holds either its old contents or all of `bytes`.
-void write_atomically(const std::filesystem::path& path, std::string_view bytes);
+/// Where a write to `path` would go: the end of any symbolic links, even if nothing is there yet.
+std::filesystem::path follow_links(std::filesystem::path path);
+
+/// Whatever happens, the file then holds either its old contents or all of `bytes`. A symbolic link
+/// is written through.
+void write_atomically(const std::filesystem::path& name, std::string_view bytes);
 
 }  // namespace keel

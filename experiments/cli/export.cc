@@ -1,5 +1,7 @@
 #include <iostream>
+#include <set>
 
+#include <keel/core/text.h>
 #include <keel/experiments/cli/support.h>
 #include <keel/experiments/stored_policy.h>
 #include <keel/io/files.h>
@@ -10,17 +12,21 @@ ExitStatus export_command(const Arguments& arguments) {
   if (arguments.onnx.empty() && arguments.header.empty()) {
     throw InputError("say what to write, with --onnx FILE or --header FILE");
   }
-  if (arguments.onnx == arguments.header)
-    throw InputError("--onnx and --header name the same file");
-  const DeployedPolicy policy = StoredPolicy::open(only_word(arguments, "run or checkpoint"),
-                                                   arguments.overrides, arguments.registry)
-                                    ->deploy();
+  const std::filesystem::path source = only_word(arguments, "run or checkpoint");
+  const DeployedPolicy policy =
+      StoredPolicy::open(source, arguments.overrides, arguments.registry)->deploy();
   std::vector<std::pair<std::filesystem::path, std::string>> files;
   if (!arguments.onnx.empty()) files.emplace_back(arguments.onnx, to_onnx(policy));
   if (const std::filesystem::path header = arguments.header; !header.empty()) {
     files.emplace_back(header, to_c_header(policy, header.stem()));
   }
-  for (const auto& [file, bytes] : files) require_output_file(file);
+  std::set<std::filesystem::path> used = {canonical(source)};
+  for (const auto& [file, bytes] : files) {
+    if (used.insert(require_output_file(file)).second) continue;
+    throw InputError(concat(file.string(),
+                            " is named twice; the checkpoint, --onnx and --header "
+                            "must be different files"));
+  }
   for (const auto& [file, bytes] : files) {
     write_atomically(file, bytes);
     std::cerr << "Wrote " << file.string() << '\n';

@@ -6,6 +6,7 @@
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
 #include <keel/envs/mujoco_environment.h>
+#include <keel/experiments/run_folder.h>
 
 namespace keel {
 namespace {
@@ -35,14 +36,25 @@ std::filesystem::path only_word(const Arguments& arguments, const char* what) {
   return arguments.words[0];
 }
 
-void require_output_file(const std::filesystem::path& file) {
-  if (file.extension() == ".safetensors") {
+std::filesystem::path require_output_file(const std::filesystem::path& file) {
+  std::filesystem::path target;
+  try {
+    if (is_directory(file)) throw InputError(concat(file.string(), " is a folder; name a file"));
+    if (is_other(file)) return file;  // A device or a pipe.
+    target = weakly_canonical(absolute(follow_links(file)));
+  } catch (const std::filesystem::filesystem_error& error) {
+    throw InputError(concat("cannot write ", file.string(), ": ", error.code().message()));
+  }
+  if (target.extension() == ".safetensors") {
     throw InputError(concat(file.string(), " is a checkpoint's name; choose another"));
   }
-  if (is_directory(file)) throw InputError(concat(file.string(), " is a folder; name a file"));
-  if (!is_directory(absolute(file).parent_path())) {
+  if (belongs_to_run(target)) {
+    throw InputError(concat(file.string(), " is one of a run's own files; choose another name"));
+  }
+  if (!is_directory(target.parent_path())) {
     throw InputError(concat("cannot write ", file.string(), ": its folder does not exist"));
   }
+  return target;
 }
 
 MujocoEnvironment& drawable(Environment& environment) {

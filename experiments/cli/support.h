@@ -15,8 +15,8 @@ inline constexpr int kFinalEpisodes = 20;
 Config read_config(const Arguments& arguments);
 /// The one word that a command takes. `what` names it in the error.
 std::filesystem::path only_word(const Arguments& arguments, const char* what);
-/// Throws InputError unless `file` could be a file to write.
-void require_output_file(const std::filesystem::path& file);
+/// Throws InputError unless `file` could be written without harming a run. Returns its real path.
+std::filesystem::path require_output_file(const std::filesystem::path& file);
 /// Throws InputError unless `environment` is one that can be drawn.
 MujocoEnvironment& drawable(Environment& environment);
 

@@ -60,6 +60,10 @@ def checkpoints(folder):
     return sorted(Path(folder).glob("checkpoints/epoch-*.safetensors"))
 
 
+def contents(folder):
+    return {file: file.is_file() and file.read_bytes() for file in Path(folder).rglob("*")}
+
+
 def arrays(file):
     return {name: value.tobytes() for name, value in load_file(file).items()}
 

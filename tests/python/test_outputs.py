@@ -1,0 +1,41 @@
+"""Files and streams that commands write to."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from support import ROOT, contents, keel
+
+
+@pytest.fixture
+def robot():
+    return shutil.copytree(ROOT / "tests/fixtures/format-1-robot", "run")
+
+
+@pytest.mark.parametrize(
+    "name", ["config.yaml", "progress.csv", "model/mjcf/crane.xml", "checkpoints/best.safetensors"]
+)
+def test_no_output_replaces_a_file_of_a_run(robot, name):
+    before = contents(robot)
+    Path("link.svg").symlink_to(f"run/{name}")
+    for target in (f"run/{name}", f"run/model/../{name}", "link.svg"):
+        for command in (["export", "--header"], ["export", "--onnx"], ["eval", "--video"]):
+            assert "choose another" in keel(*command, target, robot, status=2).stderr
+    keel("plot", robot, "--out", "link.svg", status=2)
+    assert contents(robot) == before
+
+
+def test_one_file_under_two_names_is_refused(robot):
+    assert "twice" in keel("export", robot, "--onnx", "a", "--header", "./a", status=2).stderr
+    assert not Path("a").exists()
+
+
+def test_a_link_is_written_through(robot):
+    Path("old.h").write_text("old")
+    for link, target in (("a.h", "old.h"), ("b.h", "run/new.h")):
+        Path(link).symlink_to(target)
+        keel("export", robot, "--header", link)
+        assert Path(link).is_symlink()
+        assert "exported by Keel" in Path(target).read_text()
+    Path("loop.h").symlink_to("loop.h")
+    assert "cannot write loop.h" in keel("export", robot, "--header", "loop.h", status=2).stderr
