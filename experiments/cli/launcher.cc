@@ -1,4 +1,6 @@
 #include <CLI/CLI.hpp>
+#include <fcntl.h>
+#include <unistd.h>
 
 #include <iostream>
 
@@ -129,6 +131,14 @@ class Parser {
   Command chosen_ = nullptr;
 };
 
+// The next file to be opened would take a closed descriptor's number, and get the messages meant
+// for it. A read-only stand-in holds the number, and still fails every write.
+void reserve_standard_descriptors() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
 }  // namespace
 
 // Declared in launch.h, which is not included here because it would bring LibTorch in.
@@ -142,9 +152,12 @@ int launch(int argc, char** argv, const Registry& registry) {
     return status;
   };
   try {
+    reserve_standard_descriptors();
     ranks = join_ranks();
     Arguments arguments{registry, *ranks, argv[0]};
-    return Parser(arguments).run(argc, argv);
+    const ExitStatus status = Parser(arguments).run(argc, argv);
+    if (!std::cout.flush() && status == kDone) throw Error("cannot write to standard output");
+    return status;
   } catch (const InputError& error) {
     return fail(kBadInput, error.what());
   } catch (const MemoryError& error) {

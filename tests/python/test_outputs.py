@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import ROOT, contents, keel
+from support import KEEL, ROOT, SMALL, contents, evaluate, keel, rows, run
 
 
 @pytest.fixture
@@ -39,3 +39,18 @@ def test_a_link_is_written_through(robot):
         assert "exported by Keel" in Path(target).read_text()
     Path("loop.h").symlink_to("loop.h")
     assert "cannot write loop.h" in keel("export", robot, "--header", "loop.h", status=2).stderr
+
+
+@pytest.mark.parametrize("redirect", [">/dev/full", ">&-"])
+@pytest.mark.parametrize("command", ["eval run --json", "list", "check CartPole-v1", "--help"])
+def test_lost_results_are_a_failure(robot, command, redirect):
+    result = run("bash", "-c", f'"$0" {command} {redirect}', KEEL, status=1)
+    assert "cannot write to standard output" in result.stderr
+
+
+def test_closed_descriptors_harm_no_file():
+    train = [KEEL, "train", "trpo", "Hopper-v5", *SMALL, "total_steps=768", "--out", "run"]
+    run("bash", "-c", '"$@" <&- >&- 2>&-', "bash", *train)
+    assert [row["epoch"] for row in rows("run")] == ["1", "2", "3"]
+    assert not any(b"Trained" in data for data in contents("run").values() if data)
+    assert evaluate("run")["episodes"] == 20
