@@ -67,8 +67,11 @@ void catch_stop_signals() {
   struct sigaction action = {};
   action.sa_handler = [](int) { stop = true; };
   action.sa_flags = SA_RESTART;
-  sigaction(SIGTERM, &action, nullptr);
-  sigaction(SIGUSR1, &action, nullptr);  // The one that mpirun passes on without killing.
+  // SIGUSR1 is the one that mpirun passes on without killing.
+  for (const int number : {SIGTERM, SIGUSR1, SIGPIPE, SIGXCPU}) sigaction(number, &action, nullptr);
+  struct sigaction inherited = {};
+  sigaction(SIGHUP, nullptr, &inherited);
+  if (inherited.sa_handler != SIG_IGN) sigaction(SIGHUP, &action, nullptr);  // Unless under nohup.
   action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
   sigaction(SIGINT, &action, nullptr);
 }

@@ -20,8 +20,8 @@ std::filesystem::path require_output_file(const std::filesystem::path& file);
 /// Throws InputError unless `environment` is one that can be drawn.
 MujocoEnvironment& drawable(Environment& environment);
 
-/// From here on, SIGINT, SIGTERM and SIGUSR1 only make `stop_requested` true. A second SIGINT
-/// kills.
+/// From here on, the signals that ask a process to end, a closed pipe and a closed terminal only
+/// make `stop_requested` true. A second SIGINT kills.
 void catch_stop_signals();
 bool stop_requested();
 

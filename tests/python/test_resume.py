@@ -77,7 +77,7 @@ def test_random_kills_change_nothing():
     assert arrays(f"killed/{best}") == arrays(f"whole/{best}")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGXCPU])
 def test_a_signal_saves_and_a_second_writer_is_refused(number):
     process = start(KEEL, *TRAIN, "checkpoint.every=0", "total_steps=1e9", "--out", "my run")
     try:
@@ -88,6 +88,26 @@ def test_a_signal_saves_and_a_second_writer_is_refused(number):
     assert "keel resume 'my run'" in process.communicate()[1]
     assert process.returncode == 130
     assert int(checkpoints("my run")[-1].stem[6:]) == len(rows("my run"))
+
+
+def test_a_closed_pipe_saves_and_stops():
+    process = start(KEEL, *TRAIN, "checkpoint.every=0", "total_steps=1e9", "--out", "run")
+    assert "Hopper" in process.stderr.readline()
+    process.stderr.close()
+    assert process.wait(timeout=120) == 130
+    assert int(checkpoints("run")[-1].stem[6:]) == len(rows("run"))
+
+
+def test_a_run_under_nohup_outlives_its_terminal():
+    process = start("nohup", KEEL, *TRAIN, "total_steps=1e9", "--out", "run")
+    try:
+        wait_for(lambda: lines_written("run") > 2)
+        process.send_signal(signal.SIGHUP)
+        later = lines_written("run") + 5
+        wait_for(lambda: lines_written("run") > later)
+    finally:
+        process.terminate()
+        process.communicate()
 
 
 @pytest.mark.parametrize(
