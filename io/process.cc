@@ -1,7 +1,7 @@
 #include <keel/io/process.h>
 
 #include <fcntl.h>
-#include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,32 +15,51 @@
 #include <keel/core/text.h>
 
 namespace keel {
+namespace {
+
+// Runs between fork and exec, where allocating is unsafe. Returns only on failure. posix_spawn
+// would do, but has no way to tie the child's life to its parent's.
+void become(char* const* words, int input, const std::filesystem::path& log, pid_t parent) {
+  std::signal(SIGTERM, SIG_DFL);
+  if (prctl(PR_SET_PDEATHSIG, SIGTERM) != 0 || getppid() != parent) return;
+  dup2(input, STDIN_FILENO);
+  if (!log.empty()) {
+    const int output = open(log.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    if (output < 0) return;
+    dup2(output, STDOUT_FILENO);
+    dup2(output, STDERR_FILENO);
+  }
+  execvp(words[0], words);
+}
+
+}  // namespace
 
 Process::Process(const std::vector<std::string>& arguments, const std::filesystem::path& log) {
   // A socket, because writing to a pipe that the child has closed would raise SIGPIPE.
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+  std::array<int, 2> input{};
+  std::array<int, 2> failure{};  // It carries errno, or closes at a successful exec.
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, input.data()) != 0 ||
+      pipe2(failure.data(), O_CLOEXEC) != 0) {
     throw Error(concat("cannot start ", arguments[0], ": ", std::strerror(errno)));
-  }
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
-  if (!log.empty()) {
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(),
-                                     O_WRONLY | O_CREAT | O_APPEND, 0666);
-    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
   }
   std::vector<char*> words(arguments.size() + 1);
   for (size_t i = 0; i < arguments.size(); ++i) words[i] = const_cast<char*>(arguments[i].c_str());
-  const int error =
-      posix_spawnp(&id_, arguments[0].c_str(), &actions, nullptr, words.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  close(ends[0]);
-  if (error != 0) {
-    close(ends[1]);
-    throw InputError(concat("cannot start ", arguments[0], ": ", std::strerror(error)));
+  const pid_t parent = getpid();
+  id_ = fork();
+  if (id_ == 0) {
+    become(words.data(), input[0], log, parent);
+    _exit(::write(failure[1], &errno, sizeof(int)) < 0 ? 1 : 127);
   }
-  input_ = ends[1];
+  int error = id_ < 0 ? errno : 0;
+  close(input[0]);
+  close(failure[1]);
+  const bool started = id_ > 0 && read(failure[0], &error, sizeof(error)) <= 0;
+  close(failure[0]);
+  input_ = input[1];
+  if (started) return;
+  close(input_);
+  if (id_ > 0) reap(true);
+  throw InputError(concat("cannot start ", arguments[0], ": ", std::strerror(error)));
 }
 
 Process::~Process() {

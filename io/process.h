@@ -9,7 +9,8 @@
 
 namespace keel {
 
-/// A child process, started without a shell, so its arguments stay text.
+/// A child process, started without a shell, so its arguments stay text. It gets SIGTERM if the
+/// thread that started it dies.
 class Process {
  public:
   /// Looks `arguments[0]` up on the PATH, and throws InputError if it cannot start. If `log` is

@@ -74,6 +74,17 @@ def test_a_sweep_picks_up_where_it_stopped():
     assert {"trpo (4 seeds)", "Hopper-v5", "Tensor memory"} <= set(texts)
 
 
+def test_the_children_of_a_killed_sweep_save_and_stop():
+    settings = [*SMALL, "total_steps=1e9", "checkpoint.every=0", "--seeds", "1,2", "--jobs", "2"]
+    process = start(KEEL, "sweep", "trpo", "Hopper-v5", *settings, "--out", "sweep")
+    wait_for(lambda: len(list(Path().glob("sweep/*/checkpoints/best.safetensors"))) == 2)
+    process.kill()
+    process.communicate()
+    for seed in ("sweep/seed-1", "sweep/seed-2"):
+        wait_for(lambda seed=seed: "Saved epoch" in Path(f"{seed}.log").read_text())
+        assert int(checkpoints(seed)[-1].stem[6:]) == len(rows(seed))
+
+
 def test_a_plot_of_nothing_is_refused():
     keel("train", "trpo", "CartPole-v1", "total_steps=1", "evaluation.every=0", "--out", "run")
     Path("plot.svg").write_text("earlier")
