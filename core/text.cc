@@ -95,11 +95,12 @@ std::string lowercase(std::string_view text) {
   return lower;
 }
 
-std::string replace_all(std::string text, std::string_view old, std::string_view replacement) {
-  for (size_t at = 0; (at = text.find(old, at)) != std::string::npos; at += replacement.size()) {
-    text.replace(at, old.size(), replacement);
+std::string replace_all(std::string_view text, std::string_view old, std::string_view replacement) {
+  std::string result;
+  for (size_t at = 0; (at = text.find(old)) != text.npos; text.remove_prefix(at + old.size())) {
+    result.append(text, 0, at).append(replacement);
   }
-  return text;
+  return result.append(text);
 }
 
 std::string join(const std::vector<std::string>& words, std::string_view separator) {

@@ -26,7 +26,7 @@ std::optional<double> parse_number(std::string_view text);
 std::optional<int64_t> parse_integer(std::string_view text);
 
 std::string lowercase(std::string_view text);
-std::string replace_all(std::string text, std::string_view old, std::string_view replacement);
+std::string replace_all(std::string_view text, std::string_view old, std::string_view replacement);
 std::string join(const std::vector<std::string>& words, std::string_view separator = ", ");
 /// "did you mean X?" if one of `names` is close to `word`, and otherwise a list of them.
 std::string suggest(std::string_view word, const std::vector<std::string>& names);

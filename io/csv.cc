@@ -1,12 +1,12 @@
 #include <keel/io/csv.h>
 
-#include <fcntl.h>
-
 #include <algorithm>
-#include <cmath>
+#include <regex>
 
 #include <keel/core/errors.h>
+#include <keel/core/metrics.h>
 #include <keel/core/text.h>
+#include <keel/io/files.h>
 
 namespace keel {
 namespace {
@@ -15,107 +15,166 @@ constexpr size_t kLargestTable = size_t{4} << 30;
 // A spreadsheet would run a cell that starts with one of these, unless an apostrophe comes first.
 constexpr std::string_view kFormulaStarts = "=+-@\t\r'";
 
-std::string name_cell(const std::string& name) {
-  std::string cell = name.find_first_of(kFormulaStarts) == 0 ? "'" : "";
-  for (const char letter : name) cell.append(letter == '"' ? 2 : 1, letter);
-  return name.find_first_of(",\"\r\n") == std::string::npos ? cell : concat('"', cell, '"');
+void report(const Table::OnFault& on_fault, const Table& table, int64_t line,
+            const std::string& reason) {
+  const std::string message = concat(table.file, ':', line, ": ", reason);
+  if (!on_fault) throw InputError(message);
+  on_fault(message);
 }
 
-std::string row_text(const std::vector<double>& values) {
-  std::string text;
-  for (const double& value : values) {
-    if (&value != values.data()) text += ',';
-    if (!std::isnan(value)) text += format_number(value);
+// Splits text into rows of cells (RFC 4180). A quote that is never closed stays a character.
+std::vector<Table::Row> split_rows(std::string_view text, char separator, size_t most_rows) {
+  std::vector<Table::Row> rows;
+  Table::Row row{{}, 1};
+  for (size_t at = 0, line = 1; at <= text.size() && rows.size() < most_rows; ++at) {
+    const auto end_of_cell = [&](size_t from) {
+      return std::min(text.find_first_of(std::string{separator, '\n'}, from), text.size());
+    };
+    const size_t first = std::min(text.find_first_not_of(' ', at), text.size());
+    size_t quote = text.substr(first).starts_with('"') ? text.find('"', first + 1) : text.npos;
+    while (quote != text.npos && text.substr(quote).starts_with("\"\"")) {
+      quote = text.find('"', quote + 2);
+    }
+    const bool quoted =
+        quote != text.npos && text.find_first_not_of(' ', quote + 1) >= end_of_cell(quote);
+    at = end_of_cell(quoted ? quote : first);
+    std::string cell(text.substr(first, at - first));
+    cell.erase(cell.find_last_not_of(' ') + 1);
+    if (quoted) cell = replace_all(cell.substr(1, cell.size() - 2), "\"\"", "\"");
+    line += std::ranges::count(cell, '\n');
+    row.cells.push_back(cell.starts_with('\'') ? cell.substr(1) : cell);
+    if (at < text.size() && text[at] == separator) continue;
+    while (!row.cells.empty() && row.cells.back().empty() && rows.empty()) row.cells.pop_back();
+    if (!std::ranges::all_of(row.cells, &std::string::empty)) rows.push_back(std::move(row));
+    row = {{}, static_cast<int64_t>(++line)};
   }
-  return text + '\n';
+  return rows;
 }
 
-// Takes one whole line off the front of `text`. Returns no cells if there is none.
-std::vector<std::string> take_line(std::string_view& text) {
-  std::vector<std::string> cells(1);
-  bool quoted = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char letter = text[i];
-    if (letter == '"' && !(quoted && text.substr(i).starts_with("\"\""))) {
-      quoted = !quoted;
-    } else if (quoted) {
-      cells.back() += letter;
-      i += letter == '"' ? 1 : 0;
-    } else if (letter == ',') {
-      cells.emplace_back();
-    } else if (letter == '\n') {
-      text.remove_prefix(i + 1);
-      return cells;
-    } else if (letter != '\r') {
-      cells.back() += letter;
+char separator_of(std::string_view text) {
+  return std::ranges::max({',', ';', '\t'}, {}, [&](char separator) {
+    const std::vector<Table::Row> header = split_rows(text, separator, 1);
+    return header.empty() ? 0 : header.front().cells.size();
+  });
+}
+
+// Where semicolons separate cells, a comma may be the decimal mark. A number such as 0,5 settles
+// that, and 1,024 does not.
+void read_decimal_commas(Table& table) {
+  static const std::regex kWithComma(R"(-?\d+,\d+([eE][-+]?\d+)?)");
+  static const std::regex kGrouped(R"(-?[1-9]\d{0,2},\d{3})");
+  std::vector<std::string*> with_comma;
+  for (Table::Row& row : table.rows) {
+    for (std::string& cell : row.cells) {
+      if (cell.size() < 40 && std::regex_match(cell, kWithComma)) with_comma.push_back(&cell);
     }
   }
-  return {};
+  const auto is_grouped = [](const std::string* cell) { return std::regex_match(*cell, kGrouped); };
+  if (std::ranges::all_of(with_comma, is_grouped)) return;
+  for (const Table::Row& row : table.rows) {
+    for (const std::string& cell : row.cells) {
+      if (cell.find('.') == std::string::npos || !parse_number(cell)) continue;
+      report({}, table, row.line,
+             concat(cell, " has a point, and other numbers a decimal comma; use only points"));
+    }
+  }
+  for (std::string* cell : with_comma) std::ranges::replace(*cell, ',', '.');
 }
 
-File rewrite(const std::filesystem::path& path, const Table& table) {
-  write_atomically(path, table.text());
-  return {path, O_WRONLY | O_APPEND};
+// Why a row does not fit the header, or nothing. It may leave out columns of notes at its end.
+std::string misfit(const Table::Row& row, const std::vector<bool>& numeric) {
+  for (size_t i = 0; i < std::max(row.cells.size(), numeric.size()); ++i) {
+    const bool is_missing = i >= row.cells.size() && numeric[i];
+    if (is_missing || (i >= numeric.size() && !row.cells[i].empty())) {
+      return concat(counted(std::ssize(row.cells), "cell"), " under ",
+                    counted(std::ssize(numeric), "column name"),
+                    "; the first line must name every column");
+    }
+    if (i < row.cells.size() && i < numeric.size() && numeric[i] &&
+        row.cells[i].find_first_of("\"\n") != std::string::npos) {
+      return "a stray quote stands among the numbers";
+    }
+  }
+  return "";
 }
 
 }  // namespace
 
-Table Table::read(const std::filesystem::path& file) {
-  const std::string bytes = read_file(file, kLargestTable);
-  std::string_view text = bytes;
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  Table table{take_line(text), {}};
-  for (std::string& name : table.columns) name.erase(0, name.starts_with('\'') ? 1 : 0);
-  for (auto cells = take_line(text); !cells.empty(); cells = take_line(text)) {
-    const auto refuse = [&](const std::string& reason) {
-      throw InputError(concat(file.string(), ':', table.rows.size() + 2, ": ", reason));
-    };
-    if (cells == std::vector<std::string>{""}) continue;
-    if (cells.size() != table.columns.size()) {
-      refuse(concat(cells.size(), " cells under ", table.columns.size(), " column names"));
-    }
-    std::vector<double> row;
-    for (const std::string& cell : cells) {
-      row.push_back(parse_number(cell).value_or(kMissing));
-      if (!cell.empty() && std::isnan(row.back())) refuse(concat(cell, " is not a number"));
-    }
-    table.rows.push_back(std::move(row));
+Table Table::read(const std::filesystem::path& file, const OnFault& on_fault) {
+  Table table{{}, {}, shown_path(file)};
+  std::string text = replace_all(read_file(file, kLargestTable), "\r\n", "\n");
+  std::ranges::replace(text, '\r', '\n');
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  const char separator = separator_of(text);
+  std::vector<Row> rows = split_rows(text, separator, text.size());
+  if (rows.empty()) throw InputError(concat(table.file, " is empty"));
+  table.columns = std::move(rows.front().cells);
+  rows.erase(rows.begin());
+  if (join(table.columns).find('\0') != std::string::npos) {
+    throw InputError(concat(table.file, " is UTF-16, or is not text; save it as UTF-8"));
   }
+
+  std::vector<bool> numeric(table.columns.size());
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < std::min(row.cells.size(), numeric.size()); ++i) {
+      numeric[i] = numeric[i] || parse_number(row.cells[i]);
+    }
+  }
+  for (Row& row : rows) {
+    const bool unfinished =
+        &row == &rows.back() && !text.ends_with('\n') && row.cells.size() < numeric.size();
+    if (const std::string reason = misfit(row, numeric); reason.empty()) {
+      row.cells.resize(numeric.size());
+      table.rows.push_back(std::move(row));
+    } else if (!unfinished) {
+      report(on_fault, table, row.line, reason);
+    }
+  }
+  if (separator != ',') read_decimal_commas(table);
   return table;
 }
 
 std::string Table::text() const {
-  std::vector<std::string> names(columns.size());
-  std::ranges::transform(columns, names.begin(), name_cell);
-  std::string text = join(names, ",") + '\n';
-  for (const std::vector<double>& row : rows) text += row_text(row);
+  std::string text = csv_line(columns);
+  for (const Row& row : rows) text += csv_line(row.cells);
   return text;
 }
 
-std::vector<double> Table::column(std::string_view name) const {
-  const size_t index = std::ranges::find(columns, name) - columns.begin();
+size_t Table::find(const std::string& name) const {
+  const auto exact = std::ranges::find(columns, name);
+  return (exact != columns.end() ? exact : std::ranges::find(columns, lowercase(name), lowercase)) -
+         columns.begin();
+}
+
+std::vector<double> Table::numbers(const std::string& name, const OnFault& on_fault) const {
   std::vector<double> values(rows.size(), kMissing);
-  for (size_t i = 0; i < rows.size() && index < columns.size(); ++i) values[i] = rows[i][index];
+  const size_t column = find(name);
+  if (column == columns.size()) {
+    report(on_fault, *this, 1, concat("there is no column ", name, "; ", suggest(name, columns)));
+    return values;
+  }
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const std::string& cell = rows[i].cells[column];
+    if (const auto number = parse_number(cell)) {
+      values[i] = *number;
+    } else if (!cell.empty() && lowercase(cell) != "nan") {
+      report(on_fault, *this, rows[i].line,
+             concat(name, " is ", cell.substr(0, 40), ", which is not a number such as -1234.5"));
+    }
+  }
   return values;
 }
 
-CsvLog::CsvLog(std::filesystem::path path, const Table& start)
-    : path_(std::move(path)), columns_(start.columns), file_(rewrite(path_, start)) {}
-
-void CsvLog::append(const Metrics& row) {
-  const size_t known = columns_.size();
-  for (const auto& [name, value] : row) {
-    if (std::ranges::find(columns_, name) == columns_.end()) columns_.push_back(name);
+std::string csv_line(const std::vector<std::string>& cells) {
+  std::vector<std::string> written = cells;
+  for (std::string& cell : written) {
+    if (cell.find_first_of(kFormulaStarts) == 0 && !parse_number(cell)) cell.insert(0, "'");
+    if (cell.find_first_of(",;\t\"\r\n") != std::string::npos || cell.starts_with(' ') ||
+        cell.ends_with(' ')) {
+      cell = concat('"', replace_all(cell, "\"", "\"\""), '"');
+    }
   }
-  if (columns_.size() > known) {
-    Table table = Table::read(path_);
-    table.columns = columns_;
-    for (std::vector<double>& old : table.rows) old.resize(columns_.size(), kMissing);
-    file_ = rewrite(path_, table);
-  }
-  std::vector<double> values(columns_.size());
-  std::ranges::transform(columns_, values.begin(), [&](const auto& name) { return row[name]; });
-  file_.write(row_text(values));
+  return join(written, ",") + '\n';
 }
 
 }  // namespace keel

@@ -1,38 +1,39 @@
 #pragma once
 
+#include <filesystem>
+#include <functional>
+#include <string>
 #include <vector>
-
-#include <keel/core/metrics.h>
-#include <keel/io/files.h>
 
 namespace keel {
 
-/// A CSV file of numbers under a header. Empty cells are `kMissing`.
+/// A CSV file under a header. Cells stay text, so that what a user has added survives a rewrite.
 struct Table {
+  struct Row {
+    std::vector<std::string> cells;  ///< One for each column.
+    int64_t line = 0;
+  };
+  /// Is told of each fault, as "file:line: reason". If it is empty, a fault throws InputError.
+  using OnFault = std::function<void(const std::string&)>;
+
   std::vector<std::string> columns;
-  std::vector<std::vector<double>> rows;
+  std::vector<Row> rows{};
+  std::string file{};  ///< For messages.
 
-  /// Drops a last line that was cut short. Throws InputError for a cell that is not a number.
-  static Table read(const std::filesystem::path& file);
+  /// Reads UTF-8 as editors and spreadsheets save it: with any line ends, and commas, semicolons or
+  /// tabs. It leaves out empty rows, rows with a fault, and a last row that was cut short.
+  static Table read(const std::filesystem::path& file, const OnFault& on_fault = {});
+  /// With commas and "\n".
   [[nodiscard]] std::string text() const;
-  /// All `kMissing` if there is no such column.
-  [[nodiscard]] std::vector<double> column(std::string_view name) const;
+
+  /// The column of that name, or else one in another letter case, or else `columns.size()`.
+  [[nodiscard]] size_t find(const std::string& name) const;
+  /// `kMissing` stands for an empty cell, and for a fault: a missing column, or other text.
+  [[nodiscard]] std::vector<double> numbers(const std::string& name,
+                                            const OnFault& on_fault = {}) const;
 };
 
-/// Appends a row at a time, and keeps none in memory.
-class CsvLog {
- public:
-  /// Replaces the file with `start`.
-  CsvLog(std::filesystem::path path, const Table& start);
-
-  /// A name that is new becomes a new column, empty in the earlier rows.
-  void append(const Metrics& row);
-  void sync() const { file_.sync(); }
-
- private:
-  std::filesystem::path path_;
-  std::vector<std::string> columns_;
-  File file_;
-};
+/// One line of a CSV file. No cell can be taken for a formula.
+std::string csv_line(const std::vector<std::string>& cells);
 
 }  // namespace keel

@@ -16,6 +16,8 @@ namespace keel {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kHandles = "/proc/self/fd/";
+
 File::File(fs::path path, int flags)
     : path_(std::move(path)), descriptor_(open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
   if (descriptor_ < 0) fail("open");
@@ -33,6 +35,8 @@ File& File::operator=(File&& other) noexcept {
 File::~File() {
   if (descriptor_ >= 0) close(descriptor_);
 }
+
+fs::path File::handle() const { return concat(kHandles, descriptor_); }
 
 void File::write(std::string_view bytes) const {
   while (!bytes.empty()) {
@@ -52,7 +56,14 @@ bool File::try_lock() const {
 }
 
 void File::fail(const char* action) const {
-  throw Error(concat("cannot ", action, ' ', path_.string(), ": ", std::strerror(errno)));
+  const std::string reason = std::strerror(errno);
+  throw Error(concat("cannot ", action, ' ', shown_path(path_), ": ", reason));
+}
+
+std::string shown_path(const fs::path& path) {
+  std::error_code gone;
+  const fs::path named = path.string().starts_with(kHandles) ? proximate(path, gone) : path;
+  return gone ? path : named;
 }
 
 std::string read_file(const fs::path& path, size_t limit) {
@@ -63,7 +74,7 @@ std::string read_file(const fs::path& path, size_t limit) {
   if (!stream) throw InputError(concat("cannot read ", path.string(), ": ", std::strerror(errno)));
   const auto require_within_limit = [&](uintmax_t size) {
     if (size <= limit) return;
-    throw InputError(concat(path.string(), " is larger than the limit of ",
+    throw InputError(concat(shown_path(path), " is larger than the limit of ",
                             format_bytes(static_cast<double>(limit))));
   };
   if (is_regular_file(path, ignored)) require_within_limit(file_size(path));

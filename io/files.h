@@ -15,6 +15,8 @@ class File {
   File& operator=(File&& other) noexcept;
   ~File();
 
+  /// A path to this very file or folder, whatever it is renamed to, and whatever takes its name.
+  [[nodiscard]] std::filesystem::path handle() const;
   void write(std::string_view bytes) const;
   /// Returns once what was written would survive a power cut.
   void sync() const;
@@ -27,6 +29,9 @@ class File {
   std::filesystem::path path_;
   int descriptor_;
 };
+
+/// `path` for a message, with any `File::handle` in it replaced by the name that it now has.
+std::string shown_path(const std::filesystem::path& path);
 
 /// Throws InputError if `path` is missing, a folder, unreadable, or longer than `limit` bytes.
 std::string read_file(const std::filesystem::path& path, size_t limit);

@@ -68,13 +68,13 @@ Figure::Curve summarize(const Group& group, size_t series, const char* x_name,
   constexpr double kBins = 100;
   double last = 1;
   for (const Table& run : group.runs) {
-    for (const double x : run.column(x_name)) last = std::max(last, x);
+    for (const double x : run.numbers(x_name)) last = std::max(last, x);
   }
   std::map<double, std::pair<std::vector<double>, std::vector<double>>> bins;
   for (const Table& run : group.runs) {
     std::map<double, std::pair<std::vector<double>, std::vector<double>>> own;
-    const std::vector<double> xs = run.column(x_name);
-    const std::vector<double> ys = run.column(y_name);
+    const std::vector<double> xs = run.numbers(x_name);
+    const std::vector<double> ys = run.numbers(y_name);
     for (size_t i = 0; i < xs.size(); ++i) {
       if (!std::isfinite(xs[i] + ys[i])) continue;
       auto& [bin_xs, bin_ys] = own[std::ceil(xs[i] / last * kBins)];
@@ -121,11 +121,6 @@ ExitStatus plot_command(const Arguments& arguments) {
   bool has_values = false;
   Figure::Panel memory{"Tensor memory", "Epoch", "KiB allocated", {}, true};
   for (const Group& group : groups) {
-    const std::vector<std::string>& columns = group.runs.front().columns;
-    if (std::ranges::count(columns, metric) == 0) {
-      throw InputError(
-          concat(group.name, " has no column ", metric, "; ", suggest(metric, columns)));
-    }
     auto panel = std::ranges::find(figure.panels, group.task, &Figure::Panel::title);
     if (panel == figure.panels.end()) {
       panel = figure.panels.insert(panel, {group.task, "Environment steps",

@@ -10,8 +10,12 @@ namespace {
 
 // With no checkpoint a run starts over, which is right only if it was stopped before its first.
 void require_nothing_to_lose(const std::filesystem::path& run, const Config::Run& options) {
-  if (!exists(run / kProgressFile)) return;
-  const int64_t rows = std::ssize(Table::read(run / kProgressFile).rows);
+  int64_t rows = 0;
+  try {
+    rows = std::ssize(Table::read(run / kProgressFile).rows);
+  } catch (const InputError&) {
+    return;  // There is none, or it will be kept aside.
+  }
   if ((options.checkpoint_every > 0 && rows > options.checkpoint_every) ||
       rows * options.sampler.batch_steps >= options.total_steps) {
     throw InputError(concat(run.string(), " has ", counted(rows, "epoch"),

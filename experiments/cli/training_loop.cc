@@ -6,30 +6,29 @@
 #include <keel/core/text.h>
 #include <keel/experiments/cli/progress.h>
 #include <keel/experiments/cli/support.h>
-#include <keel/io/csv.h>
+#include <keel/io/epoch_log.h>
 #include <keel/io/tensorboard.h>
 
 namespace keel {
 namespace {
 
-// The rows up to `epoch`. Later ones were written after the checkpoint, and will be again.
-Table rows_so_far(const std::filesystem::path& file, int64_t epoch) {
-  Table table{{"epoch", "steps", "seconds", "return_mean", "episode_length_mean", "eval_return",
-               "kl", "memory_allocated", "memory_peak", "rss"},
-              {}};
-  if (epoch == 0 || !exists(file)) return table;
-  table = Table::read(file);
-  const std::vector<double> epochs = table.column("epoch");
-  const auto is_later = [&](double other) { return other > static_cast<double>(epoch); };
-  table.rows.resize(std::ranges::find_if(epochs, is_later) - epochs.begin());
-  return table;
-}
+const std::vector<std::string> kFirstColumns = {
+    "epoch",       "steps", "seconds",          "return_mean", "episode_length_mean",
+    "eval_return", "kl",    "memory_allocated", "memory_peak", "rss"};
 
 // Everything that rank 0 writes and shows.
 class Recorder {
  public:
   Recorder(const Trainer& trainer, const RunFolder& folder)
-      : Recorder(trainer, folder, rows_so_far(folder.path() / kProgressFile, trainer.epoch())) {}
+      : trainer_(trainer),
+        folder_(folder),
+        csv_(folder.path() / kProgressFile, kFirstColumns, trainer.epoch()),
+        events_(folder.path(), trainer.steps() + 1),
+        progress_(trainer.steps(), trainer.config().run().total_steps) {
+    for (const double seconds : csv_.table().numbers("seconds", [](const std::string&) {})) {
+      earlier_seconds_ = std::fmax(earlier_seconds_, seconds);
+    }
+  }
 
   void record(Metrics metrics) {
     metrics.set("seconds", earlier_seconds_ + stopwatch_.seconds());
@@ -75,18 +74,10 @@ class Recorder {
   }
 
  private:
-  Recorder(const Trainer& trainer, const RunFolder& folder, const Table& earlier)
-      : trainer_(trainer),
-        folder_(folder),
-        earlier_seconds_(earlier.rows.empty() ? 0 : earlier.column("seconds").back()),
-        csv_(folder.path() / kProgressFile, earlier),
-        events_(folder.path(), trainer.steps() + 1),
-        progress_(trainer.steps(), trainer.config().run().total_steps) {}
-
   const Trainer& trainer_;
   const RunFolder& folder_;
-  double earlier_seconds_;
-  CsvLog csv_;
+  double earlier_seconds_ = 0;
+  EpochLog csv_;
   EventLog events_;
   Progress progress_;
   Stopwatch stopwatch_;

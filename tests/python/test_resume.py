@@ -140,6 +140,23 @@ def test_removed_checkpoints_cost_no_results():
     assert len(rows("pruned")) == 7
 
 
+def test_an_edited_log_loses_no_row_and_stops_no_resume():
+    keel(*TRAIN, steps(8), "--out", "whole")
+    keel(*TRAIN, steps(6), "--out", "sorted")
+    shutil.copytree("sorted", "wide")
+    header, *lines = Path("sorted/progress.csv").read_text().splitlines()
+    Path("sorted/progress.csv").write_text("\r".join([header, *reversed(lines)]).replace(",", ";"))
+    assert "kept as" not in keel("resume", "sorted", steps(8)).stderr
+    assert_same_run("sorted", "whole")
+
+    utf16 = Path("wide/progress.csv").read_text().encode("utf-16")
+    Path("wide/progress.csv").write_bytes(utf16)
+    assert "save it as UTF-8" in keel("plot", "wide", "--out", "plot.svg", status=2).stderr
+    assert "kept as wide/progress-unreadable-1.csv" in keel("resume", "wide", steps(8)).stderr
+    assert Path("wide/progress-unreadable-1.csv").read_bytes() == utf16
+    assert [row["epoch"] for row in rows("wide")] == ["7", "8"]
+
+
 def test_changes_that_cannot_apply_are_refused(hopper):
     shutil.copytree(hopper, "run")
     for change in ("seed=2", "policy.hidden=[8]", "algo.max_kl=0.5", "total_steps=5"):

@@ -101,7 +101,7 @@ TEST(Yaml, ACommaDecimalLocaleMakesNoDifference) {
   };
   const auto written = [] {
     return to_yaml(Example("{steps: 1e6, algo: {discount: 0.25}}").resolved) +
-           Table{{"a"}, {{1234.5}}}.text();
+           csv_line({format_number(1234.5)});
   };
   const std::string plain = written();
   const std::locale before = std::locale::global(std::locale(std::locale(), new German));
