@@ -1,8 +1,8 @@
 #include <keel/experiments/stored_policy.h>
 
 #include <keel/core/text.h>
-#include <keel/experiments/run_folder.h>
 #include <keel/experiments/settings/yaml.h>
+#include <keel/experiments/stored_run.h>
 #include <keel/policies/mlp_policy.h>
 
 namespace keel {

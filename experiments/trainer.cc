@@ -6,7 +6,7 @@
 #include <keel/core/stopwatch.h>
 #include <keel/core/text.h>
 #include <keel/experiments/rig.h>
-#include <keel/experiments/run_folder.h>
+#include <keel/experiments/stored_run.h>
 #include <keel/io/files.h>
 #include <keel/tensors/device.h>
 

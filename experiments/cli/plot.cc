@@ -5,9 +5,10 @@
 #include <keel/core/statistics.h>
 #include <keel/core/text.h>
 #include <keel/experiments/cli/support.h>
-#include <keel/experiments/run_folder.h>
 #include <keel/experiments/settings/yaml.h>
+#include <keel/experiments/stored_run.h>
 #include <keel/io/csv.h>
+#include <keel/io/files.h>
 #include <keel/io/svg.h>
 
 namespace keel {

@@ -6,7 +6,7 @@
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
 #include <keel/envs/mujoco_environment.h>
-#include <keel/experiments/run_folder.h>
+#include <keel/experiments/stored_run.h>
 
 namespace keel {
 namespace {

@@ -5,9 +5,9 @@
 #include <keel/core/statistics.h>
 #include <keel/core/text.h>
 #include <keel/experiments/cli/support.h>
-#include <keel/experiments/run_folder.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/stored_policy.h>
+#include <keel/experiments/stored_run.h>
 #include <keel/experiments/trainer.h>
 #include <keel/io/process.h>
 

@@ -5,8 +5,8 @@
 #include <keel/core/text.h>
 #include <keel/envs/mujoco_environment.h>
 #include <keel/experiments/cli/support.h>
-#include <keel/experiments/run_folder.h>
 #include <keel/experiments/stored_policy.h>
+#include <keel/experiments/stored_run.h>
 #include <keel/io/display.h>
 
 namespace keel {

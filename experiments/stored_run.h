@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+
+#include <keel/core/setting.h>
+#include <keel/io/checkpoint.h>
+
+// What a run's folder holds, and how to read it.
+namespace keel {
+
+inline constexpr const char* kConfigFile = "config.yaml";
+inline constexpr const char* kProgressFile = "progress.csv";
+inline constexpr const char* kCheckpoints = "checkpoints";
+inline constexpr const char* kLock = ".lock";
+inline constexpr const char* kModel = "model";
+
+/// A run's `epoch-N` checkpoints by epoch, newest first.
+std::map<int64_t, std::filesystem::path, std::greater<>> list_checkpoints(
+    const std::filesystem::path& folder);
+std::filesystem::path epoch_checkpoint(const std::filesystem::path& folder, int64_t epoch);
+std::filesystem::path best_checkpoint(const std::filesystem::path& folder);
+
+bool is_robot(const Setting& settings);
+
+/// A checkpoint of `state`, with the settings but no word of a device.
+Checkpoint make_checkpoint(Setting settings, Arrays state);
+
+/// The settings inside a checkpoint. Paths in them are relative to the run that holds `file`.
+Setting settings_of(const Checkpoint& checkpoint, const std::filesystem::path& file);
+
+/// Whether `folder` has a run's config or checkpoints.
+bool holds_run(const std::filesystem::path& folder);
+/// Whether the canonical path `file` is one that a run keeps for itself.
+bool belongs_to_run(const std::filesystem::path& file);
+/// Throws InputError unless `folder` holds a run.
+void require_run(const std::filesystem::path& folder);
+
+/// The newest checkpoint of a run that is whole, with a warning for each newer one that is not.
+/// The best one if there is no other; nothing if it has none yet; InputError if all are damaged.
+std::optional<std::pair<std::filesystem::path, Checkpoint>> newest_checkpoint(
+    const std::filesystem::path& folder);
+
+/// Throws InputError if `wanted` would not continue the run that `saved` describes.
+void require_same_run(const Setting& saved, const Setting& wanted);
+
+}  // namespace keel
