@@ -23,30 +23,56 @@ void require_unused(const fs::path& folder) {
   }
 }
 
-File lock_folder(const fs::path& folder) {
+void require_lock(const File& file, const fs::path& folder) {
+  if (file.try_lock()) return;
+  throw InputError(concat("another process is writing ", folder.string(), "; stop it first"));
+}
+
+// A folder that cannot be used is a fault of the command line, not of the run.
+File open_or_refuse(const fs::path& path, int flags) {
   try {
-    create_directories(folder);
-    File lock(folder / kLock, O_RDWR | O_CREAT);
-    if (lock.try_lock()) return lock;
-  } catch (const fs::filesystem_error& error) {
-    throw InputError(concat("cannot make ", folder.string(), ": ", error.code().message()));
+    return {path, flags};
   } catch (const Error& error) {
     throw InputError(error.what());
   }
-  throw InputError(concat("another process is writing ", folder.string(), "; stop it first"));
 }
 
 }  // namespace
 
-RunFolder::RunFolder(const fs::path& folder) : path_(folder), lock_(lock_folder(folder)) {}
+RunFolder::RunFolder(const fs::path& folder)
+    : name_(folder), folder_(open_or_refuse(folder, O_RDONLY | O_DIRECTORY)) {
+  require_lock(folder_, name_);
+  if (exists(path() / kLock)) lock_file();
+}
+
+void RunFolder::lock_file() {
+  if (!lock_) require_lock(lock_.emplace(open_or_refuse(path() / kLock, O_RDWR | O_CREAT)), name_);
+}
+
+fs::path RunFolder::path() const {
+  std::error_code gone;
+  if (!equivalent(read_symlink(folder_.handle()), folder_.handle(), gone)) {
+    throw Error(concat("the run's folder, ", name_.string(), ", has been removed"));
+  }
+  return folder_.handle();
+}
+
+std::string RunFolder::name() const {
+  std::error_code moved;
+  return equivalent(name_, path(), moved) ? name_.string() : shown_path(path());
+}
 
 RunFolder RunFolder::create(const fs::path& folder, const Setting& settings) {
   require_unused(folder);
+  std::error_code error;
+  create_directories(folder, error);
+  if (error) throw InputError(concat("cannot make ", folder.string(), ": ", error.message()));
   RunFolder run(folder);
+  run.lock_file();
   require_unused(folder);  // Another process may have come and gone before the lock was taken.
   Setting own = settings;
   if (is_robot(settings)) {  // With its own copy, a run outlives edits to the model, and moves.
-    const fs::path copy = absolute(folder) / kModel;
+    const fs::path copy = run.path() / kModel;
     const ModelFiles files(settings.find("env.model")->text);
     for (const auto& [name, bytes] : files.contents) {
       create_directories((copy / name).parent_path());
@@ -64,24 +90,30 @@ RunFolder RunFolder::open(const fs::path& folder) {
 }
 
 void RunFolder::write_config(const Setting& settings) {
+  lock_file();
   settings_ = settings;
   if (is_robot(settings)) {
-    settings_.set("env.model", Setting::of(fs::relative(settings.find("env.model")->text, path_)));
+    settings_.set("env.model", Setting::of(fs::relative(settings.find("env.model")->text, path())));
   }
-  write_atomically(path_ / kConfigFile, to_yaml(settings_));
-  create_directories(path_ / kCheckpoints);
+  write_atomically(path() / kConfigFile, to_yaml(settings_));
+  create_directories(path() / kCheckpoints);
+}
+
+void RunFolder::write_checkpoint(const fs::path& file, const Arrays& state) const {
+  create_directories(file.parent_path());  // A user may clear it out during the run.
+  write_atomically(file, make_checkpoint(settings_, state).encode());
 }
 
 void RunFolder::save(const Arrays& state, int64_t epoch, int keep) const {
-  write_atomically(epoch_checkpoint(path_, epoch), make_checkpoint(settings_, state).encode());
-  for (const auto& [other, file] : list_checkpoints(path_)) {
+  write_checkpoint(epoch_checkpoint(path(), epoch), state);
+  for (const auto& [other, file] : list_checkpoints(path())) {
     // A later epoch can only be a damaged file that a resumed run skipped.
     if (other > epoch || keep-- <= 0) remove(file);
   }
 }
 
 void RunFolder::save_best(const Arrays& state) const {
-  write_atomically(best_checkpoint(path_), make_checkpoint(settings_, state).encode());
+  write_checkpoint(best_checkpoint(path()), state);
 }
 
 }  // namespace keel

@@ -5,12 +5,13 @@
 
 namespace keel {
 
-/// The right to write a run's folder, which one process holds at a time.
+/// The right to write a run's folder, which one process holds at a time. It writes only to the
+/// folder that it locked, even after that is renamed and another takes its name.
 class RunFolder {
  public:
   /// Makes a new run. Throws InputError if `folder` holds anything.
   static RunFolder create(const std::filesystem::path& folder, const Setting& settings);
-  /// Takes over an existing run. Throws InputError if another process has it.
+  /// Takes over an existing run, and writes nothing. Throws InputError if another process has it.
   static RunFolder open(const std::filesystem::path& folder);
 
   void write_config(const Setting& settings);
@@ -18,13 +19,21 @@ class RunFolder {
   void save(const Arrays& state, int64_t epoch, int keep) const;
   void save_best(const Arrays& state) const;
 
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  /// For writing. Throws Error if the folder has been removed.
+  [[nodiscard]] std::filesystem::path path() const;
+  /// For messages: what the user called it, or where it has been moved to.
+  [[nodiscard]] std::string name() const;
 
  private:
   explicit RunFolder(const std::filesystem::path& folder);
 
-  std::filesystem::path path_;
-  File lock_;
+  void lock_file();
+  void write_checkpoint(const std::filesystem::path& file, const Arrays& state) const;
+
+  std::filesystem::path name_;
+  File folder_;
+  /// Network file systems lock only files, and so does Keel 0.1.
+  std::optional<File> lock_;
   Setting settings_;
 };
 

@@ -32,6 +32,7 @@ class Recorder {
 
   void record(Metrics metrics) {
     metrics.set("seconds", earlier_seconds_ + stopwatch_.seconds());
+    static_cast<void>(folder_.path());  // It throws if the folder is gone.
     csv_.append(metrics);
     events_.append(trainer_.steps(), metrics);
     memory_ = metrics["memory_allocated"];
@@ -53,7 +54,7 @@ class Recorder {
 
   void report_stop(const std::string& program) {
     progress_.note(concat("Saved epoch ", trainer_.epoch(), ". Continue with: ",
-                          shell_quote(program), " resume ", shell_quote(folder_.path().string())));
+                          shell_quote(program), " resume ", shell_quote(folder_.name())));
   }
 
   void summarize(const std::optional<Evaluation>& score) {
@@ -70,7 +71,7 @@ class Recorder {
         "  memory  ", with_commas(std::llround(memory_)), " bytes on ", trainer_.device().str(),
         constant > 0 ? concat(", unchanged in the ", counted(constant, "epoch"), " after warm-up")
                      : ", not shown to be constant"));
-    progress_.note(concat("  run     ", folder_.path().string()));
+    progress_.note(concat("  run     ", folder_.name()));
   }
 
  private:

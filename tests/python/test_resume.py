@@ -17,6 +17,7 @@ from support import (
     arrays,
     assert_same_run,
     checkpoints,
+    contents,
     evaluate,
     keel,
     rows,
@@ -90,6 +91,33 @@ def test_a_signal_saves_and_a_second_writer_is_refused(number):
     assert int(checkpoints("my run")[-1].stem[6:]) == len(rows("my run"))
 
 
+@pytest.mark.parametrize("removed", [False, True])
+def test_a_process_writes_only_to_the_folder_that_it_locked(removed):
+    first = start(KEEL, *TRAIN, "total_steps=1e9", "--out", "run")
+    try:
+        wait_for(lambda: checkpoints("run"))
+        first.send_signal(signal.SIGSTOP)
+        wait_for(lambda: ") T " in Path(f"/proc/{first.pid}/stat").read_text())
+        Path("run").rename("moved")
+        if removed:
+            shutil.rmtree("moved")
+        keel(*TRAIN, "seed=2", steps(2), "--out", "run")
+        second = contents("run")
+        first.send_signal(signal.SIGCONT)
+        if not removed:
+            later = lines_written("moved") + 5
+            wait_for(lambda: lines_written("moved") > later)
+            first.terminate()
+        said = first.communicate(timeout=120)[1]
+    finally:
+        first.kill()
+    assert contents("run") == second
+    assert first.returncode == (1 if removed else 130)
+    if not removed:
+        assert "resume moved" in said
+        assert int(checkpoints("moved")[-1].stem[6:]) == len(rows("moved"))
+
+
 def test_a_closed_pipe_saves_and_stops():
     process = start(KEEL, *TRAIN, "checkpoint.every=0", "total_steps=1e9", "--out", "run")
     assert "Hopper" in process.stderr.readline()
@@ -159,10 +187,12 @@ def test_an_edited_log_loses_no_row_and_stops_no_resume():
 
 def test_changes_that_cannot_apply_are_refused(hopper):
     shutil.copytree(hopper, "run")
-    for change in ("seed=2", "policy.hidden=[8]", "algo.max_kl=0.5", "total_steps=5"):
+    Path("run/.lock").unlink()
+    before = contents("run")
+    for change in ("device=gpu", "seed=2", "policy.hidden=[8]", "algo.max_kl=0.5", "total_steps=5"):
         assert change.split("=")[0] in keel("resume", "run", change, status=2).stderr
     config = Path("run/config.yaml")
-    assert config.read_text() == (hopper / "config.yaml").read_text()
+    assert contents("run") == before
     config.write_text(config.read_text().replace("seed: 1", "seed: 7"))
     assert "seed is 7, but the run has 1" in keel("resume", "run", status=2).stderr
 
