@@ -12,7 +12,7 @@ namespace {
 namespace fs = std::filesystem;
 
 void require_unused(const fs::path& folder) {
-  if (exists(folder / kConfigFile)) {
+  if (holds_run(folder)) {
     throw InputError(concat(folder.string(), " already holds a run; continue it with `keel resume ",
                             shell_quote(folder.string()), "`, or choose another --out"));
   }

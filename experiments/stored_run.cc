@@ -93,26 +93,38 @@ bool belongs_to_run(const fs::path& file) {
 
 void require_run(const fs::path& folder) {
   if (!exists(folder)) throw InputError(concat("there is no ", folder.string()));
-  if (!exists(folder / kConfigFile)) {
-    throw InputError(concat(folder.string(), " is not a run's folder: it has no ", kConfigFile));
+  if (!holds_run(folder)) {
+    throw InputError(concat(folder.string(), " is not a run's folder: it has no ", kConfigFile,
+                            " and no checkpoint"));
   }
 }
 
 std::optional<std::pair<fs::path, Checkpoint>> newest_checkpoint(const fs::path& folder) {
-  const auto files = list_checkpoints(folder);
-  for (const auto& [epoch, file] : files) {
+  std::vector<fs::path> files;
+  for (const auto& [epoch, file] : list_checkpoints(folder)) files.push_back(file);
+  if (exists(best_checkpoint(folder))) files.push_back(best_checkpoint(folder));
+  for (size_t i = 0; i < files.size(); ++i) {
     try {
-      return std::pair(file, Checkpoint::read(file));
+      return std::pair(files[i], Checkpoint::read(files[i]));
     } catch (const DamagedCheckpoint& error) {
-      if (epoch == files.rbegin()->first) {
+      if (i + 1 == files.size()) {
         throw InputError(concat(error.what(), ", and there is no earlier checkpoint"));
       }
-      std::cerr << concat("warning: ", error.what(), "; using the one before\n");
+      std::cerr << concat("warning: ", error.what(), "; using ",
+                          files[i + 1] == best_checkpoint(folder) ? "the best" : "the one before",
+                          '\n');
     }
   }
-  const fs::path best = best_checkpoint(folder);
-  if (exists(best)) return std::pair(best, Checkpoint::read(best));
   return std::nullopt;
+}
+
+Setting run_settings(const fs::path& folder) {
+  const fs::path file = folder / kConfigFile;
+  if (!exists(file) || is_empty(file)) {
+    if (const auto newest = newest_checkpoint(folder))
+      return settings_of(newest->second, newest->first);
+  }
+  return read_yaml(file);
 }
 
 void require_same_run(const Setting& saved, const Setting& wanted) { compare(saved, wanted, ""); }

@@ -35,10 +35,13 @@ bool belongs_to_run(const std::filesystem::path& file);
 /// Throws InputError unless `folder` holds a run.
 void require_run(const std::filesystem::path& folder);
 
-/// The newest checkpoint of a run that is whole, with a warning for each newer one that is not.
-/// The best one if there is no other; nothing if it has none yet; InputError if all are damaged.
+/// The newest checkpoint of a run that is whole, or else the best, with a warning for each that is
+/// damaged. Nothing if the run has none yet, and InputError if all are damaged.
 std::optional<std::pair<std::filesystem::path, Checkpoint>> newest_checkpoint(
     const std::filesystem::path& folder);
+
+/// A run's config.yaml, or if that is lost, the settings in its newest checkpoint.
+Setting run_settings(const std::filesystem::path& folder);
 
 /// Throws InputError if `wanted` would not continue the run that `saved` describes.
 void require_same_run(const Setting& saved, const Setting& wanted);

@@ -5,7 +5,6 @@
 #include <keel/core/statistics.h>
 #include <keel/core/text.h>
 #include <keel/experiments/cli/support.h>
-#include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/stored_run.h>
 #include <keel/io/csv.h>
 #include <keel/io/files.h>
@@ -26,8 +25,9 @@ struct Group {
 };
 
 void add_run(std::vector<Group>& groups, const fs::path& run, const fs::path& name) {
-  Setting settings = read_yaml(run / kConfigFile);
-  for (const char* key : {"seed", "threads", "total_steps", "evaluation", "checkpoint", "memory"}) {
+  Setting settings = run_settings(run);
+  for (const char* key :
+       {"seed", "device", "threads", "total_steps", "evaluation", "checkpoint", "memory"}) {
     settings.erase(key);
   }
   const auto text = [&](const char* key) {
@@ -49,7 +49,7 @@ std::vector<Group> read_groups(const std::vector<std::string>& folders) {
     std::set<fs::path> inside;
     std::error_code not_a_folder;
     for (const auto& run : fs::directory_iterator(folder, not_a_folder)) {
-      if (exists(run.path() / kConfigFile)) inside.insert(run);
+      if (holds_run(run)) inside.insert(run);
     }
     if (inside.empty()) {
       require_run(folder);

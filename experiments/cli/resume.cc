@@ -3,6 +3,7 @@
 #include <keel/core/text.h>
 #include <keel/experiments/cli/support.h>
 #include <keel/experiments/cli/training_loop.h>
+#include <keel/experiments/settings/yaml.h>
 #include <keel/io/csv.h>
 
 namespace keel {
@@ -33,7 +34,7 @@ void restore(Trainer& trainer, const std::filesystem::path& run, const Arguments
                      trainer.config().resolved());
     bytes = checkpoint.encode();
   } else if (arguments.ranks.rank() == 0) {
-    require_nothing_to_lose(run, Config::load(run / kConfigFile, {}, arguments.registry).run());
+    require_nothing_to_lose(run, Config(run_settings(run), arguments.registry).run());
   }
   bytes = arguments.ranks.broadcast(bytes);
   if (!bytes.empty()) trainer.restore(Checkpoint::decode(bytes, run.string()).arrays);
@@ -47,9 +48,11 @@ ExitStatus resume_command(const Arguments& arguments) {
   std::optional<RunFolder> folder;
   if (arguments.ranks.rank() == 0) folder = RunFolder::open(run);
 
-  const Config config = Config::load(run / kConfigFile, arguments.overrides, arguments.registry);
-  require_same_run(Config::load(run / kConfigFile, {}, arguments.registry).resolved(),
-                   config.resolved());
+  const Setting stored = run_settings(run);
+  Setting wanted = stored;
+  wanted.merge(parse_overrides(arguments.overrides));
+  const Config config(wanted, arguments.registry);
+  require_same_run(Config(stored, arguments.registry).resolved(), config.resolved());
   Trainer trainer(config, &arguments.ranks);
   restore(trainer, run, arguments);
   const std::string done =

@@ -46,12 +46,11 @@ std::vector<Job> read_seeds(const Arguments& arguments) {
 std::vector<std::string> command_for(const Job& job, const Config& config, int threads,
                                      const Arguments& arguments) {
   std::vector<std::string> command = {fs::read_symlink("/proc/self/exe")};
-  if (exists(job.run / kConfigFile)) {
+  if (holds_run(job.run)) {
     Setting wanted = config.resolved();
     wanted.set("seed", Setting::of(concat(job.seed)));
     wanted.erase("env.model");  // Each run has its own copy.
-    require_same_run(Config::load(job.run / kConfigFile, {}, arguments.registry).resolved(),
-                     wanted);
+    require_same_run(Config(run_settings(job.run), arguments.registry).resolved(), wanted);
     command.insert(command.end(), {"resume", absolute(job.run)});
     for (const char* const key : {"total_steps", "device", "evaluation", "checkpoint", "memory"}) {
       const Setting& value = *wanted.find(key);

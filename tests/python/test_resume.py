@@ -152,8 +152,24 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(damage):
 
     for file in checkpoints("damaged"):
         file.write_bytes(damage(file.read_bytes()))
+    assert "using the best" in keel("eval", "damaged").stderr
+    best = Path("damaged/checkpoints/best.safetensors")
+    best.write_bytes(damage(best.read_bytes()))
     assert "no earlier checkpoint" in keel("resume", "damaged", status=2).stderr
     assert len(rows("damaged")) == 6
+
+
+def test_a_run_without_its_config_opens_from_its_checkpoint():
+    keel(*TRAIN, steps(6), "--out", "whole")
+    keel(*TRAIN, steps(4), "--out", "bare")
+    score = evaluate("bare")
+    Path("bare/config.yaml").unlink()
+    assert evaluate("bare") == score
+    keel("plot", "bare", "--out", "plot.svg")
+    assert "already holds a run" in keel(*TRAIN, "--out", "bare", status=2).stderr
+    keel("resume", "bare", steps(6))
+    assert_same_run("bare", "whole")
+    assert Path("bare/config.yaml").read_text() == Path("whole/config.yaml").read_text()
 
 
 def test_removed_checkpoints_cost_no_results():
