@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include <keel/core/text.h>
+#include <keel/experiments/settings/difference.h>
 #include <keel/experiments/settings/yaml.h>
 
 namespace keel {
@@ -13,23 +14,6 @@ namespace fs = std::filesystem;
 
 constexpr const char* kExtension = ".safetensors";
 constexpr std::string_view kEpochPrefix = "epoch-";
-
-void compare(const Setting& saved, const Setting& wanted, const std::string& prefix) {
-  const std::vector<std::string> free = {"total_steps", "threads",    "device",
-                                         "evaluation",  "checkpoint", "memory"};
-  for (const Setting& before : saved.children) {
-    const std::string key = prefix + before.key;
-    const Setting* const after = wanted.find(before.key);
-    if (after == nullptr || std::ranges::find(free, key) != free.end()) continue;
-    if (before.kind == Setting::Kind::kMap) {
-      compare(before, *after, key + '.');
-    } else if (before.describe() != after->describe()) {
-      throw InputError(concat(key, " is ", after->describe(), ", but the run has ",
-                              before.describe(), "; a run that has begun can change only ",
-                              join(free)));
-    }
-  }
-}
 
 }  // namespace
 
@@ -127,6 +111,15 @@ Setting run_settings(const fs::path& folder) {
   return read_yaml(file);
 }
 
-void require_same_run(const Setting& saved, const Setting& wanted) { compare(saved, wanted, ""); }
+void require_same_run(const Setting& saved, const Setting& wanted) {
+  // A robot's model is known by its checksum, not by where it is.
+  const auto is_fixed = [&](const std::string& key) {
+    return (key != "env.model" || !is_robot(saved)) && !is_within(key, kResumableKeys);
+  };
+  if (const auto change = find_difference(wanted, saved, is_fixed)) {
+    throw InputError(concat(change->describe("the run"), "; a run that has begun can change only ",
+                            join(kResumableKeys)));
+  }
+}
 
 }  // namespace keel

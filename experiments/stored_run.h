@@ -14,6 +14,10 @@ inline constexpr const char* kCheckpoints = "checkpoints";
 inline constexpr const char* kLock = ".lock";
 inline constexpr const char* kModel = "model";
 
+/// The keys that cannot change what is learned, and so may change when a run resumes.
+inline const std::vector<std::string> kResumableKeys = {"total_steps", "threads",    "device",
+                                                        "evaluation",  "checkpoint", "memory"};
+
 /// A run's `epoch-N` checkpoints by epoch, newest first.
 std::map<int64_t, std::filesystem::path, std::greater<>> list_checkpoints(
     const std::filesystem::path& folder);

@@ -26,10 +26,8 @@ struct Group {
 
 void add_run(std::vector<Group>& groups, const fs::path& run, const fs::path& name) {
   Setting settings = run_settings(run);
-  for (const char* key :
-       {"seed", "device", "threads", "total_steps", "evaluation", "checkpoint", "memory"}) {
-    settings.erase(key);
-  }
+  settings.erase("seed");
+  for (const std::string& key : kResumableKeys) settings.erase(key);
   const auto text = [&](const char* key) {
     return settings.find(key) != nullptr ? settings.find(key)->text : "";
   };

@@ -49,10 +49,10 @@ std::vector<std::string> command_for(const Job& job, const Config& config, int t
   if (holds_run(job.run)) {
     Setting wanted = config.resolved();
     wanted.set("seed", Setting::of(concat(job.seed)));
-    wanted.erase("env.model");  // Each run has its own copy.
     require_same_run(Config(run_settings(job.run), arguments.registry).resolved(), wanted);
     command.insert(command.end(), {"resume", absolute(job.run)});
-    for (const char* const key : {"total_steps", "device", "evaluation", "checkpoint", "memory"}) {
+    for (const std::string& key : kResumableKeys) {
+      if (key == "threads") continue;
       const Setting& value = *wanted.find(key);
       command.push_back(
           concat(key, '=', value.kind == Setting::Kind::kMap ? to_flow_yaml(value) : value.text));
