@@ -6,11 +6,24 @@
 #include <keel/core/stopwatch.h>
 #include <keel/core/text.h>
 #include <keel/experiments/rig.h>
+#include <keel/experiments/settings/difference.h>
 #include <keel/experiments/stored_run.h>
 #include <keel/io/files.h>
 #include <keel/tensors/device.h>
 
 namespace keel {
+namespace {
+
+// The keys that decide what a network's inputs and outputs stand for. Shapes alone do not tell.
+bool gives_weights_meaning(const std::string& key) {
+  if (key == "policy.initial_log_std") return false;
+  return key.starts_with("env.include_") || key.starts_with("env.exclude_") ||
+         is_within(key, {"policy", "value_function.type", "value_function.activation",
+                         "sampler.normalize_observations", "sampler.normalize_rewards", "env.name",
+                         "env.observations", "env.keyframe", "env.action_scale"});
+}
+
+}  // namespace
 
 Trainer::Trainer(const Config& config, Collectives* ranks)
     : config_(config),
@@ -110,14 +123,10 @@ void Trainer::save(const std::filesystem::path& file) {
 
 void Trainer::load(const std::filesystem::path& file) {
   const Checkpoint checkpoint = Checkpoint::read(file);
-  // Weights of the right shapes would still mean something else under another activation.
-  const Setting saved = settings_of(checkpoint, file);
-  for (const char* const key : {"policy.activation", "value_function.activation"}) {
-    const Setting* const before = saved.find(key);
-    const Setting* const now = config_.resolved().find(key);
-    if (before == nullptr || now == nullptr || before->text == now->text) continue;
-    throw InputError(
-        concat(key, " is ", now->text, ", but ", file.string(), " has ", before->text));
+  const auto change =
+      find_difference(config_.resolved(), settings_of(checkpoint, file), gives_weights_meaning);
+  if (change) {
+    throw InputError(change->describe(file.string()) + ", which gives its weights another meaning");
   }
   restore(checkpoint.arrays);
 }

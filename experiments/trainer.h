@@ -36,7 +36,8 @@ class Trainer {
   [[nodiscard]] Arrays state();
   /// Throws InputError, and changes nothing, if an array is missing or has another shape.
   void restore(const Arrays& state);
-  /// The same through a checkpoint file, which `keel eval` and `keel export` also read.
+  /// The same through a checkpoint file, which `keel eval` and `keel export` also read. `load` also
+  /// refuses a file whose task, policy, critic or normalisation gave its weights another meaning.
   void save(const std::filesystem::path& file);
   void load(const std::filesystem::path& file);
 

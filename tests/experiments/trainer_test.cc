@@ -1,6 +1,7 @@
 #include <atomic>
 
 #include <keel/algos/trpo.h>
+#include <keel/core/text.h>
 #include <keel/experiments/stored_policy.h>
 
 #include "support/tensor_fixtures.h"
@@ -69,6 +70,23 @@ TEST(Trainer, WeightsOfAnotherWidthAreRefusedAndChangeNothing) {
   EXPECT_THAT(message_of([&] { wide.restore(narrow); }),
               AllOf(HasSubstr("[3, 32]"), HasSubstr("[3, 64]")));
   EXPECT_TRUE(wide.state() == before);
+}
+
+TEST(Trainer, LoadsWeightsOnlyWhereTheyMeanTheSame) {
+  const TemporaryFolder folder;
+  const auto load_under = [&](const std::string& change) {
+    Trainer trainer(Config::preset("ppo", "Walker2d-v5", {change}));
+    return message_of([&] { trainer.load(folder / "walker.safetensors"); });
+  };
+  Trainer(Config::preset("ppo", "Walker2d-v5")).save(folder / "walker.safetensors");
+  for (const std::string change :
+       {"sampler.normalize_observations=false", "sampler.normalize_rewards=false",
+        "policy.activation=relu", "value_function.activation=relu", "env.name=HalfCheetah-v5"}) {
+    EXPECT_THAT(load_under(change), HasSubstr(replace_all(change, "=", " is ") + ", but "));
+  }
+  for (const char* change : {"algo.clip=0.1", "env.healthy_reward=2", "policy.initial_log_std=0"}) {
+    EXPECT_EQ(load_under(change), "nothing was thrown");
+  }
 }
 
 TEST(Trainer, OneBadNumberRefusesOneUpdate) {
