@@ -100,8 +100,8 @@ std::string suggest_key(const std::string& key, const Setting& known) {
 }  // namespace
 
 Setting OptionReader::read(const Setting& settings, const Declare& declare,
-                           std::vector<OptionHelp>* help) {
-  return OptionReader(settings, "", help).run(declare);
+                           std::vector<OptionHelp>* help, std::vector<std::string>* warnings) {
+  return OptionReader(settings, "", help, warnings).run(declare);
 }
 
 Setting OptionReader::run(const Declare& declare) {
@@ -117,12 +117,20 @@ Setting OptionReader::run(const Declare& declare) {
   return std::move(resolved_);
 }
 
-void OptionReader::refuse(Name name, std::string_view reason) const {
+std::string OptionReader::sentence(Name name, std::string_view reason) const {
   const Setting* const setting = given(name);
   const Setting* const shown = setting != nullptr ? setting : resolved_.find(name);
   const std::string value = shown != nullptr ? shown->describe().substr(0, 200) : "missing";
-  throw InputError(concat((setting != nullptr ? *setting : settings_).where(), prefix_, name,
-                          " is ", value, "; ", reason));
+  return concat((setting != nullptr ? *setting : settings_).where(), prefix_, name, " is ", value,
+                "; ", reason);
+}
+
+void OptionReader::refuse(Name name, std::string_view reason) const {
+  throw InputError(sentence(name, reason));
+}
+
+void OptionReader::warn(Name name, std::string_view reason) const {
+  if (warnings_ != nullptr) warnings_->push_back(sentence(name, reason));
 }
 
 template <typename Value, typename Parse>
@@ -226,7 +234,8 @@ void OptionReader::section(Name name, const Declare& declare) {
   if (inner.kind == Kind::kText || inner.kind == Kind::kList) {
     refuse(name, concat("it must be a section of keys, as in ", name, ": {key: value}"));
   }
-  resolved_.set(name, OptionReader(inner, concat(prefix_, name, '.'), help_).run(declare));
+  resolved_.set(name,
+                OptionReader(inner, concat(prefix_, name, '.'), help_, warnings_).run(declare));
 }
 
 void OptionReader::list(Name name, Name help, const Declare& declare) {
@@ -242,7 +251,7 @@ void OptionReader::list(Name name, Name help, const Declare& declare) {
     }
     for (const Setting& item : items->children) {
       const std::string prefix = concat(prefix_, name, '[', resolved.children.size(), "].");
-      resolved.children.push_back(OptionReader(item, prefix, nullptr).run(declare));
+      resolved.children.push_back(OptionReader(item, prefix, nullptr, warnings_).run(declare));
     }
   }
   resolved_.set(name, std::move(resolved));

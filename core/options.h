@@ -55,9 +55,11 @@ class OptionReader {
   using Name = std::string_view;
 
   /// Runs `declare` over `settings`, refuses the keys it did not ask for, and returns every option
-  /// with its final value. If `help` is given, it receives a row per option.
+  /// with its final value. If `help` is given, it receives a row per option, and
+  /// `warnings` receives what `warn` says.
   static Setting read(const Setting& settings, const Declare& declare,
-                      std::vector<OptionHelp>* help = nullptr);
+                      std::vector<OptionHelp>* help = nullptr,
+                      std::vector<std::string>* warnings = nullptr);
 
   void add(Name name, bool& value, Name help);
   void add(Name name, int& value, Name help, Range range = {});
@@ -95,11 +97,15 @@ class OptionReader {
   [[nodiscard]] const Setting* given(Name name) const { return settings_.find(name); }
   /// Throws InputError: "file:line: key is value; `reason`". `name` may be a dotted path.
   [[noreturn]] void refuse(Name name, std::string_view reason) const;
+  /// The same sentence as a warning, for a value that works but is probably a mistake.
+  void warn(Name name, std::string_view reason) const;
 
  private:
-  OptionReader(const Setting& settings, std::string prefix, std::vector<OptionHelp>* help)
-      : settings_(settings), prefix_(std::move(prefix)), help_(help) {}
+  OptionReader(const Setting& settings, std::string prefix, std::vector<OptionHelp>* help,
+               std::vector<std::string>* warnings)
+      : settings_(settings), prefix_(std::move(prefix)), help_(help), warnings_(warnings) {}
 
+  [[nodiscard]] std::string sentence(Name name, std::string_view reason) const;
   Setting run(const Declare& declare);
   template <typename Value, typename Parse>
   void take(Name name, Value& value, Name help, const std::string& rule, const Parse& parse);
@@ -107,6 +113,7 @@ class OptionReader {
   const Setting& settings_;
   std::string prefix_;
   std::vector<OptionHelp>* help_;
+  std::vector<std::string>* warnings_;
   Setting resolved_;
 };
 

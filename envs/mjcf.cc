@@ -120,7 +120,8 @@ Model compile_file(const fs::path& file, const mjVFS& files, std::vector<std::st
   const std::shared_ptr<mjModel> model(mj_compile(spec.get(), &files), mj_deleteModel);
   if (!model) throw InputError(on_one_line(mjs_getError(spec.get())));
   for (int i = 0; i < mjs_numWarnings(spec.get()); ++i) {
-    warnings.push_back(on_one_line(mjs_getWarning(spec.get(), i)));
+    const std::string warning = "MuJoCo warns: " + on_one_line(mjs_getWarning(spec.get(), i));
+    if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
   }
   disable_idle_stages(*model);
   return model;

@@ -72,8 +72,8 @@ Config Config::load(const std::filesystem::path& file, const Overrides& override
 }
 
 Config::Config(const Setting& settings, const Registry& registry, std::vector<OptionHelp>* help) {
-  resolved_ =
-      OptionReader::read(settings, [&](OptionReader& all) { declare(all, registry); }, help);
+  resolved_ = OptionReader::read(
+      settings, [&](OptionReader& all) { declare(all, registry); }, help, &warnings_);
 }
 
 void Config::declare(OptionReader& reader, const Registry& registry) {

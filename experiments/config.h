@@ -42,6 +42,8 @@ class Config {
   [[nodiscard]] const Task& task() const { return task_; }
   /// Every option with its value. Training on it repeats the run.
   [[nodiscard]] const Setting& resolved() const { return resolved_; }
+  /// Settings that work but are probably mistakes. A `Trainer` prints them.
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
   friend struct PolicyRig;
@@ -56,6 +58,7 @@ class Config {
   Registry::Maker<ValueFunction, Context> make_value_function_;
   Registry::Maker<Algorithm, Agent> make_algorithm_;
   Setting resolved_;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace keel

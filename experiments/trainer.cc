@@ -2,6 +2,8 @@
 
 #include <c10/core/DeviceGuard.h>
 
+#include <iostream>
+
 #include <keel/core/errors.h>
 #include <keel/core/stopwatch.h>
 #include <keel/core/text.h>
@@ -28,7 +30,10 @@ bool gives_weights_meaning(const std::string& key) {
 Trainer::Trainer(const Config& config, Collectives* ranks)
     : config_(config),
       rig_(std::make_unique<TrainingRig>(config, ranks)),
-      guard_(device(), config.run().memory) {}
+      guard_(device(), config.run().memory) {
+  if (rig_->ranks.rank() > 0) return;
+  for (const std::string& warning : config.warnings()) std::cerr << "warning: " + warning + '\n';
+}
 
 Trainer::~Trainer() = default;
 

@@ -17,6 +17,7 @@ Model read_model(OptionReader& reader) {
       const ModelFiles files(file);
       model = files.model;
       actual = files.checksum();
+      for (const std::string& warning : files.warnings) reader.warn("model", warning);
     }
   } catch (const Error& error) {
     reader.refuse("model", concat("it does not load: ", error.what()));

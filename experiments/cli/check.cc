@@ -19,7 +19,8 @@ ExitStatus check_command(const Arguments& arguments) {
                       '\n');
   const std::vector<std::string> problems = check_environment(config.task());
   for (const std::string& problem : problems) std::cout << "- " << problem << '\n';
-  if (problems.empty()) std::cout << "No problems found.\n";
+  for (const std::string& warning : config.warnings()) std::cout << "warning: " << warning << '\n';
+  if (problems.empty() && config.warnings().empty()) std::cout << "No problems found.\n";
   return problems.empty() ? kDone : kFailed;
 }
 

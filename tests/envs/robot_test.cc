@@ -22,13 +22,20 @@ class Robot : public testing::Test {
                                             actuators, "</actuator>", extra, "</mujoco>"));
   }
 
-  [[nodiscard]] Task task(const std::string& changes = "{}") const {
+  [[nodiscard]] Task task(const std::string& changes = "{}",
+                          std::vector<std::string>* warnings = nullptr) const {
     Setting settings = parse_yaml(
         "{model: robot/robot.xml, observations: [{read: joint_position}], rewards: [{read: "
         "healthy}]}",
         "");
     settings.merge(parse_yaml(changes, ""));
-    return builtin_task("robot", to_yaml(settings), folder_ / "config.yaml");
+    return builtin_task("robot", to_yaml(settings), folder_ / "config.yaml", warnings);
+  }
+
+  [[nodiscard]] std::vector<std::string> warnings(const std::string& changes = "{}") const {
+    std::vector<std::string> found;
+    static_cast<void>(task(changes, &found));
+    return found;
   }
 
   [[nodiscard]] std::string complaint(const std::string& changes = "{}") const {

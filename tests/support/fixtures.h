@@ -56,11 +56,13 @@ class TemporaryFolder {
 
 // `options` is YAML. `file` is where it claims to come from.
 inline Task builtin_task(const std::string& name, const std::string& options = "{}",
-                         const std::string& file = "test.yaml") {
+                         const std::string& file = "test.yaml",
+                         std::vector<std::string>* warnings = nullptr) {
   const BuiltinTask& entry = *std::ranges::find(builtin_tasks(), name, &BuiltinTask::name);
   Task task{{}, entry.max_episode_steps};
-  OptionReader::read(parse_yaml(options, file),
-                     [&](OptionReader& reader) { task.make = entry.read(reader); });
+  OptionReader::read(
+      parse_yaml(options, file), [&](OptionReader& reader) { task.make = entry.read(reader); },
+      nullptr, warnings);
   return task;
 }
 
