@@ -62,26 +62,28 @@ std::string RunFolder::name() const {
   return equivalent(name_, path(), moved) ? name_.string() : shown_path(path());
 }
 
-RunFolder RunFolder::create(const fs::path& folder, const Setting& settings) {
+RunFolder RunFolder::create(const fs::path& folder) {
   require_unused(folder);
+  std::vector<fs::path> made;
+  for (fs::path path = absolute(folder); !exists(path); path = path.parent_path()) {
+    made.push_back(path);
+  }
   std::error_code error;
   create_directories(folder, error);
   if (error) throw InputError(concat("cannot make ", folder.string(), ": ", error.message()));
   RunFolder run(folder);
+  run.made_ = made;
   run.lock_file();
   require_unused(folder);  // Another process may have come and gone before the lock was taken.
-  Setting own = settings;
-  if (is_robot(settings)) {  // With its own copy, a run outlives edits to the model, and moves.
-    const fs::path copy = run.path() / kModel;
-    const ModelFiles files(settings.find("env.model")->text);
-    for (const auto& [name, bytes] : files.contents) {
-      create_directories((copy / name).parent_path());
-      write_atomically(copy / name, bytes);
-    }
-    own.set("env.model", Setting::of(copy / files.main));
-  }
-  run.write_config(own);
   return run;
+}
+
+void RunFolder::discard() const {
+  std::error_code ignored;
+  for (const char* const name : {kConfigFile, kCheckpoints, kModel, kLock}) {
+    remove_all(path() / name, ignored);
+  }
+  for (const fs::path& folder : made_) remove(folder, ignored);
 }
 
 RunFolder RunFolder::open(const fs::path& folder) {
@@ -89,11 +91,43 @@ RunFolder RunFolder::open(const fs::path& folder) {
   return RunFolder(folder);
 }
 
+fs::path RunFolder::own_copy(const fs::path& model) const {
+  if (fs::path own = relative(model, path()); *own.begin() != "..") return own;
+  // Earlier checkpoints may need an earlier copy.
+  fs::path folder = kModel;
+  for (int copy = 2; exists(path() / folder) && holds_run(path()); ++copy) {
+    folder = concat(kModel, '-', copy);
+  }
+  const ModelFiles files(model);
+  for (const auto& [name, bytes] : files.contents) {
+    create_directories((path() / folder / name).parent_path());
+    write_atomically(path() / folder / name, bytes);
+  }
+  if (ModelFiles(path() / folder / files.main).contents != files.contents) {
+    throw InputError(concat("a copy of ", model.string(), " reads other files than the original"));
+  }
+  return folder / files.main;
+}
+
+void RunFolder::require_self_contained(const Config& config, Arrays state,
+                                       const Registry& registry) const {
+  const fs::path file = best_checkpoint(name_);
+  try {
+    const Checkpoint stored =
+        Checkpoint::decode(make_checkpoint(settings_, std::move(state)).encode(), file);
+    require_same_run(config.resolved(), Config(settings_of(stored, file), registry).resolved());
+    require_same_run(config.resolved(), read_yaml(name_ / kConfigFile));
+  } catch (const Error& error) {
+    throw InputError(
+        concat("the run could not be opened again, so it was not started: ", error.what()));
+  }
+}
+
 void RunFolder::write_config(const Setting& settings) {
   lock_file();
   settings_ = settings;
   if (is_robot(settings)) {
-    settings_.set("env.model", Setting::of(fs::relative(settings.find("env.model")->text, path())));
+    settings_.set("env.model", Setting::of(own_copy(settings.find("env.model")->text)));
   }
   write_atomically(path() / kConfigFile, to_yaml(settings_));
   create_directories(path() / kCheckpoints);

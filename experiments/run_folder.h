@@ -1,5 +1,6 @@
 #pragma once
 
+#include <keel/experiments/config.h>
 #include <keel/experiments/stored_run.h>
 #include <keel/io/files.h>
 
@@ -9,12 +10,17 @@ namespace keel {
 /// folder that it locked, even after that is renamed and another takes its name.
 class RunFolder {
  public:
-  /// Makes a new run. Throws InputError if `folder` holds anything.
-  static RunFolder create(const std::filesystem::path& folder, const Setting& settings);
+  /// Claims `folder` for a new run. Throws InputError if it holds anything.
+  static RunFolder create(const std::filesystem::path& folder);
   /// Takes over an existing run, and writes nothing. Throws InputError if another process has it.
   static RunFolder open(const std::filesystem::path& folder);
 
+  /// A robot's model that is outside the folder is copied in, so that the run outlives it.
   void write_config(const Setting& settings);
+  /// Throws InputError unless the run could be opened from its folder alone, were `state` saved.
+  void require_self_contained(const Config& config, Arrays state, const Registry& registry) const;
+  /// Removes what `create` made.
+  void discard() const;
   /// Writes the checkpoint of `epoch`, and then removes all but the last `keep`.
   void save(const Arrays& state, int64_t epoch, int keep) const;
   void save_best(const Arrays& state) const;
@@ -28,9 +34,11 @@ class RunFolder {
   explicit RunFolder(const std::filesystem::path& folder);
 
   void lock_file();
+  [[nodiscard]] std::filesystem::path own_copy(const std::filesystem::path& model) const;
   void write_checkpoint(const std::filesystem::path& file, const Arrays& state) const;
 
   std::filesystem::path name_;
+  std::vector<std::filesystem::path> made_;  ///< The folders that `create` made, innermost first.
   File folder_;
   /// Network file systems lock only files, and so does Keel 0.1.
   std::optional<File> lock_;

@@ -18,12 +18,19 @@ std::filesystem::path unused_folder(const Config& config) {
 
 ExitStatus train_command(const Arguments& arguments) {
   const Config config = read_config(arguments);
-  Trainer trainer(config, &arguments.ranks);  // The last of the checks, before anything is written.
+  Trainer trainer(config, &arguments.ranks);
+  Arrays state = trainer.state();  // A part that cannot be saved fails now, not in an hour.
   catch_stop_signals();
   if (arguments.ranks.rank() > 0) return run_training(trainer, nullptr, arguments);
-  const RunFolder folder = RunFolder::create(
-      arguments.out.empty() ? unused_folder(config) : std::filesystem::path(arguments.out),
-      config.resolved());
+  RunFolder folder = RunFolder::create(
+      arguments.out.empty() ? unused_folder(config) : std::filesystem::path(arguments.out));
+  try {
+    folder.write_config(config.resolved());
+    folder.require_self_contained(config, std::move(state), arguments.registry);
+  } catch (...) {
+    folder.discard();
+    throw;
+  }
   return run_training(trainer, &folder, arguments);
 }
 

@@ -1,8 +1,12 @@
 """Users' own models, through the launcher."""
 
+import os
+import shutil
+import zipfile
 from pathlib import Path
 
-from support import SMALL, keel
+import pytest
+from support import ROOT, SMALL, evaluate, keel, rows
 
 ARM = """<mujoco>{extra}<worldbody><body name="arm"><joint name="elbow" damping="0.1"/>
 <geom size="0.05"/></body></worldbody>
@@ -32,3 +36,31 @@ def test_a_compile_warning_is_shown_once():
     assert "timestep" in keel("check", *write_task()).stdout
     assert keel("train", *write_task()).stderr.count("MuJoCo warns") == 1
     assert "warn" not in keel("train", "trpo", "HalfCheetah-v5", "total_steps=1").stderr
+
+
+@pytest.mark.parametrize("form", ["absolute", "archive"])
+def test_a_run_needs_nothing_outside_its_folder(form):
+    mesh = (ROOT / "tests/release-0.1/hand/meshes/tip.obj").read_text()
+    Path("source").mkdir()
+    if form == "absolute":
+        Path("source/tip.obj").write_text(mesh)
+        extra = f'<asset><mesh file="{Path("source/tip.obj").resolve()}"/></asset>'
+        Path("source/arm.xml").write_text(ARM.format(extra=extra))
+    else:
+        with zipfile.ZipFile("source/arm.mjz", "w") as archive:
+            archive.writestr("arm.xml", ARM.format(extra='<asset><mesh file="tip.obj"/></asset>'))
+            archive.writestr("tip.obj", mesh)
+    keel("train", *write_task(next(Path("source").glob("arm.*"))), "--out", "back\\slash")
+    shutil.rmtree("source")
+    assert evaluate("back\\slash")["episodes"] == 20
+    keel("export", "back\\slash", "--onnx", "policy.onnx")
+    keel("resume", "back\\slash", "total_steps=768")
+    assert len(rows("back\\slash")) == 3
+
+
+def test_a_run_that_could_not_be_opened_again_is_not_started():
+    latin_1 = os.fsdecode(b"caf\xe9.xml")  # A checkpoint holds its config as UTF-8.
+    Path(latin_1).write_text(ARM.format(extra=""))
+    train = ["train", *write_task(), f"env.model={latin_1}", "--out", "new/run"]
+    assert "not started" in keel(*train, status=2, errors="replace").stderr
+    assert not Path("new").exists()
