@@ -1,6 +1,7 @@
 #include <keel/experiments/stored_policy.h>
 
 #include <keel/core/text.h>
+#include <keel/envs/model_files.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/stored_run.h>
 #include <keel/policies/mlp_policy.h>
@@ -14,6 +15,15 @@ std::pair<std::filesystem::path, Checkpoint> find_checkpoint(const std::filesyst
   auto newest = newest_checkpoint(source);
   if (!newest) throw InputError(concat(source.string(), " has no checkpoint yet"));
   return std::move(*newest);
+}
+
+// Trying a policy on a changed model needs no checksum from the user.
+void accept_model(Setting& settings, const std::filesystem::path& model) {
+  try {
+    settings.set("env.model_checksum", Setting::of(concat(ModelFiles(model).checksum())));
+  } catch (const InputError&) {
+    settings.erase("env.model_checksum");  // The config will say why it does not load.
+  }
 }
 
 }  // namespace
@@ -34,7 +44,7 @@ std::unique_ptr<StoredPolicy> StoredPolicy::open(const std::filesystem::path& so
   settings.erase("value_function");
   settings.set("algo", parse_overrides({"name=trpo"}));
   if (changes.find("env.model") != nullptr) {
-    settings.erase("env.model_checksum");
+    if (is_robot(settings)) accept_model(settings, changes.find("env.model")->text);
   } else if (settings.find("env.model_checksum") != nullptr &&
              !std::filesystem::exists(settings.find("env.model")->text)) {
     throw InputError(

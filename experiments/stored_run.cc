@@ -15,6 +15,22 @@ namespace fs = std::filesystem;
 constexpr const char* kExtension = ".safetensors";
 constexpr std::string_view kEpochPrefix = "epoch-";
 
+// A run whose copy of its model was broken gets another when it resumes, which only its config
+// names.
+std::optional<std::string> newer_copy(const fs::path& run, const Setting& stored) {
+  try {
+    const Setting config = read_yaml(run / kConfigFile);
+    const auto is_checksum = [](const std::string& key) { return key == "env.model_checksum"; };
+    const Setting* const model = config.find("env.model");
+    if (model != nullptr && config.find("env.model_checksum") != nullptr &&
+        !find_difference(config, stored, is_checksum)) {
+      return model->text;
+    }
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a checkpoint needs no config.
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::map<int64_t, fs::path, std::greater<>> list_checkpoints(const fs::path& folder) {
@@ -54,7 +70,7 @@ Setting settings_of(const Checkpoint& checkpoint, const fs::path& file) {
   Setting settings = parse_yaml(checkpoint.config, file.string());
   if (const Setting* const model = settings.find("env.model"); model && is_robot(settings)) {
     const fs::path run = absolute(file).lexically_normal().parent_path().parent_path();
-    settings.set("env.model", Setting::of((run / model->text).string()));
+    settings.set("env.model", Setting::of(run / newer_copy(run, settings).value_or(model->text)));
   }
   return settings;
 }

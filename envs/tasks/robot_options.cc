@@ -7,28 +7,38 @@
 namespace keel {
 namespace {
 
+// Keel writes this key into a run's config, so it tells a stored robot from a new one.
+bool is_stored(const OptionReader& reader) { return reader.given("model_checksum") != nullptr; }
+
+ModelFiles load_files(const OptionReader& reader, const std::filesystem::path& file) {
+  try {
+    return ModelFiles(file);
+  } catch (const Error& error) {
+    const std::string advice = concat(
+        ". To open a stored run, add env.model=PATH with a model that MuJoCo ", mj_versionString(),
+        " loads, or build Keel against the MuJoCo that the run was trained on");
+    reader.refuse("model",
+                  concat("it does not load: ", error.what(), is_stored(reader) ? advice : ""));
+  }
+}
+
 Model read_model(OptionReader& reader) {
   std::filesystem::path file;
-  reader.add("model", file, "An MJCF file, relative to the config");
-  Model model;
-  int64_t actual = 0;
-  try {
-    if (!file.empty()) {
-      const ModelFiles files(file);
-      model = files.model;
-      actual = files.checksum();
-      for (const std::string& warning : files.warnings) reader.warn("model", warning);
-    }
-  } catch (const Error& error) {
-    reader.refuse("model", concat("it does not load: ", error.what()));
-  }
+  reader.add("model", file, "An MJCF file or .mjz archive, relative to the config");
+  std::optional<ModelFiles> files;
+  if (!file.empty()) files = load_files(reader, file);
+  const int64_t actual = files ? files->checksum() : 0;
   int64_t expected = actual;
   reader.add("model_checksum", expected, "Of the model's files. Keel fills it in, to notice edits");
-  if (!model) return nullptr;
+  if (!files) return nullptr;
   if (expected != actual) {
-    reader.refuse("model_checksum", concat("the model's files have changed since. Restore them, or "
-                                           "for a new run remove this key"));
+    reader.refuse("model_checksum",
+                  concat("the model's files have changed since. Restore them, or to go on with "
+                         "these, add env.model_checksum=",
+                         actual));
   }
+  for (const std::string& warning : files->warnings) reader.warn("model", warning);
+  const Model& model = files->model;
   if (model->nu == 0) {
     reader.refuse("model", "it has no actuators; add a <motor> or <position> under <actuator>");
   }

@@ -9,6 +9,19 @@
 namespace keel {
 namespace {
 
+// Stored settings with their defaults filled in. A robot's model is the one that this run will use,
+// since the stored copy may not load; its checksum must match, unless the user gave another.
+Config stored_config(Setting stored, const Config& wanted, const Arguments& arguments) {
+  if (is_robot(stored) && is_robot(wanted.resolved())) {
+    stored.set("env.model", *wanted.resolved().find("env.model"));
+    const Setting changes = parse_overrides(arguments.overrides);
+    if (const Setting* const checksum = changes.find("env.model_checksum")) {
+      stored.set("env.model_checksum", *checksum);
+    }
+  }
+  return Config(stored, arguments.registry);
+}
+
 // With no checkpoint a run starts over, which is right only if it was stopped before its first.
 void require_nothing_to_lose(const std::filesystem::path& run, const Config::Run& options) {
   int64_t rows = 0;
@@ -30,11 +43,13 @@ void restore(Trainer& trainer, const std::filesystem::path& run, const Arguments
   std::string bytes;
   if (const auto newest = arguments.ranks.rank() == 0 ? newest_checkpoint(run) : std::nullopt) {
     const auto& [file, checkpoint] = *newest;
-    require_same_run(Config(settings_of(checkpoint, file), arguments.registry).resolved(),
-                     trainer.config().resolved());
+    require_same_run(
+        stored_config(settings_of(checkpoint, file), trainer.config(), arguments).resolved(),
+        trainer.config().resolved());
     bytes = checkpoint.encode();
   } else if (arguments.ranks.rank() == 0) {
-    require_nothing_to_lose(run, Config(run_settings(run), arguments.registry).run());
+    require_nothing_to_lose(run,
+                            stored_config(run_settings(run), trainer.config(), arguments).run());
   }
   bytes = arguments.ranks.broadcast(bytes);
   if (!bytes.empty()) trainer.restore(Checkpoint::decode(bytes, run.string()).arrays);
@@ -52,7 +67,7 @@ ExitStatus resume_command(const Arguments& arguments) {
   Setting wanted = stored;
   wanted.merge(parse_overrides(arguments.overrides));
   const Config config(wanted, arguments.registry);
-  require_same_run(Config(stored, arguments.registry).resolved(), config.resolved());
+  require_same_run(stored_config(stored, config, arguments).resolved(), config.resolved());
   Trainer trainer(config, &arguments.ranks);
   restore(trainer, run, arguments);
   const std::string done =

@@ -6,6 +6,7 @@ import shutil
 import signal
 from pathlib import Path
 
+import mujoco
 import numpy as np
 import onnxruntime
 import pytest
@@ -79,6 +80,39 @@ def test_a_stored_run_evaluates_exports_and_resumes(installed, name):
     if "actions" in record:  # A custom policy has no export.
         assert_exports_as_recorded(program, record)
     assert_resumes(*(mpirun(2) if name.endswith("mpi") else []), program, "resume", "run")
+
+
+def test_a_run_with_a_broken_copy_of_its_model_resumes_from_the_original():
+    record = copy_run("format-1-misplaced-mesh")
+    shutil.copytree(RELEASE / "hand", "hand")
+    assert "add env.model=PATH" in keel("resume", "run", status=2).stderr
+    original = "env.model=hand/mjcf/finger.xml"
+    score = evaluate("run", original)["return_mean"]
+    assert score == pytest.approx(record["return_mean"], rel=1e-3)
+    assert_exports_as_recorded(KEEL, record, original)
+    shutil.copy("run/checkpoints/best.safetensors", "run/checkpoints/old.safetensors")
+    assert_resumes(KEEL, "resume", "run", original)
+    shutil.rmtree("hand")
+    assert_resumes(KEEL, "resume", "run")
+    assert evaluate("run/checkpoints/old.safetensors")["episodes"] == 20
+
+
+@pytest.mark.skipif(mujoco.mj_version() < 4000000, reason="this MuJoCo still has <composite>")
+def test_a_model_that_mujoco_has_dropped_is_named_and_can_be_replaced():
+    record = copy_run("format-1-composite")
+    for command in ("eval", "resume"):
+        said = keel(command, "run", status=2).stderr
+        assert re.search("Element 'composite', line 6.*env.model=PATH.*or build Keel against", said)
+    link = '<body><joint type="ball" damping="0.05"/><geom size="0.01" pos="0.1 0 0"/></body>'
+    links = "<body/>" + 3 * link  # The cable's first body has no joint.
+    old = Path("run/model/rope.xml").read_text()
+    Path("rope.xml").write_text(re.sub("<composite.*</composite>", links, old, flags=re.S))
+    assert_exports_as_recorded(KEEL, record, "env.model=rope.xml")
+    said = keel("resume", "run", "env.model=rope.xml", status=2).stderr
+    checksum = re.search(r"add (env.model_checksum=\d+)", said)[1]
+    assert_resumes(KEEL, "resume", "run", "env.model=rope.xml", checksum)
+    assert Path("run/model/rope.xml").read_text() == old
+    assert_resumes(KEEL, "resume", "run")
 
 
 def test_the_public_names_compile_and_work(installed):

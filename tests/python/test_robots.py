@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from support import ROOT, SMALL, evaluate, keel, rows
+from support import ROOT, SMALL, TEST_LAUNCHER, evaluate, keel, rows, run
 
 ARM = """<mujoco>{extra}<worldbody><body name="arm"><joint name="elbow" damping="0.1"/>
 <geom size="0.05"/></body></worldbody>
@@ -59,8 +59,7 @@ def test_a_run_needs_nothing_outside_its_folder(form):
 
 
 def test_a_run_that_could_not_be_opened_again_is_not_started():
-    latin_1 = os.fsdecode(b"caf\xe9.xml")  # A checkpoint holds its config as UTF-8.
-    Path(latin_1).write_text(ARM.format(extra=""))
-    train = ["train", *write_task(), f"env.model={latin_1}", "--out", "new/run"]
-    assert "not started" in keel(*train, status=2, errors="replace").stderr
+    latin_1 = os.fsdecode(b"caf\xe9")  # A checkpoint holds its config as UTF-8.
+    train = ["train", "instrumented", "CartPole-v1", f"algo.dump={latin_1}", "--out", "new/run"]
+    assert "not started" in run(TEST_LAUNCHER, *train, status=2, errors="replace").stderr
     assert not Path("new").exists()
