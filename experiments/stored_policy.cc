@@ -2,6 +2,7 @@
 
 #include <keel/core/text.h>
 #include <keel/envs/model_files.h>
+#include <keel/experiments/migration.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/stored_run.h>
 #include <keel/policies/mlp_policy.h>
@@ -64,7 +65,7 @@ StoredPolicy::StoredPolicy(const Config& config, const Checkpoint& checkpoint)
 }
 
 void StoredPolicy::load(const Checkpoint& checkpoint) {
-  State::load(checkpoint.arrays, [this](const State& state) {
+  State::load(migrated(checkpoint.arrays), [this](const State& state) {
     rig_.policy->visit(state.scope("policy"));
     normalizer_.visit(state.scope("sampler/observation_normalizer"));
     state.add("sampler/steps", steps_);

@@ -1,5 +1,7 @@
 #include <keel/experiments/stored_run.h>
 
+#include <mujoco/mujoco.h>
+
 #include <algorithm>
 #include <iostream>
 
@@ -63,7 +65,7 @@ bool is_robot(const Setting& settings) {
 Checkpoint make_checkpoint(Setting settings, Arrays state) {
   settings.erase("device");
   settings.erase("threads");
-  return {to_yaml(settings), std::move(state)};
+  return {to_yaml(settings), std::move(state), mj_versionString()};
 }
 
 Setting settings_of(const Checkpoint& checkpoint, const fs::path& file) {

@@ -7,6 +7,7 @@
 #include <keel/core/errors.h>
 #include <keel/core/stopwatch.h>
 #include <keel/core/text.h>
+#include <keel/experiments/migration.h>
 #include <keel/experiments/rig.h>
 #include <keel/experiments/settings/difference.h>
 #include <keel/experiments/stored_run.h>
@@ -118,7 +119,7 @@ Arrays Trainer::state() {
 }
 
 void Trainer::restore(const Arrays& state) {
-  State::load(state, [this](const State& visitor) { visit(visitor); });
+  State::load(migrated(state), [this](const State& visitor) { visit(visitor); });
 }
 
 void Trainer::save(const std::filesystem::path& file) {
@@ -134,6 +135,7 @@ void Trainer::load(const std::filesystem::path& file) {
     throw InputError(change->describe(file.string()) + ", which gives its weights another meaning");
   }
   restore(checkpoint.arrays);
+  if (rig_->ranks.rank() == 0) warn_of_another_mujoco(checkpoint);
 }
 
 int64_t Trainer::steps() const { return rig_->sampler.steps(); }

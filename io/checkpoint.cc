@@ -24,6 +24,7 @@ constexpr std::string_view kOpening = R"({"__metadata__":{"crc32c":")";
 constexpr size_t kChecksumAt = kLengthBytes + kOpening.size();
 constexpr size_t kChecksumDigits = 8;
 constexpr size_t kLargestFile = size_t{16} << 30;
+constexpr const char* kMujocoOfFormat1 = "3.12.0";
 
 bool has_opening(std::string_view bytes) {
   return bytes.size() >= kChecksumAt + kChecksumDigits &&
@@ -75,11 +76,12 @@ Checkpoint decode_checked(std::string_view bytes, const std::string& name) {
   const Json header = Json::parse(bytes.substr(kLengthBytes, length));
   const Json& metadata = header.at("__metadata__");
   const std::string format = metadata.at("keel_format");
-  if (format != std::to_string(kCheckpointFormat)) {
+  if (const int64_t number = parse_integer(format).value_or(0);
+      number < 1 || number > kCheckpointFormat) {
     throw InputError(concat(name, " has checkpoint format ", format, ", and this Keel reads up to ",
                             kCheckpointFormat, "; use a later Keel"));
   }
-  Checkpoint checkpoint{metadata.at("config"), {}};
+  Checkpoint checkpoint{metadata.at("config"), {}, metadata.value("mujoco", kMujocoOfFormat1)};
   const std::string_view data = bytes.substr(kLengthBytes + length);
   size_t unclaimed = data.size();
   for (const auto& [key, entry] : header.items()) {
@@ -92,8 +94,9 @@ Checkpoint decode_checked(std::string_view bytes, const std::string& name) {
 }  // namespace
 
 std::string Checkpoint::encode() const {
-  std::string text = concat(kOpening, std::string(kChecksumDigits, '0'), R"(","keel_format":")",
-                            kCheckpointFormat, R"(","config":)", dump(config), '}');
+  std::string text =
+      concat(kOpening, std::string(kChecksumDigits, '0'), R"(","keel_format":")", kCheckpointFormat,
+             R"(","mujoco":)", dump(mujoco), R"(,"config":)", dump(config), '}');
   std::string data;
   size_t written = 0;
   for (const int64_t width : {8, 4, 2, 1}) {  // Widest first, so that every array is aligned.

@@ -7,7 +7,7 @@
 
 namespace keel {
 
-inline constexpr int kCheckpointFormat = 1;
+inline constexpr int kCheckpointFormat = 2;
 
 /// The file is not what was written. An older checkpoint may still be whole.
 class DamagedCheckpoint : public InputError {
@@ -19,6 +19,7 @@ class DamagedCheckpoint : public InputError {
 struct Checkpoint {
   std::string config;  ///< YAML
   Arrays arrays;
+  std::string mujoco{};  ///< The version that it was written under.
 
   [[nodiscard]] std::string encode() const;
   /// Throws DamagedCheckpoint, or InputError for a whole file of a later format.

@@ -41,15 +41,31 @@ void Normalizer::merge(const Tally& tally) {
   update_scale();
 }
 
+void Normalizer::calibrate(const std::vector<std::vector<double>>& rows) {
+  Normalizer trial(std::ssize(mean_), enabled_);
+  trial.mean_ = rows.front();  // About a value of its own, a constant's variance is exactly 0.
+  Tally tally = empty_tally();
+  for (const std::vector<double>& row : rows) trial.count(row, tally);
+  if (!enabled_ || !std::ranges::all_of(tally, [](double sum) { return std::isfinite(sum); }))
+    return;
+  trial.merge(tally);
+  *this = trial;
+  count_ = 0;
+}
+
+// A policy has learned nothing about a value that never changed, so it is shown none of a change.
 void Normalizer::update_scale() {
-  constexpr double kSmallestVariance = 1e-8;
+  constexpr double kRoundingError = 1e-12;
   for (size_t i = 0; i < scale_.size(); ++i) {
-    scale_[i] = count_ > 0 ? 1 / std::sqrt(variance_[i] + kSmallestVariance) : 1;
+    const double deviation = std::sqrt(variance_[i] + (count_ > 0 ? epsilon_ : 0));
+    const bool constant = epsilon_ == 0 && deviation <= kRoundingError * std::abs(mean_[i]);
+    scale_[i] = constant ? 0 : 1 / deviation;
   }
 }
 
 void Normalizer::visit(const State& state) {
   state.add("count", count_);
+  state.add("epsilon", epsilon_);
   state.add("mean", mean_);
   state.add("variance", variance_);
   if (state.loading()) update_scale();

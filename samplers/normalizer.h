@@ -8,7 +8,7 @@
 namespace keel {
 
 /// Running means and variances, in float64. Rows are tallied apart from the statistics, which
-/// change only in `merge`.
+/// change only in `merge`. No result depends on the units of a value.
 class Normalizer {
  public:
   /// Normalised values are clipped to plus or minus this.
@@ -27,10 +27,12 @@ class Normalizer {
   [[nodiscard]] Tally empty_tally() const { return Tally(1 + 2 * mean_.size()); }
   void count(std::span<const double> row, Tally& tally) const;
   void merge(const Tally& tally);
+  /// Takes the statistics of `rows`, until the first `merge` replaces them.
+  void calibrate(const std::vector<std::vector<double>>& rows);
 
   [[nodiscard]] bool enabled() const { return enabled_; }
   [[nodiscard]] const std::vector<double>& mean() const { return mean_; }
-  /// 1 / standard deviation
+  /// 1 / standard deviation, or 0 for a value that has never changed.
   [[nodiscard]] const std::vector<double>& scale() const { return scale_; }
   void visit(const State& state);
 
@@ -39,6 +41,7 @@ class Normalizer {
 
   bool enabled_;
   double count_ = 0;
+  double epsilon_ = 0;  ///< Added to every variance. Only a format 1 checkpoint sets it.
   std::vector<double> mean_;
   std::vector<double> variance_;
   std::vector<double> scale_;

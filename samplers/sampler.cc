@@ -22,6 +22,27 @@ bool all_finite(const std::vector<double>& values) {
   return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
 }
 
+// Observations under random actions, which give the first batch its scales. Every rank plays the
+// same ones, on an environment that is then thrown away.
+std::vector<std::vector<double>> pilot_observations(const Task& task, uint64_t seed,
+                                                    int64_t steps) {
+  constexpr int64_t kLongestEpisode = 32;  // Short, to meet values that change only at a reset.
+  Episode episode(task, Random(seed, "pilot"));
+  const int choices = episode.spaces().choices;
+  std::vector<float> action(episode.spaces().action.size());
+  std::vector<std::vector<double>> observations;
+  while (std::ssize(observations) < steps) {
+    observations.emplace_back(episode.observation().begin(), episode.observation().end());
+    for (float& value : action) {
+      value = choices > 0 ? static_cast<float>(episode.random().below(choices))
+                          : static_cast<float>(episode.random().normal() / 2);
+    }
+    const Step step = episode.step(action);
+    if (step.terminated || step.truncated || episode.length() == kLongestEpisode) episode.reset();
+  }
+  return observations;
+}
+
 }  // namespace
 
 void SamplerOptions::declare(OptionReader& reader) {
@@ -71,6 +92,11 @@ Sampler::Sampler(const SamplerOptions& options, const Task& task, uint64_t seed,
   slots_.reserve(count);
   for (int64_t i = 0; i < count; ++i) {
     slots_.push_back({Episode(trained, Random(seed, "environment", ranks.rank() * count + i))});
+  }
+  if (options.normalize_observations) {
+    constexpr int64_t kPilotSteps = 256;
+    observations_.calibrate(
+        pilot_observations(trained, seed, std::min(kPilotSteps, options.batch_steps)));
   }
 }
 
@@ -177,9 +203,11 @@ void Sampler::scale_rewards() {
   if (!returns_.enabled() || !all_finite(pending_returns_)) return;
   Normalizer merged = returns_;
   merged.merge(pending_returns_);
+  double scale = merged.scale()[0];
+  // A return that never varies has no deviation to divide by, but its rewards still have a sign.
+  if (scale == 0 && merged.mean()[0] != 0) scale = Normalizer::kClip / std::abs(merged.mean()[0]);
   for (float& reward : batch_.rewards) {
-    reward = static_cast<float>(
-        std::clamp(reward * merged.scale()[0], -Normalizer::kClip, Normalizer::kClip));
+    reward = static_cast<float>(std::clamp(reward * scale, -Normalizer::kClip, Normalizer::kClip));
   }
 }
 

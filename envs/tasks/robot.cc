@@ -84,6 +84,9 @@ class Robot : public MujocoEnvironment {
   void observe(std::vector<double>& observation) const override {
     for (const auto& [signal, clip] : options_.observations)
       append(observation, read(signal), clip);
+    // The normaliser takes any variation for a signal, whatever its units. This much is rounding.
+    constexpr double kRoundingError = 1e-13;
+    std::ranges::replace_if(observation, [](double x) { return std::abs(x) < kRoundingError; }, 0);
   }
 
   [[nodiscard]] double measure(const RobotOptions::Reward& term) const {

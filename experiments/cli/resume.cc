@@ -3,6 +3,7 @@
 #include <keel/core/text.h>
 #include <keel/experiments/cli/support.h>
 #include <keel/experiments/cli/training_loop.h>
+#include <keel/experiments/migration.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/io/csv.h>
 
@@ -46,6 +47,7 @@ void restore(Trainer& trainer, const std::filesystem::path& run, const Arguments
     require_same_run(
         stored_config(settings_of(checkpoint, file), trainer.config(), arguments).resolved(),
         trainer.config().resolved());
+    warn_of_another_mujoco(checkpoint);
     bytes = checkpoint.encode();
   } else if (arguments.ranks.rank() == 0) {
     require_nothing_to_lose(run,

@@ -82,6 +82,16 @@ def test_a_stored_run_evaluates_exports_and_resumes(installed, name):
     assert_resumes(*(mpirun(2) if name.endswith("mpi") else []), program, "resume", "run")
 
 
+def test_a_format_1_normaliser_keeps_its_rule_and_another_mujoco_is_named():
+    copy_run("format-1-robot")
+    said = assert_resumes(KEEL, "resume", "run").stderr
+    assert ("not bit for bit" in said) == (mujoco.mj_versionString() != "3.12.0")
+    assert "bit for bit" not in assert_resumes(KEEL, "resume", "run").stderr
+    keel("export", "run", "--header", "policy.h")
+    scales = re.search(r"policy_scale\[\d+\] = {(.*?),\s*}", Path("policy.h").read_text(), re.S)[1]
+    assert max(map(float, scales.split(","))) == pytest.approx(1e4)  # The pallet never moves.
+
+
 def test_a_run_with_a_broken_copy_of_its_model_resumes_from_the_original():
     record = copy_run("format-1-misplaced-mesh")
     shutil.copytree(RELEASE / "hand", "hand")

@@ -7,6 +7,7 @@ import signal
 import time
 from pathlib import Path
 
+import mujoco
 import pytest
 from safetensors import safe_open
 from support import (
@@ -220,5 +221,6 @@ def test_the_best_policy_is_kept_and_safetensors_opens_it(hopper):
     with safe_open(hopper / "checkpoints/best.safetensors", "np") as file:
         assert file.get_tensor("epoch") == max(scores, key=scores.get)
         assert file.get_tensor("policy/layer0/weight").shape[0] == 11
-        assert file.metadata()["keel_format"] == "1"
+        assert file.metadata()["keel_format"] == "2"
+        assert file.metadata()["mujoco"] == mujoco.mj_versionString()
         assert "device" not in file.metadata()["config"]

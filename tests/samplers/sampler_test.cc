@@ -169,13 +169,45 @@ TEST(Normalizer, MergedBatchesEqualOneBatch) {
   EXPECT_NEAR(normalizer.scale()[0], 1 / std::sqrt(10.0), 1e-9);
 }
 
-TEST(Normalizer, AConstantThatStartsToMoveIsClipped) {
-  const Normalizer normalizer = fitted({{7, 7, 7}});
-  std::array<float, 1> result{};
-  normalizer.apply(std::array{7.0}, result);
-  EXPECT_EQ(result[0], 0);
-  normalizer.apply(std::array{8.0}, result);
-  EXPECT_EQ(result[0], 10);
+TEST(Normalizer, AConstantThatStartsToMoveIsHiddenUntilItHasBeenLearnedFrom) {
+  for (const double constant : {0.0, 1.3, 1e9}) {
+    Normalizer normalizer(1, true);
+    normalizer.calibrate({{constant}, {constant}});
+    std::array<float, 1> result{};
+    const auto learn_and_apply = [&](double seen) {
+      Normalizer::Tally tally = normalizer.empty_tally();
+      for (int i = 0; i < 1000; ++i) normalizer.count({&seen, 1}, tally);
+      normalizer.merge(tally);
+      normalizer.apply(std::array{constant + 1}, result);
+      return result[0];
+    };
+    EXPECT_EQ(learn_and_apply(constant), 0);
+    EXPECT_NEAR(learn_and_apply(constant + 1), 1, 1e-6);
+  }
+}
+
+TEST(Sampler, UnitsChangeNoBatch) {
+  const auto batches = [](double unit) {
+    const auto script = [unit](double& count, double action) {
+      count = unit * (100 + action);
+      return Step{.reward = unit * action};
+    };
+    Sampling run(Counter::task(5, script), {.envs = 2, .batch_steps = 40});
+    std::vector<std::vector<float>> seen;
+    for (int epoch = 0; epoch < 3; ++epoch) {
+      const Batch& batch = run.collect(FixedActor(0, 1));
+      seen.insert(seen.end(), {batch.observations, batch.rewards});
+      run.sampler.accept();
+    }
+    return seen;
+  };
+  // Powers of two, which round alike.
+  for (const double unit : {0x1p-60, 0x1p-17, 0x1p40}) EXPECT_EQ(batches(unit), batches(1)) << unit;
+}
+
+TEST(Sampler, AConstantRewardKeepsItsSign) {
+  Sampling run(Counter::task(2), {.envs = 1, .batch_steps = 4, .reward_discount = 0});
+  EXPECT_THAT(run.collect().rewards, testing::Each(10));
 }
 
 }  // namespace
