@@ -40,6 +40,8 @@ class State {
   [[nodiscard]] State scope(std::string_view name) const;
   /// Whether `add` overwrites its argument. For parts that visit a copy and must write it back.
   [[nodiscard]] bool loading() const { return mode_ == Mode::kLoad; }
+  /// Whether a checkpoint is being written. A part that knows itself ruined should then throw.
+  [[nodiscard]] bool saving() const { return mode_ == Mode::kSave; }
 
   /// A number, or a contiguous range of numbers.
   template <typename Value>

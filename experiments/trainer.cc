@@ -13,9 +13,13 @@
 #include <keel/experiments/stored_run.h>
 #include <keel/io/files.h>
 #include <keel/tensors/device.h>
+#include <keel/tensors/transfer.h>
 
 namespace keel {
 namespace {
+
+// As for advantages: gradients get squared in float32.
+constexpr double kLargestValue = 1e15;
 
 // The keys that decide what a network's inputs and outputs stand for. Shapes alone do not tell.
 bool gives_weights_meaning(const std::string& key) {
@@ -24,6 +28,28 @@ bool gives_weights_meaning(const std::string& key) {
          is_within(key, {"policy", "value_function.type", "value_function.activation",
                          "sampler.normalize_observations", "sampler.normalize_rewards", "env.name",
                          "env.observations", "env.keyframe", "env.action_scale"});
+}
+
+// A ruined critic would get every later batch refused, by when it would be in every checkpoint.
+void require_sound(const Policy& policy, const ValueFunction& critic, const Batch& batch) {
+  if (!policy.parameters().isfinite().all().item<bool>()) {
+    throw Error("the update made the policy's weights NaN or infinite");
+  }
+  const auto some_rows = [&](const std::vector<float>& values, at::IntArrayRef shape) {
+    const Tensor all = borrow(values.data(), shape);
+    return all.slice(0, 0, batch.rows, 1 + batch.rows / 32)
+        .contiguous()
+        .to(policy.parameters().device());
+  };
+  const Tensor values =
+      critic.predict({some_rows(batch.observations, {batch.rows, batch.observation_size}),
+                      some_rows(batch.times, {batch.rows})});
+  if (!(values.abs().max().item<double>() < kLargestValue)) {
+    throw Error(
+        "the update made the value function's predictions NaN, infinite or beyond 1e15; try a "
+        "lower "
+        "value_function.learning_rate");
+  }
 }
 
 }  // namespace
@@ -67,10 +93,7 @@ Metrics Trainer::update() {
     throw Error(concat(refusals_, " updates in a row were refused, the last in epoch ", epoch_,
                        ": ", refusal_));
   }
-  if (!policy().parameters().isfinite().all().item<bool>()) {
-    throw Error(
-        concat("the update of epoch ", epoch_, " made the policy's weights NaN or infinite"));
-  }
+  require_sound(policy(), *rig_->value_function, rig_->sampler.batch());
   refusal_.clear();
   refusals_ = 0;
   rig_->sampler.accept();

@@ -5,6 +5,8 @@
 
 #include <cmath>
 
+#include <keel/core/errors.h>
+
 namespace keel {
 namespace {
 
@@ -62,6 +64,9 @@ void Adam::descend(const Tensor& gradient, int64_t steps_taken) {
 }
 
 void Adam::visit(const State& state) {
+  if (state.saving() && !square_.isfinite().all().item<bool>()) {
+    throw Error("Adam's moments have overflowed, and are not saved; try a lower learning_rate");
+  }
   const State adam = state.scope("adam");
   visit_tensor(adam, "mean", mean_);
   visit_tensor(adam, "square", square_);

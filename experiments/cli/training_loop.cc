@@ -118,7 +118,9 @@ ExitStatus run_training(Trainer& trainer, const RunFolder* folder, const Argumen
 
     const bool stopping = any_rank_asked_to_stop(arguments.ranks) && !trainer.finished();
     const bool best = trainer.best_return() > best_before;
-    const bool due = run.checkpoint_every > 0 && trainer.epoch() % run.checkpoint_every == 0;
+    // A refused epoch has learned nothing, and its checkpoint would push out an earlier one.
+    const bool due = run.checkpoint_every > 0 && trainer.epoch() % run.checkpoint_every == 0 &&
+                     trainer.refusal().empty();
     const bool latest = due || stopping || trainer.finished();
     if (best || latest) {
       const Arrays state = trainer.state();

@@ -109,6 +109,28 @@ TEST(Trainer, OneBadNumberRefusesOneUpdate) {
   }
 }
 
+// Predicts 0 until its third fit, and infinity from then on.
+struct Exploding : ZeroBaseline {
+  using ZeroBaseline::ZeroBaseline;
+  [[nodiscard]] Tensor predict(const States& states) const override {
+    return at::full_like(states.times, fits < 3 ? 0 : kInfinity);
+  }
+  void fit(const States& /*states*/, const Tensor& /*returns*/, int64_t /*steps*/) override {
+    ++fits;
+  }
+  int fits = 0;
+};
+
+TEST(Trainer, ARuinedCriticEndsTheEpochThatRuinedIt) {
+  Registry registry;
+  registry.add_value_function<Exploding>("exploding");
+  Trainer trainer(
+      Config::preset("trpo", "CartPole-v1", {"value_function.type=exploding"}, registry));
+  run_epochs(trainer, 2);
+  EXPECT_THAT(message_of<Error>([&] { trainer.run_epoch(); }),
+              HasSubstr("value function's predictions"));
+}
+
 TEST(Trainer, RefusalsInARowEndTheRun) {
   Trainer trainer(scripted_config("trpo", [](double&, double) { return Step{kInfinity}; }));
   EXPECT_THAT(message_of<Error>([&] { run_epochs(trainer, 9); }),

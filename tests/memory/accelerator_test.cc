@@ -29,7 +29,8 @@ TEST(SimulatedAccelerator, RefusesMixedDevicesAndHostReads) {
 TEST(SimulatedAccelerator, TheBatchGoesOverOnceAndTheWeightsComeBackOnce) {
   const simulated::Traffic traffic = traffic_of_an_epoch(on_accelerator({"algo.max_kl=1e-4"}));
   // Each row: two observations, an action, its time, advantage and return, and a shuffled index.
-  EXPECT_EQ(traffic.bytes_in, 512 * (4 * (2 * 17 + 6 + 3) + 8));
+  // Then 31 rows' observations and times go again, to check the fitted critic.
+  EXPECT_EQ(traffic.bytes_in, 512 * (4 * (2 * 17 + 6 + 3) + 8) + 31 * 4 * (17 + 1));
   const int weights = 18 * 64 + 65 * 64 + 65 * 6 + 6;
   EXPECT_NEAR(traffic.bytes_out, 4 * (weights + 2 * 512), 64)
       << "beside two values a row, and a few scalars";

@@ -100,5 +100,12 @@ TEST(Minibatches, EachPassCoversEveryRowOnce) {
   EXPECT_FALSE(seen[0].equal(seen[2]));
 }
 
+TEST(Adam, MomentsThatHaveOverflowedAreNotSaved) {
+  Adam adam(at::zeros({3}), {});
+  adam.descend(1e30 * at::ones({3}));
+  const auto save = [&] { State::save([&](const State& state) { adam.visit(state); }); };
+  EXPECT_THAT(message_of<Error>(save), HasSubstr("overflowed"));
+}
+
 }  // namespace
 }  // namespace keel

@@ -8,7 +8,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
+from safetensors.numpy import load_file
 from support import (
     KEEL,
     ROOT,
@@ -157,6 +159,15 @@ def test_a_failure_keeps_the_last_good_checkpoint(fault, status, message):
     assert message in result.stderr
     assert checkpoints("run")[-1].stem == "epoch-000004"
     assert evaluate("run")["episodes"] == 20
+
+
+@pytest.mark.parametrize("rate", ["1e4", "1e6"])
+def test_a_ruined_critic_reaches_no_checkpoint(rate):
+    critic = f"value_function={{activation: relu, hidden: [64, 64, 64], learning_rate: {rate}}}"
+    result = keel(*PENDULUM, critic, "checkpoint={every: 1, keep: 1}", "--out", "run", status=1)
+    assert "learning_rate" in result.stderr
+    for file in Path().glob("run/checkpoints/*"):
+        assert all(np.isfinite(v).all() for k, v in load_file(file).items() if "/" in k)
 
 
 def test_memcheck_names_the_line():
