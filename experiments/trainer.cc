@@ -90,8 +90,10 @@ Metrics Trainer::update() {
   } catch (const RefusedBatch& reason) {
     refusal_ = reason.what();
     if (++refusals_ < kMostRefusals) return {{"refused", 1}};
-    throw Error(concat(refusals_, " updates in a row were refused, the last in epoch ", epoch_,
-                       ": ", refusal_));
+    throw Error(concat(refusals_, " updates in a row were refused: ", refusal_));
+  } catch (c10::Error& error) {
+    error.add_context(concat("in the update of ", config_.resolved().find("algo.name")->text));
+    throw;
   }
   require_sound(policy(), *rig_->value_function, rig_->sampler.batch());
   refusal_.clear();

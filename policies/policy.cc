@@ -43,9 +43,14 @@ class TensorActor : public Actor {
   [[nodiscard]] Distribution distribution(std::span<const float> observation) const {
     use_one_tensor_thread();
     const at::NoGradGuard no_graph;
-    // The copy is aligned, and MKL's last bits depend on alignment.
-    return policy_.forward(parameters_,
-                           borrow(observation.data(), {1, std::ssize(observation)}).clone());
+    try {
+      // The copy is aligned, and MKL's last bits depend on alignment.
+      return policy_.forward(parameters_,
+                             borrow(observation.data(), {1, std::ssize(observation)}).clone());
+    } catch (c10::Error& error) {
+      error.add_context("in the policy's forward");
+      throw;
+    }
   }
 
   const Policy& policy_;

@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include <keel/core/errors.h>
+#include <keel/core/failure.h>
 #include <keel/core/text.h>
 #include <keel/experiments/cli/arguments.h>
 
@@ -163,9 +164,7 @@ int launch(int argc, char** argv, const Registry& registry) {
   } catch (const MemoryError& error) {
     return fail(kMemoryGrew, error.what());
   } catch (const std::exception& error) {
-    // LibTorch appends a stack trace, which buries the cause.
-    const std::string message = error.what();
-    return fail(kFailed, message.substr(0, message.find("\nException raised from")));
+    return fail(kFailed, cause_of(error));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <iostream>
 
+#include <keel/core/failure.h>
 #include <keel/core/text.h>
 #include <keel/experiments/cli/progress.h>
 #include <keel/experiments/cli/support.h>
@@ -93,6 +94,18 @@ bool any_rank_asked_to_stop(Collectives& ranks) {
   return requests > 0;
 }
 
+// By now files have been written, so even bad input is a failure while running.
+Metrics run_epoch(Trainer& trainer) {
+  const int64_t epoch = trainer.epoch() + 1;
+  try {
+    return trainer.run_epoch();
+  } catch (const MemoryError&) {
+    throw;
+  } catch (const std::exception& error) {
+    throw Error(concat(cause_of(error), " (in epoch ", epoch, ')'));
+  }
+}
+
 std::string opening_line(const Trainer& trainer, const Collectives& ranks) {
   const Setting& settings = trainer.config().resolved();
   return concat(settings.find("algo.name")->text, " on ", settings.find("env.name")->text,
@@ -113,7 +126,7 @@ ExitStatus run_training(Trainer& trainer, const RunFolder* folder, const Argumen
   }
   while (!trainer.finished()) {
     const double best_before = trainer.best_return();
-    const Metrics metrics = trainer.run_epoch();
+    const Metrics metrics = run_epoch(trainer);
     if (recorder) recorder->record(metrics);
 
     const bool stopping = any_rank_asked_to_stop(arguments.ranks) && !trainer.finished();

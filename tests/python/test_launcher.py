@@ -142,7 +142,11 @@ def test_one_core_means_one_thread():
 
 @pytest.mark.parametrize(
     ("fault", "status", "message"),
-    [("leak", 3, "memory grew in epoch 6 on cpu"), ("throw", 1, "a planted failure")],
+    [
+        ("leak", 3, "memory grew in epoch 6 on cpu"),
+        ("throw", 1, "a planted failure (in epoch 6)"),
+        ("shape", 1, "(in the update of instrumented) (in epoch 6)"),
+    ],
 )
 def test_a_failure_keeps_the_last_good_checkpoint(fault, status, message):
     settings = [*SMALL, f"algo.fault={fault}", "algo.fault_after=1280", "checkpoint.every=2"]

@@ -27,7 +27,7 @@ class Instrumented : public Trpo {
 
     void declare(OptionReader& reader) {
       Trpo::Options::declare(reader);
-      reader.add("fault", fault, "", {"none", "leak", "throw"});
+      reader.add("fault", fault, "", {"none", "leak", "throw", "shape"});
       reader.add("fault_rank", fault_rank, "");
       reader.add("fault_after", fault_after, "");
       reader.add("dump", dump, "");
@@ -41,6 +41,7 @@ class Instrumented : public Trpo {
     if (agent_.context.ranks.rank() == options_.fault_rank &&
         batch.steps_before >= options_.fault_after) {
       if (options_.fault == "throw") throw Error("a planted failure");
+      if (options_.fault == "shape") static_cast<void>(at::ones({2, 3}).mm(at::ones({2, 3})));
       if (options_.fault == "leak") kept_.push_back(agent_.policy.parameters().clone());
     }
     if (!options_.dump.empty()) {
