@@ -52,6 +52,18 @@ void require_sound(const Policy& policy, const ValueFunction& critic, const Batc
   }
 }
 
+void require_own_names(const Metrics& update) {
+  const std::vector<std::string> taken = {
+      "epoch",          "steps",        "seconds",          "return_mean", "episode_length_mean",
+      "episodes",       "divergences",  "refused",          "eval_return", "sample_seconds",
+      "update_seconds", "eval_seconds", "memory_allocated", "memory_peak", "rss"};
+  for (const auto& [name, value] : update) {
+    if (std::ranges::count(taken, name) == 0) continue;
+    throw Error(concat("the algorithm reports a metric named ", name,
+                       ", which is one of Keel's own; rename it"));
+  }
+}
+
 }  // namespace
 
 Trainer::Trainer(const Config& config, Collectives* ranks)
@@ -95,6 +107,7 @@ Metrics Trainer::update() {
     error.add_context(concat("in the update of ", config_.resolved().find("algo.name")->text));
     throw;
   }
+  require_own_names(metrics);
   require_sound(policy(), *rig_->value_function, rig_->sampler.batch());
   refusal_.clear();
   refusals_ = 0;

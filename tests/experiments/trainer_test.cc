@@ -137,6 +137,31 @@ TEST(Trainer, RefusalsInARowEndTheRun) {
               HasSubstr("3 updates in a row were refused"));
 }
 
+struct Reporter : Algorithm {
+  static inline std::string name;
+  explicit Reporter(const Agent& /*agent*/) {}
+  Metrics update(const Batch& /*batch*/) override { return {{name, 7}}; }
+};
+
+TEST(Trainer, AnAlgorithmsMetricReplacesNoneOfKeelsAndIsNotLost) {
+  Registry registry;
+  registry.add_algorithm<Reporter>("reporter");
+  const auto report = [&](const std::string& name) {
+    Reporter::name = name;
+    return Trainer(Config::preset("reporter", "CartPole-v1", {}, registry)).run_epoch();
+  };
+  // Programs written against release 0.1 may already use the names that came later.
+  const std::vector<std::string> yielding = {"mine", "eval_divergences"};
+  Metrics all = report("mine");
+  for (const auto& [name, value] : all.merge({{"seconds", 0}})) {
+    if (std::ranges::count(yielding, name) > 0) {
+      EXPECT_EQ(report(name)[name], 7);
+    } else {
+      EXPECT_THAT(message_of<Error>([&] { report(name); }), HasSubstr("named " + name));
+    }
+  }
+}
+
 // Sees the batch as an algorithm does, before any change.
 class Inspector : public Trpo {
  public:
