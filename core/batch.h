@@ -24,7 +24,8 @@ struct Batch {
         actions(rows * action_size),
         rewards(rows),
         times(rows),
-        endings(rows) {}
+        endings(rows),
+        diverged(rows) {}
 
   int64_t rows;
   int64_t observation_size;
@@ -38,6 +39,9 @@ struct Batch {
   std::vector<float> rewards;            ///< Normalised.
   std::vector<float> times;              ///< Steps since the episode began.
   std::vector<Ending> endings;
+  /// 1 where the simulation blew up. Such a row is terminated, and has the batch's lowest reward,
+  /// or 0 if that is lower.
+  std::vector<uint8_t> diverged;
 };
 
 }  // namespace keel

@@ -114,6 +114,7 @@ Metrics Sampler::collect(const Actor& actor) {
   scale_rewards();
 
   const std::vector<double> totals = add_up(&Slot::totals);
+  if (totals[kDivergences] > 0) penalize_divergences();
   const auto mean = [&](Total sum) {
     return totals[kEpisodes] > 0 ? totals[sum] / totals[kEpisodes] : kMissing;
   };
@@ -173,6 +174,7 @@ void Sampler::take_step(Slot& slot, const Actor& actor) {
   observations_.apply(episode.observation(),
                       row_of(batch_.next_observations, batch_.observation_size));
   batch_.rewards[row] = static_cast<float>(step.reward);
+  batch_.diverged[row] = step.diverged ? 1 : 0;
   const bool cut = step.truncated || slot.rows_done == rows_per_slot_;
   batch_.endings[row] = step.terminated ? Ending::kTerminated : cut ? Ending::kCut : Ending::kNone;
 
@@ -208,6 +210,17 @@ void Sampler::scale_rewards() {
   if (scale == 0 && merged.mean()[0] != 0) scale = Normalizer::kClip / std::abs(merged.mean()[0]);
   for (float& reward : batch_.rewards) {
     reward = static_cast<float>(std::clamp(reward * scale, -Normalizer::kClip, Normalizer::kClip));
+  }
+}
+
+// Where rewards are costs, a reward of 0 would make blowing up the best move.
+void Sampler::penalize_divergences() {
+  std::vector<float> lowest(ranks_.size());
+  lowest[ranks_.rank()] = std::ranges::min(batch_.rewards);
+  ranks_.sum(lowest);
+  const float penalty = std::ranges::min(lowest);
+  for (int64_t row = 0; row < batch_.rows; ++row) {
+    if (batch_.diverged[row] != 0) batch_.rewards[row] = penalty;
   }
 }
 

@@ -53,6 +53,7 @@ class Sampler {
   void take_step(Slot& slot, const Actor& actor);
   [[nodiscard]] std::vector<double> add_up(std::vector<double> Slot::* field) const;
   void scale_rewards();
+  void penalize_divergences();
 
   SamplerOptions options_;
   ThreadPool& pool_;

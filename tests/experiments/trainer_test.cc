@@ -131,6 +131,19 @@ TEST(Trainer, ARuinedCriticEndsTheEpochThatRuinedIt) {
               HasSubstr("value function's predictions"));
 }
 
+TEST(Trainer, BlowingUpNeverPays) {
+  // Every step costs, and a positive action would end the costs.
+  const auto script = [](double&, double action) {
+    return Step{.reward = -1, .diverged = action > 0.5};
+  };
+  for (const char* algorithm : {"trpo", "ppo"}) {
+    Trainer trainer(scripted_config(algorithm, script, {"sampler.batch_steps=512"}));
+    const double at_first = trainer.run_epoch()["divergences"];
+    run_epochs(trainer, 20);
+    EXPECT_LT(trainer.run_epoch()["divergences"], at_first / 2) << algorithm;
+  }
+}
+
 TEST(Trainer, RefusalsInARowEndTheRun) {
   Trainer trainer(scripted_config("trpo", [](double&, double) { return Step{kInfinity}; }));
   EXPECT_THAT(message_of<Error>([&] { run_epochs(trainer, 9); }),
