@@ -64,6 +64,11 @@ void require_own_names(const Metrics& update) {
   }
 }
 
+// For names that release 0.1 left free, and so an algorithm may be using.
+void set_unless_taken(Metrics& metrics, std::string_view name, double value) {
+  if (std::ranges::count(metrics, name, &Metrics::Entry::first) == 0) metrics.set(name, value);
+}
+
 }  // namespace
 
 Trainer::Trainer(const Config& config, Collectives* ranks)
@@ -87,7 +92,10 @@ Metrics Trainer::run_epoch() {
   Metrics metrics = {{"epoch", ++epoch_}, {"steps", steps()}};
   metrics.merge(episodes).merge(update());
   const double update_seconds = stopwatch.lap();
-  metrics.set("eval_return", evaluate_if_due());
+  const std::optional<Evaluation> score = evaluate_if_due();
+  metrics.set("eval_return", score ? score->return_mean : kMissing);
+  set_unless_taken(metrics, "eval_divergences",
+                   score ? static_cast<double>(score->divergences) : kMissing);
   metrics.merge({{"sample_seconds", sample_seconds},
                  {"update_seconds", update_seconds},
                  {"eval_seconds", stopwatch.lap()}});
@@ -116,15 +124,15 @@ Metrics Trainer::update() {
   return metrics.merge({{"refused", 0}});
 }
 
-double Trainer::evaluate_if_due() {
+std::optional<Evaluation> Trainer::evaluate_if_due() {
   const Config::Run& run = config_.run();
-  if (run.evaluate_every == 0 || epoch_ % run.evaluate_every != 0) return kMissing;
+  if (run.evaluate_every == 0 || epoch_ % run.evaluate_every != 0) return std::nullopt;
   // New episodes each time, so that the best policy is not merely the best on a fixed few.
   const Evaluation result = rig_->evaluator.run(
       *rig_->actor, rig_->sampler.observation_normalizer(),
       {.episodes = run.evaluation_episodes, .purpose = concat("epoch ", epoch_)});
-  best_return_ = std::max(best_return_, result.return_mean);
-  return result.return_mean;
+  if (result.divergences == 0) best_return_ = std::max(best_return_, result.return_mean);
+  return result;
 }
 
 bool Trainer::finished() const {

@@ -43,7 +43,7 @@ class Trainer {
 
   [[nodiscard]] int64_t epoch() const { return epoch_; }
   [[nodiscard]] int64_t steps() const;
-  /// The best periodic evaluation so far, or minus infinity.
+  /// The best periodic evaluation so far in which no episode diverged, or minus infinity.
   [[nodiscard]] double best_return() const { return best_return_; }
   /// Why the last batch was refused, or nothing.
   [[nodiscard]] const std::string& refusal() const { return refusal_; }
@@ -57,7 +57,7 @@ class Trainer {
   friend LeakReport memcheck(const Config& config, const LeakOptions& options);
 
   Metrics update();
-  double evaluate_if_due();
+  std::optional<Evaluation> evaluate_if_due();
   void visit(const State& state);
 
   Config config_;

@@ -10,6 +10,8 @@ struct Evaluation {
   double return_std = 0;
   double length_mean = 0;
   int64_t episodes = 0;
+  /// Episodes that ended because the simulation blew up. Their returns count only the steps before.
+  int64_t divergences = 0;
 };
 
 }  // namespace keel

@@ -8,7 +8,8 @@
 namespace keel {
 namespace {
 
-void play(Episode& episode, const Actor& actor, const Normalizer& normalizer,
+// Returns whether the simulation diverged.
+bool play(Episode& episode, const Actor& actor, const Normalizer& normalizer,
           const Evaluator::Request& request, const std::atomic<bool>& failed) {
   std::vector<float> observation(episode.spaces().observation.size());
   std::vector<float> action(episode.spaces().action.size());
@@ -16,8 +17,9 @@ void play(Episode& episode, const Actor& actor, const Normalizer& normalizer,
     normalizer.apply(episode.observation(), observation);
     actor.act(observation, request.stochastic ? &episode.random() : nullptr, action);
     const Step step = episode.step(action);
-    if (step.terminated || step.truncated) return;
+    if (step.terminated || step.truncated) return step.diverged;
   }
+  return false;
 }
 
 }  // namespace
@@ -35,6 +37,7 @@ Evaluation Evaluator::run(const Actor& actor, const Normalizer& normalizer,
   constexpr int64_t kRound = 256;
   Evaluation result;
   double squared_deviations = 0;
+  std::atomic<int64_t> divergences = 0;
   for (int64_t first = 0; first < request.episodes; first += kRound) {
     const int64_t count = std::min(kRound, request.episodes - first);
     std::array<double, 2 * kRound> outcomes{};
@@ -45,7 +48,7 @@ Evaluation Evaluator::run(const Actor& actor, const Normalizer& normalizer,
       try {
         for (int64_t i = 0; (i = next.fetch_add(ranks_.size())) < count && !failed;) {
           episode.restart(Random(seed_, request.purpose, first + i));
-          play(episode, actor, normalizer, request, failed);
+          if (play(episode, actor, normalizer, request, failed)) ++divergences;
           outcomes[2 * i] = episode.total_reward();
           outcomes[2 * i + 1] = static_cast<double>(episode.length());
         }
@@ -63,6 +66,9 @@ Evaluation Evaluator::run(const Actor& actor, const Normalizer& normalizer,
       result.length_mean += (outcomes[2 * i + 1] - result.length_mean) / seen;
     }
   }
+  auto all_divergences = static_cast<double>(divergences);
+  ranks_.sum(std::span(&all_divergences, 1));
+  result.divergences = std::llround(all_divergences);
   result.return_std = std::sqrt(squared_deviations / static_cast<double>(result.episodes));
   return result;
 }

@@ -47,13 +47,14 @@ ExitStatus eval_command(const Arguments& arguments) {
     std::cout << concat("{\"return_mean\": ", json_number(result.return_mean),
                         ", \"return_std\": ", json_number(result.return_std),
                         ", \"length_mean\": ", result.length_mean,
-                        ", \"episodes\": ", result.episodes, "}\n");
+                        ", \"episodes\": ", result.episodes,
+                        ", \"divergences\": ", result.divergences, "}\n");
   } else {
-    std::cout << concat("return ", format_fixed(result.return_mean, 1), " ± ",
-                        format_fixed(result.return_std, 1), " over ",
-                        counted(result.episodes, "episode"), " of mean length ",
-                        format_fixed(result.length_mean, 1), ", after ",
-                        with_commas(policy->steps()), " steps of training\n");
+    std::cout << concat(
+        "return ", format_fixed(result.return_mean, 1), " ± ", format_fixed(result.return_std, 1),
+        " over ", counted(result.episodes, "episode"), " of mean length ",
+        format_fixed(result.length_mean, 1), ", after ", with_commas(policy->steps()),
+        " steps of training", divergence_note(result), '\n');
   }
   return kDone;
 }

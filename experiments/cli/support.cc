@@ -15,6 +15,12 @@ std::atomic<bool> stop = false;
 
 }  // namespace
 
+std::string divergence_note(const Evaluation& score) {
+  if (score.divergences == 0) return "";
+  return concat("; ", with_commas(score.divergences), " of ", counted(score.episodes, "episode"),
+                " diverged, so the score is not to be trusted");
+}
+
 Config read_config(const Arguments& arguments) {
   const std::vector<std::string>& words = arguments.words;
   const bool is_file = !words.empty() && (words[0].find_first_of("./") != std::string::npos ||

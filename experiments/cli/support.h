@@ -2,6 +2,7 @@
 
 #include <keel/experiments/cli/arguments.h>
 #include <keel/experiments/config.h>
+#include <keel/samplers/evaluation.h>
 
 // What several commands share.
 namespace keel {
@@ -10,6 +11,9 @@ class MujocoEnvironment;
 
 /// Episodes behind a run's final score.
 inline constexpr int kFinalEpisodes = 20;
+
+/// A clause to follow a score that says how many episodes diverged, or nothing if none did.
+std::string divergence_note(const Evaluation& score);
 
 /// The config that "ALGO TASK" or "FILE.yaml" names, with the overrides.
 Config read_config(const Arguments& arguments);

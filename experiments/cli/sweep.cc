@@ -96,10 +96,11 @@ ExitStatus report(const std::vector<Job>& jobs, const Registry& registry) {
       worst = std::max(worst, job.status == kMemoryGrew ? kMemoryGrew : kFailed);
       continue;
     }
-    scores.push_back(StoredPolicy::open(job.run, {}, registry)
-                         ->evaluate({.episodes = kFinalEpisodes})
-                         .return_mean);
-    std::cout << concat("seed ", job.seed, ": ", format_fixed(scores.back(), 2), '\n');
+    const Evaluation score =
+        StoredPolicy::open(job.run, {}, registry)->evaluate({.episodes = kFinalEpisodes});
+    scores.push_back(score.return_mean);
+    std::cout << concat("seed ", job.seed, ": ", format_fixed(score.return_mean, 2),
+                        divergence_note(score), '\n');
   }
   if (worst != kDone) return worst;  // A mean over the survivors would flatter.
   for (const auto& [name, statistic] :

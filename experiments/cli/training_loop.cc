@@ -5,6 +5,7 @@
 
 #include <keel/core/failure.h>
 #include <keel/core/text.h>
+#include <keel/experiments/cli/incidents.h>
 #include <keel/experiments/cli/progress.h>
 #include <keel/experiments/cli/support.h>
 #include <keel/io/epoch_log.h>
@@ -24,6 +25,7 @@ class Recorder {
       : trainer_(trainer),
         folder_(folder),
         csv_(folder.path() / kProgressFile, kFirstColumns, trainer.epoch()),
+        incidents_(csv_.table()),
         events_(folder.path(), trainer.steps() + 1),
         progress_(trainer.steps(), trainer.config().run().total_steps) {
     for (const double seconds : csv_.table().numbers("seconds", [](const std::string&) {})) {
@@ -41,6 +43,8 @@ class Recorder {
       progress_.note(concat("warning: the update of epoch ", trainer_.epoch(),
                             " was refused: ", trainer_.refusal()));
     }
+    for (const std::string& warning : incidents_.add(metrics))
+      progress_.note("warning: " + warning);
     progress_.show(metrics);
     steps_per_second_ = progress_.steps_per_second(metrics["steps"]);
     seconds_ = metrics["seconds"];
@@ -65,8 +69,10 @@ class Recorder {
     if (score) {
       progress_.note(concat("  return  ", format_fixed(score->return_mean, 1), " ± ",
                             format_fixed(score->return_std, 1), " over ",
-                            counted(score->episodes, "episode")));
+                            counted(score->episodes, "episode"), divergence_note(*score)));
     }
+    for (const std::string& sentence : incidents_.summary())
+      progress_.note("  warning " + sentence);
     const int64_t constant = trainer_.guard().constant_epochs();
     progress_.note(concat(
         "  memory  ", with_commas(std::llround(memory_)), " bytes on ", trainer_.device().str(),
@@ -80,6 +86,7 @@ class Recorder {
   const RunFolder& folder_;
   double earlier_seconds_ = 0;
   EpochLog csv_;
+  Incidents incidents_;
   EventLog events_;
   Progress progress_;
   Stopwatch stopwatch_;

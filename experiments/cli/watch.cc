@@ -49,7 +49,8 @@ bool play(StoredPolicy& policy, std::unique_ptr<Display>& window, int episode) {
   };
   const Evaluation result =
       policy.evaluate({.episodes = 1, .purpose = concat("watch ", episode), .watch = show});
-  std::cerr << concat(caption, ": return ", format_fixed(result.return_mean, 1), '\n');
+  std::cerr << concat(caption, ": return ", format_fixed(result.return_mean, 1),
+                      divergence_note(result), '\n');
   return open;
 }
 

@@ -63,3 +63,28 @@ def test_a_run_that_could_not_be_opened_again_is_not_started():
     train = ["train", "instrumented", "CartPole-v1", f"algo.dump={latin_1}", "--out", "new/run"]
     assert "not started" in run(TEST_LAUNCHER, *train, status=2, errors="replace").stderr
     assert not Path("new").exists()
+
+
+def test_a_robot_that_always_diverges_is_never_called_good():
+    model = ARM.format(extra="").replace(
+        'gear="0.1" ctrlrange="-1 1"', 'gear="1e14" ctrlrange="1 2"'
+    )
+    Path("arm.xml").write_text(model)
+    goal = ["evaluation={every: 1, stop_at_return: -1}", "total_steps=768"]
+    said = keel("train", *write_task(), *goal, "--out", "run").stderr
+    assert "768 of 768 training episodes diverged" in said
+    assert "20 of 20 episodes diverged" in said
+    assert [row["eval_divergences"] for row in rows("run")] == ["2", "2", "2"]
+    assert not Path("run/checkpoints/best.safetensors").exists()
+    assert evaluate("run")["divergences"] == 20
+    assert "20 of 20 episodes diverged" in keel("eval", "run").stdout
+    assert "diverged" in keel("sweep", *write_task(), "--seeds", "1", "--out", "sweep").stdout
+    assert "1,024 of 1,024 training" in keel("resume", "run", "total_steps=1024").stderr
+
+
+def test_a_long_run_of_rejected_steps_warns():
+    Path("arm.xml").write_text(ARM.format(extra=""))
+    nothing = ["env.rewards=[{read: healthy, weight: 0}]", "value_function={type: zero}"]
+    said = keel("train", write_task()[0], *nothing, "sampler.batch_steps=32").stderr
+    assert said.count("the last 10 updates took no step: the gradient is zero") == 1
+    assert "16 of 16 updates took no step" in said

@@ -1,0 +1,68 @@
+#include <keel/experiments/cli/incidents.h>
+
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include <keel/core/text.h>
+
+namespace keel {
+namespace {
+
+constexpr std::array kCounted = {"episodes", "divergences", "rejected", "refused"};
+constexpr int64_t kLongRun = 10;
+
+double or_zero(double count) { return std::isnan(count) ? 0 : count; }
+
+std::string reason_for_rejection(const Metrics& epoch) {
+  if (epoch["cg_non_positive"] == 1) return "the Fisher matrix's curvature is NaN or not positive";
+  if (epoch["cg_iterations"] == 0) return "the gradient is zero, as it is if rewards never differ";
+  return "no step length improved the objective within the KL limit";
+}
+
+}  // namespace
+
+Incidents::Incidents(const Table& earlier) : epochs_(std::ssize(earlier.rows)) {
+  for (const char* const name : kCounted) {
+    double total = 0;
+    for (const double count : earlier.numbers(name, [](const std::string&) {}))
+      total += or_zero(count);
+    totals_.set(name, total);
+  }
+}
+
+std::vector<std::string> Incidents::add(const Metrics& epoch) {
+  ++epochs_;
+  for (const char* const name : kCounted) totals_.set(name, totals_[name] + or_zero(epoch[name]));
+  std::vector<std::string> warnings;
+  const double diverged = epoch["divergences"] + or_zero(epoch["eval_divergences"]);
+  if (diverged > 0 && !std::exchange(warned_of_divergence_, true)) {
+    warnings.push_back(concat("the simulation diverged in ",
+                              counted(std::llround(diverged), "episode"), " of epoch ",
+                              epoch["epoch"], "; `keel check` may say why"));
+  }
+  rejections_in_a_row_ = epoch["rejected"] == 1 ? rejections_in_a_row_ + 1 : 0;
+  if (rejections_in_a_row_ == kLongRun) {
+    warnings.push_back(
+        concat("the last ", kLongRun, " updates took no step: ", reason_for_rejection(epoch)));
+  }
+  return warnings;
+}
+
+std::vector<std::string> Incidents::summary() const {
+  const auto total = [&](const char* name) { return std::llround(totals_[name]); };
+  std::vector<std::string> sentences;
+  if (total("divergences") > 0) {
+    sentences.push_back(concat(with_commas(total("divergences")), " of ",
+                               counted(total("episodes"), "training episode"), " diverged"));
+  }
+  // An occasional failed line search is normal.
+  if (const int64_t idle = total("rejected") + total("refused");
+      total("refused") > 0 || 2 * idle > epochs_) {
+    sentences.push_back(
+        concat(with_commas(idle), " of ", counted(epochs_, "update"), " took no step"));
+  }
+  return sentences;
+}
+
+}  // namespace keel

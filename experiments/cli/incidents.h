@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <keel/core/metrics.h>
+#include <keel/io/csv.h>
+
+namespace keel {
+
+/// Counts what goes wrong in a run without stopping it: episodes that diverge, and updates that
+/// change nothing.
+class Incidents {
+ public:
+  /// `earlier` is the log of the epochs before a resume.
+  explicit Incidents(const Table& earlier);
+
+  /// Returns the warnings that this epoch calls for.
+  std::vector<std::string> add(const Metrics& epoch);
+  /// A sentence for each kind that the run has had.
+  [[nodiscard]] std::vector<std::string> summary() const;
+
+ private:
+  Metrics totals_;
+  int64_t epochs_;
+  int64_t rejections_in_a_row_ = 0;
+  bool warned_of_divergence_ = false;
+};
+
+}  // namespace keel
