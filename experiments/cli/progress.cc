@@ -44,10 +44,6 @@ Progress::Progress(int64_t first_step, int64_t total_steps)
 
 Progress::~Progress() { end_line(); }
 
-double Progress::steps_per_second(double steps) const {
-  return (steps - first_step_) / since_start_.seconds();
-}
-
 void Progress::show(const Metrics& epoch) {
   const bool evaluated = !std::isnan(epoch["eval_return"]);
   if (evaluated) last_evaluation_ = epoch["eval_return"];
@@ -56,7 +52,7 @@ void Progress::show(const Metrics& epoch) {
   if (since_start_.seconds() < next_show_ && !evaluated && steps < total_steps_) return;
   next_show_ = since_start_.seconds() + (bar_ ? 0.1 : 5);
 
-  const double rate = steps_per_second(steps);
+  const double rate = (steps - first_step_) / since_start_.seconds();
   const std::string text =
       concat("return ", score(last_return_), "  eval ", score(last_evaluation_), "  ",
              with_commas(std::llround(rate)), " steps/s  ", format_bytes(epoch["memory_allocated"]),

@@ -20,7 +20,6 @@ class Progress {
   void show(const Metrics& epoch);
   /// A line of its own.
   void note(const std::string& text);
-  [[nodiscard]] double steps_per_second(double steps) const;
 
  private:
   void end_line();

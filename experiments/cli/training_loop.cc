@@ -31,6 +31,7 @@ class Recorder {
     for (const double seconds : csv_.table().numbers("seconds", [](const std::string&) {})) {
       earlier_seconds_ = std::fmax(earlier_seconds_, seconds);
     }
+    if (earlier_seconds_ == 0) untimed_steps_ = trainer.steps();
   }
 
   void record(Metrics metrics) {
@@ -46,7 +47,6 @@ class Recorder {
     for (const std::string& warning : incidents_.add(metrics))
       progress_.note("warning: " + warning);
     progress_.show(metrics);
-    steps_per_second_ = progress_.steps_per_second(metrics["steps"]);
     seconds_ = metrics["seconds"];
   }
 
@@ -63,9 +63,13 @@ class Recorder {
   }
 
   void summarize(const std::optional<Evaluation>& score) {
-    progress_.note(concat("Trained ", with_commas(trainer_.steps()), " steps in ",
-                          counted(trainer_.epoch(), "epoch"), " and ", format_fixed(seconds_, 1),
-                          " s (", with_commas(std::llround(steps_per_second_)), " steps/s)"));
+    // Without the earlier rows of the log, only the time since the resume is known.
+    const int64_t timed = trainer_.steps() - untimed_steps_;
+    progress_.note(concat(
+        "Trained ", with_commas(trainer_.steps()), " steps in ", counted(trainer_.epoch(), "epoch"),
+        untimed_steps_ > 0 ? concat(", the last ", with_commas(timed), " in ") : " and ",
+        format_fixed(seconds_, 1), " s (",
+        with_commas(std::llround(static_cast<double>(timed) / seconds_)), " steps/s)"));
     if (score) {
       progress_.note(concat("  return  ", format_fixed(score->return_mean, 1), " ± ",
                             format_fixed(score->return_std, 1), " over ",
@@ -92,7 +96,7 @@ class Recorder {
   Stopwatch stopwatch_;
   double memory_ = 0;
   double seconds_ = 0;
-  double steps_per_second_ = 0;
+  int64_t untimed_steps_ = 0;
 };
 
 bool any_rank_asked_to_stop(Collectives& ranks) {

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import signal
 import time
@@ -46,6 +47,19 @@ def test_extending_on_other_threads_is_exact():
     keel("resume", "parts", steps(10), "threads=3")
     assert_same_run("parts", "whole")
     assert [file.stem[-2:] for file in checkpoints("whole")] == ["06", "08", "10"]
+
+
+def test_the_summary_after_a_resume_agrees_with_itself():
+    keel(*TRAIN, steps(4), "--out", "run")
+    log = Path("run/progress.csv")
+    log.write_text(log.read_text().replace(rows("run")[-1]["seconds"], "64"))
+    seconds, rate = re.search(
+        r"and (.+) s \((.+) steps/s", keel("resume", "run", steps(5)).stderr
+    ).groups()
+    assert float(seconds) >= 64
+    assert int(rate) == pytest.approx(1280 / float(seconds), abs=0.6)
+    log.unlink()
+    assert "1,536 steps in 6 epochs, the last 256 in" in keel("resume", "run", steps(6)).stderr
 
 
 def test_a_new_process_acts_the_same_on_observations_near_1000():
