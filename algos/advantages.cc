@@ -98,12 +98,17 @@ Samples estimate_advantages(const Batch& batch, const Agent& agent,
 Metrics improve_and_fit(const Agent& agent, const Samples& samples,
                         const std::function<Metrics()>& improve_policy) {
   Metrics metrics;
+  std::exception_ptr refusal;
   std::array<double, 2> seconds{};
   const auto phase = [&](int64_t index) {
     use_one_tensor_thread();
     const Stopwatch stopwatch;
     if (index == 0) {
-      metrics = improve_policy();
+      try {
+        metrics = improve_policy();
+      } catch (const RefusedBatch&) {
+        refusal = std::current_exception();  // The fit may have begun, so it always finishes.
+      }
     } else {
       agent.value_function.fit(samples.states, samples.returns, samples.steps_before);
     }
@@ -119,6 +124,7 @@ Metrics improve_and_fit(const Agent& agent, const Samples& samples,
     phase(0);
     phase(1);
   }
+  if (refusal) std::rethrow_exception(refusal);
   return metrics.merge(samples.metrics)
       .merge({{"policy_seconds", seconds[0]}, {"value_seconds", seconds[1]}});
 }

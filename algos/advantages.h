@@ -42,7 +42,8 @@ Samples estimate_advantages(const Batch& batch, const Agent& agent,
                             const AdvantageOptions& options = {});
 
 /// Runs `improve_policy` and fits the value function. The two are independent, so on the CPU they
-/// run side by side, perhaps on other threads. Returns the metrics of both.
+/// run side by side, perhaps on other threads. Returns the metrics of both. If `improve_policy`
+/// throws RefusedBatch, the value function is still fitted.
 Metrics improve_and_fit(const Agent& agent, const Samples& samples,
                         const std::function<Metrics()>& improve_policy);
 

@@ -2,9 +2,23 @@
 
 #include <ATen/TensorOperators.h>
 
+#include <cmath>
+
+#include <keel/core/errors.h>
 #include <keel/tensors/transfer.h>
 
 namespace keel {
+namespace {
+
+// It is a mean over ranks, so they all decide alike.
+Tensor finite_or_refused(Tensor gradient) {
+  if (std::isfinite(gradient.sum().item<double>())) return gradient;
+  throw RefusedBatch(
+      "the policy's gradient is NaN or infinite; its forward may have no derivative at these "
+      "weights, as sqrt and log have none at 0");
+}
+
+}  // namespace
 
 Surrogate::Surrogate(const Agent& agent, const Samples& samples, const SurrogateOptions& options)
     : agent_(agent),
@@ -23,8 +37,8 @@ Tensor Surrogate::gradient() const {
     const Tensor ratio = (policy.log_probability(samples_.actions) - old_log_probability_).exp();
     return with_bonus(ratio * samples_.advantages, policy);
   };
-  return agent_.context.mean_over_ranks(
-      agent_.policy.gradient(samples_.states.observations, objective));
+  return finite_or_refused(agent_.context.mean_over_ranks(
+      agent_.policy.gradient(samples_.states.observations, objective)));
 }
 
 Tensor Surrogate::clipped_gradient(const Tensor& rows, double clip) const {
@@ -40,8 +54,8 @@ Tensor Surrogate::clipped_gradient(const Tensor& rows, double clip) const {
     return with_bonus((ratio * advantages).minimum(ratio.clamp(1 - clip, 1 + clip) * advantages),
                       policy);
   };
-  return agent_.context.mean_over_ranks(
-      agent_.policy.gradient(pick(samples_.states.observations), objective));
+  return finite_or_refused(agent_.context.mean_over_ranks(
+      agent_.policy.gradient(pick(samples_.states.observations), objective)));
 }
 
 Trial Surrogate::operator()(const Tensor& candidate) const {

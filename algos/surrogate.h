@@ -20,7 +20,8 @@ class Surrogate {
  public:
   Surrogate(const Agent& agent, const Samples& samples, const SurrogateOptions& options = {});
 
-  /// ∇L at the policy's current parameters.
+  /// ∇L at the policy's current parameters. Throws RefusedBatch, on every rank, if it is not
+  /// finite.
   [[nodiscard]] Tensor gradient() const;
   /// The same over some rows, with PPO's clipping of the ratio to 1 ± `clip`.
   [[nodiscard]] Tensor clipped_gradient(const Tensor& rows, double clip) const;

@@ -109,6 +109,7 @@ Metrics Trainer::update() {
     metrics = rig_->algorithm->update(rig_->sampler.batch());
   } catch (const RefusedBatch& reason) {
     refusal_ = reason.what();
+    rig_->actor = policy().actor();  // PPO may have taken some of its steps.
     if (++refusals_ < kMostRefusals) return {{"refused", 1}};
     throw Error(concat(refusals_, " updates in a row were refused: ", refusal_));
   } catch (c10::Error& error) {

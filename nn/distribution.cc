@@ -14,7 +14,9 @@ Distribution Distribution::gaussian(const Tensor& mean, const Tensor& log_std) {
 }
 
 Distribution Distribution::categorical(const Tensor& logits) {
-  return {logits.log_softmax(-1), {}};
+  // A choice masked with -inf would make 0 × inf of the entropy and the KL divergence.
+  constexpr double kLogOfZero = -1e9;
+  return {logits.log_softmax(-1).clamp_min(kLogOfZero), {}};
 }
 
 Tensor Distribution::log_probability(const Tensor& actions) const {

@@ -14,7 +14,7 @@ class Distribution {
  public:
   /// Independent normals. `mean` is [rows, actions]; `log_std` is the same, or [actions].
   static Distribution gaussian(const Tensor& mean, const Tensor& log_std);
-  /// `logits` is [rows, choices].
+  /// `logits` is [rows, choices]. A logit of -inf rules its choice out.
   static Distribution categorical(const Tensor& logits);
 
   /// `actions` is [rows, actions]. For a categorical it is [rows, 1], the choice as a float.

@@ -144,6 +144,36 @@ TEST(Trainer, BlowingUpNeverPays) {
   }
 }
 
+// Two choices whose logits are linear in the observation, after `transform` of the weights.
+struct Transformed : Policy {
+  static inline std::function<Tensor(const Tensor&)> transform;
+  explicit Transformed(const Context& context) : Policy(context) {
+    set_parameters(at::zeros({10}));
+  }
+  [[nodiscard]] Distribution forward(const Tensor& parameters,
+                                     const Tensor& observations) const override {
+    const Tensor rows = transform(parameters).view({5, 2});
+    return Distribution::categorical(rows[4] + observations.mm(rows.slice(0, 0, 4)));
+  }
+
+  static Config config(const std::string& algorithm) {
+    Registry registry;
+    registry.add_policy<Transformed>("transformed");
+    return Config::preset(algorithm, "CartPole-v1",
+                          {"policy.type=transformed", "algo.entropy_bonus=0.01"}, registry);
+  }
+};
+
+TEST(Trainer, ANanGradientIsRefusedWithItsCause) {
+  Transformed::transform = [](const Tensor& weights) { return weights.square().sqrt(); };
+  for (const char* algorithm : {"trpo", "npg", "vpg", "ppo"}) {
+    Trainer trainer(Transformed::config(algorithm));
+    EXPECT_THAT(message_of<Error>([&] { run_epochs(trainer, 3); }),
+                HasSubstr("the policy's gradient is NaN"));
+    EXPECT_FALSE(trainer.policy().parameters().any().item<bool>());
+  }
+}
+
 TEST(Trainer, RefusalsInARowEndTheRun) {
   Trainer trainer(scripted_config("trpo", [](double&, double) { return Step{kInfinity}; }));
   EXPECT_THAT(message_of<Error>([&] { run_epochs(trainer, 9); }),

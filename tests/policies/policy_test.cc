@@ -1,4 +1,5 @@
 #include <keel/algos/fisher.h>
+#include <keel/optimizers/hessian_vector_product.h>
 #include <keel/tensors/autograd.h>
 
 #include "support/tensor_fixtures.h"
@@ -140,6 +141,21 @@ TEST(GaussianPolicy, AnExtremeLogStdIsBoundedAlikeInSamplingAndKl) {
   const auto [bounded_action, bounded] = outcome(kMinLogStd, kMaxLogStd);
   EXPECT_EQ(action, bounded_action);
   EXPECT_EQ(extreme.kl(bounded).item<double>(), 0);
+}
+
+TEST(Distribution, AChoiceMaskedWithMinusInfinityIsAsIfAbsent) {
+  const auto measure = [](const Tensor& mask) {
+    const Tensor point = at::tensor({0.3F, -0.4F});
+    const auto objective = [&](const Tensor& logits) {
+      const auto policy = Distribution::categorical(at::cat({logits, mask}).unsqueeze(0));
+      return (policy.detach().kl(policy) + policy.entropy() +
+              policy.log_probability(at::ones({1, 1})))
+          .sum();
+    };
+    const Tensor curvature = HessianVectorProduct(objective, point)(at::tensor({1.F, 0.F}));
+    return at::cat({objective(point).view({1}), curvature});
+  };
+  EXPECT_LT(relative_error(measure(at::full({1}, -kInfinity)), measure(at::empty({0}))), 1e-6);
 }
 
 }  // namespace
