@@ -6,6 +6,9 @@
 #include <keel/core/machine.h>
 #include <keel/core/text.h>
 #include <keel/envs/checker.h>
+#include <keel/experiments/settings/difference.h>
+#include <keel/experiments/settings/yaml.h>
+#include <keel/experiments/stored_run.h>
 #include <keel/tensors/device.h>
 
 namespace keel {
@@ -31,8 +34,30 @@ Context make_context(const Config& config, ThreadPool& pool, Collectives& ranks,
   return {spaces, open_device(config.run().device, ranks.local_rank()), pool, ranks, seed, rows};
 }
 
+// Ranks that differ would average the gradients of different networks, or wait for each other.
+void require_same_config(const Config& config, Collectives& ranks) {
+  Setting own = config.resolved();
+  own.erase("threads");
+  if (is_robot(own)) own.erase("env.model");  // Its checksum is compared.
+  own.set("device",
+          Setting::of(lowercase(config.run().device.substr(0, config.run().device.find(':')))));
+  const std::vector<std::string> all = ranks.gather(to_yaml(own));
+  std::string fault;
+  for (size_t rank = 1; rank < all.size() && fault.empty(); ++rank) {
+    const auto any = [](const std::string&) { return true; };
+    if (const auto change =
+            find_difference(parse_yaml(all[rank], ""), parse_yaml(all[0], ""), any)) {
+      fault = concat("on rank ", rank, ", ", change->describe("rank 0"),
+                     "; all ranks need the same config");
+    }
+  }
+  fault = ranks.broadcast(fault);
+  if (!fault.empty()) throw InputError(fault);
+}
+
 // Also refuses, before anything large is allocated, a batch that cannot be shared out or held.
-int64_t rows_per_rank(const Config& config, const Collectives* world) {
+int64_t rows_per_rank(const Config& config, Collectives* world) {
+  if (world != nullptr && world->size() > 1) require_same_config(config, *world);
   return Sampler::rows(config.run().sampler, config.task(),
                        world != nullptr ? *world : Collectives());
 }

@@ -41,6 +41,10 @@ class Parser {
     if (arguments_.ranks.size() > 1 && chosen_ != train_command && chosen_ != resume_command) {
       throw InputError("only train and resume run as several ranks; run this without mpirun");
     }
+    const std::string command = app_.get_subcommands().front()->get_name();
+    if (const std::string first = arguments_.ranks.broadcast(command); first != command) {
+      throw InputError(concat("this rank runs ", command, ", but rank 0 runs ", first));
+    }
     return chosen_(arguments_);
   }
 

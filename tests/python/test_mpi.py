@@ -154,3 +154,11 @@ def test_a_build_without_mpi_refuses_to_run_as_copies():
     )
     assert not Path("runs").exists()
     assert "libmpi" not in run("ldd", KEEL).stdout
+
+
+@pytest.mark.parametrize("change", ["seed=2", "policy.activation=relu", "total_steps=4096"])
+def test_ranks_with_different_configs_are_refused(change):
+    train = [KEEL, "train", "trpo", "CartPole-v1"]
+    said = run(*mpirun(1), *train, ":", "-n", 1, *train, change, status=2, timeout=120).stderr
+    assert f"on rank 1, {change.replace('=', ' is ')}, but rank 0 has" in said
+    assert not Path("runs").exists()
