@@ -1,14 +1,32 @@
 #include <keel/optimizers/conjugate_gradients.h>
 
 #include <ATen/TensorOperators.h>
+#include <ATen/ops/full_like.h>
 #include <ATen/ops/zeros_like.h>
 
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include <keel/tensors/transfer.h>
 
 namespace keel {
+namespace {
+
+// MPI ranks get the same products, and must all stop at the same iteration. LibTorch picks its
+// order of summation and its fused multiply-adds by the CPU, so on the CPU these two avoid both.
+Tensor portable_dot(const Tensor& a, const Tensor& b) {
+  if (!a.is_cpu() || a.scalar_type() != at::kFloat) return a.dot(b);
+  const Tensor terms = a * b;
+  const auto* const first = terms.const_data_ptr<float>();
+  return a.new_full({}, static_cast<float>(std::reduce(first, first + terms.numel(), 0.0)));
+}
+
+Tensor add_scaled(const Tensor& a, const Tensor& b, const Tensor& scale) {
+  return a.is_cpu() ? (b * scale).add_(a) : a.addcmul(b, scale);
+}
+
+}  // namespace
 
 // Stopping is a mask on the device, not a branch on the host: once `active` is false, an iteration
 // changes nothing.
@@ -18,28 +36,29 @@ CgSummary conjugate_gradients(c10::function_ref<Tensor(const Tensor&)> product, 
   Tensor x = at::zeros_like(target);
   Tensor residual = target;
   Tensor direction = target;
-  const Tensor first_square = target.dot(target);
+  const Tensor first_square = portable_dot(target, target);
   const Tensor small_enough = first_square * (options.tolerance * options.tolerance);
   Tensor square = first_square;
   Tensor active = square > small_enough;
+  const Tensor damping = at::full_like(square, options.damping);
   const Tensor iterations = at::zeros_like(square);
 
   for (int i = 0; i < options.iterations; ++i) {
     if (active.is_cpu() && !active.item<bool>()) break;
-    const Tensor image = product(direction).detach().add(direction, options.damping);
-    const Tensor curvature = direction.dot(image);
+    const Tensor image = add_scaled(product(direction).detach(), direction, damping);
+    const Tensor curvature = portable_dot(direction, image);
     const Tensor length = square / curvature;
     active = active.logical_and(length > 0).logical_and_(length < kInfinity);
-    x = x.addcmul(direction, length).where(active, x);
-    residual = residual.addcmul(image, length, -1).where(active, residual);
-    const Tensor previous = std::exchange(square, residual.dot(residual));
-    direction = residual.addcmul(direction, square / previous).where(active, direction);
+    x = add_scaled(x, direction, length).where(active, x);
+    residual = add_scaled(residual, image, -length).where(active, residual);
+    const Tensor previous = std::exchange(square, portable_dot(residual, residual));
+    direction = add_scaled(residual, direction, square / previous).where(active, direction);
     iterations.add_(active);
     active.logical_and_(square > small_enough);
   }
 
-  const auto read =
-      download_scalars({x.dot(target - residual), square, first_square, small_enough, iterations});
+  const auto read = download_scalars(
+      {portable_dot(x, target - residual), square, first_square, small_enough, iterations});
   const auto count = static_cast<int>(read[4]);
   return {.solution = x,
           .curvature = read[0],

@@ -162,3 +162,10 @@ def test_ranks_with_different_configs_are_refused(change):
     said = run(*mpirun(1), *train, ":", "-n", 1, *train, change, status=2, timeout=120).stderr
     assert f"on rank 1, {change.replace('=', ' is ')}, but rank 0 has" in said
     assert not Path("runs").exists()
+
+
+def test_ranks_on_unlike_cpus_solve_for_the_same_bits():
+    train = [TEST_LAUNCHER, "train", "instrumented", "Hopper-v5", "algo.dump=.", "total_steps=6144"]
+    older = ["env", "ATEN_CPU_CAPABILITY=default", "MKL_ENABLE_INSTRUCTIONS=SSE4_2"]
+    run(*mpirun(1), *train, ":", "-n", 1, *older, *train, timeout=120)
+    assert Path("direction0").read_bytes() == Path("direction1").read_bytes()

@@ -49,7 +49,12 @@ class Instrumented : public Trpo {
       dump("observations", batch.observations);
       dump("actions", batch.actions);
       dump("rewards", batch.rewards);
-      dump("gradient", download(Surrogate(agent_, samples).gradient()));
+      const Tensor gradient = Surrogate(agent_, samples).gradient();
+      dump("gradient", download(gradient));
+      const CgOptions until_solved{.iterations = 200, .tolerance = 1e-4};
+      dump("direction",
+           download(conjugate_gradients(FisherProduct(agent_, samples), gradient, until_solved)
+                        .solution));
       dump("before", download(agent_.policy.parameters()));
     }
     Metrics metrics = Trpo::update(batch);
