@@ -10,22 +10,39 @@
 namespace keel {
 namespace {
 
-// Open MPI and MPICH tell a process the size of its job. `srun --mpi=pmix` tells only its rank.
-bool is_one_of_several_ranks() {
-  for (const char* const name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
-    if (const char* const size = std::getenv(name)) return parse_integer(size) > 1;
+// The variable in which a launcher says how many ranks it started, or null.
+const char* size_variable() {
+  for (const char* const name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    if (std::getenv(name) != nullptr) return name;
   }
-  return std::getenv("PMIX_RANK") != nullptr;
+  return nullptr;
+}
+
+std::unique_ptr<Collectives> start_mpi() {
+  using Start = Collectives* (*)(const std::vector<int>&);
+  const auto start = reinterpret_cast<Start>(
+      load_plugin("mpi", "keel_start_mpi", "running as several ranks needs MPI"));
+  return std::unique_ptr<Collectives>(start(allowed_cpus()));
 }
 
 }  // namespace
 
 std::unique_ptr<Collectives> join_ranks() {
-  if (!is_one_of_several_ranks()) return std::make_unique<Collectives>();
-  using Start = Collectives* (*)(const std::vector<int>&);
-  const auto start = reinterpret_cast<Start>(
-      load_plugin("mpi", "keel_start_mpi", "running as several ranks needs MPI"));
-  return std::unique_ptr<Collectives>(start(allowed_cpus()));
+  const bool has_pmix = std::getenv("PMIX_RANK") != nullptr;
+  const char* const variable = size_variable();
+  if (variable == nullptr) return has_pmix ? start_mpi() : std::make_unique<Collectives>();
+  const int64_t started = parse_integer(std::getenv(variable)).value_or(1);
+  // Tasks that srun started with no process manager cannot find each other, and MPI may abort.
+  const bool can_join = has_pmix || !std::string_view(variable).starts_with("SLURM");
+  auto ranks = started > 1 && can_join ? start_mpi() : std::make_unique<Collectives>();
+  if (started > 1 && ranks->size() != started) {
+    throw InputError(concat(
+        variable, " says that ", started, " ranks were started, but MPI sees ", ranks->size(),
+        ". Use the mpirun of the MPI that Keel was built with, or srun --mpi=pmix. "
+        "For separate runs, unset ",
+        variable));
+  }
+  return ranks;
 }
 
 int64_t Collectives::share(int64_t total, std::string_view key) const {

@@ -40,7 +40,8 @@ class Collectives {
 };
 
 /// The ranks that `mpirun` or `srun` started, or else this process alone. Call it at most once.
-/// Throws InputError if there are several ranks and Keel was built without MPI.
+/// Throws InputError if there are several ranks and Keel was built without MPI, or MPI cannot join
+/// them.
 std::unique_ptr<Collectives> join_ranks();
 
 }  // namespace keel

@@ -169,3 +169,12 @@ def test_ranks_on_unlike_cpus_solve_for_the_same_bits():
     older = ["env", "ATEN_CPU_CAPABILITY=default", "MKL_ENABLE_INSTRUCTIONS=SSE4_2"]
     run(*mpirun(1), *train, ":", "-n", 1, *older, *train, timeout=120)
     assert Path("direction0").read_bytes() == Path("direction1").read_bytes()
+
+
+@pytest.mark.parametrize("variable", ["PMI_SIZE", "SLURM_STEP_NUM_TASKS"])
+def test_ranks_that_mpi_cannot_join_are_refused(variable):
+    train = ["train", "trpo", "CartPole-v1", "total_steps=1"]
+    said = keel(*train, env=os.environ | {variable: "2"}, status=2).stderr
+    assert f"{variable} says that 2 ranks were started, but MPI sees 1" in said
+    assert not Path("runs").exists()
+    keel(*train, env=os.environ | {variable: "1"})
