@@ -36,7 +36,7 @@ class Surrogate {
   [[nodiscard]] Tensor with_bonus(const Tensor& gains, const Distribution& policy) const;
 
   Agent agent_;
-  const Samples& samples_;
+  Samples samples_;
   SurrogateOptions options_;
   Distribution old_;
   Tensor old_log_probability_;

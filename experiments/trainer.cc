@@ -79,6 +79,11 @@ Trainer::Trainer(const Config& config, Collectives* ranks)
   for (const std::string& warning : config.warnings()) std::cerr << "warning: " + warning + '\n';
 }
 
+Trainer::Trainer(const Config& config, std::unique_ptr<Collectives> ranks)
+    : Trainer(config, ranks.get()) {
+  owned_ranks_ = std::move(ranks);
+}
+
 Trainer::~Trainer() = default;
 
 Metrics Trainer::run_epoch() {

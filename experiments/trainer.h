@@ -22,6 +22,8 @@ class Trainer {
 
   /// With `ranks` (see `join_ranks`), every rank must make the same calls.
   explicit Trainer(const Config& config, Collectives* ranks = nullptr);
+  /// The same, and the trainer keeps `ranks`: `Trainer trainer(config, join_ranks())`.
+  Trainer(const Config& config, std::unique_ptr<Collectives> ranks);
   ~Trainer();
 
   /// Samples, updates, evaluates if that is due, and checks memory. Throws MemoryError if memory
@@ -61,6 +63,7 @@ class Trainer {
   void visit(const State& state);
 
   Config config_;
+  std::unique_ptr<Collectives> owned_ranks_;
   std::unique_ptr<TrainingRig> rig_;
   MemoryGuard guard_;
   int64_t epoch_ = 0;

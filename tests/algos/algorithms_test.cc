@@ -112,5 +112,14 @@ TEST_P(Learning, WithTheOtherModels) {
                   {"value_function.type=linear", "policy.state_dependent_std=true"});
 }
 
+TEST(Surrogate, OutlivesTheSamplesThatItWasMadeFrom) {
+  const Bandit bandit;
+  Samples samples = bandit.samples();
+  const Surrogate surrogate(bandit.agent, samples);
+  const Tensor expected = surrogate.gradient();
+  samples = {};
+  EXPECT_TRUE(surrogate.gradient().equal(expected));
+}
+
 }  // namespace
 }  // namespace keel

@@ -241,6 +241,11 @@ TEST(Trainer, DriftingObservationsLeaveTheBatchOnPolicy) {
   }
 }
 
+TEST(Trainer, TakesTheRanksThatItIsHanded) {
+  Trainer trainer(Config::preset("trpo", "CartPole-v1"), join_ranks());
+  EXPECT_EQ(trainer.run_epoch()["refused"], 0);
+}
+
 TEST(StoredPolicy, PutsOnlyThePolicyOnTheDevice) {
   const TemporaryFolder folder;
   Trainer(Config::preset("ppo", "Pendulum-v1")).save(folder / "policy.safetensors");
