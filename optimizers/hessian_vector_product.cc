@@ -2,6 +2,8 @@
 
 #include <ATen/ops/cat.h>
 
+#include <algorithm>
+
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
 #include <keel/tensors/autograd.h>
@@ -29,14 +31,23 @@ HessianVectorProduct::HessianVectorProduct(const std::function<Tensor(const Tens
 }
 
 void HessianVectorProduct::build(const std::function<Tensor()>& function) {
+  for (size_t i = 0; i < parameters_.size(); ++i) {
+    if (parameters_[i].requires_grad()) continue;
+    throw Error(concat("HessianVectorProduct's parameter ", i,
+                       " does not require gradients; leave frozen parameters out"));
+  }
   const at::AutoGradMode record(true);
   const Tensor value = function();
-  if (value.numel() != 1 || !value.requires_grad()) {
+  if (parameters_.empty() || value.numel() != 1 || !value.requires_grad()) {
     throw Error(
         "HessianVectorProduct needs one scalar, computed by differentiable operations from "
         "parameters that require gradients");
   }
-  gradient_ = flatten(differentiate(value, parameters_, Graph::kExtend));
+  const std::vector<Tensor> gradients = gradients_if_used(value, parameters_, Graph::kExtend);
+  if (std::ranges::none_of(gradients, &Tensor::defined)) {
+    throw Error("HessianVectorProduct's function uses none of the parameters that it was given");
+  }
+  gradient_ = flatten(with_zeros(gradients, parameters_));
 }
 
 Tensor HessianVectorProduct::operator()(const Tensor& vector) const {

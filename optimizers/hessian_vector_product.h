@@ -12,7 +12,8 @@ namespace keel {
 class HessianVectorProduct {
  public:
   /// Calls `function` once. It must compute a scalar from `parameters`, which require gradients.
-  /// They must not change while products are taken. Their `.grad` is never touched.
+  /// They must not change while products are taken. Their `.grad` is never touched. Throws Error if
+  /// one is frozen, or if the function uses none of them.
   HessianVectorProduct(const std::function<Tensor()>& function, std::vector<Tensor> parameters);
 
   /// For one flat tensor, which need not require gradients: `function` is given one that does.

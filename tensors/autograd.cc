@@ -7,20 +7,26 @@
 
 namespace keel {
 
-std::vector<Tensor> differentiate(const Tensor& output, const std::vector<Tensor>& inputs,
-                                  Graph graph, const Tensor& weights) {
+std::vector<Tensor> gradients_if_used(const Tensor& output, const std::vector<Tensor>& inputs,
+                                      Graph graph, const Tensor& weights) {
+  if (!output.requires_grad()) return std::vector<Tensor>(inputs.size());
   const SameThreadAutograd same_thread;
-  std::vector<Tensor> gradients(inputs.size());
-  if (output.requires_grad()) {
-    gradients = torch::autograd::grad({output}, inputs, {weights},
-                                      /*retain_graph=*/graph != Graph::kFree,
-                                      /*create_graph=*/graph == Graph::kExtend,
-                                      /*allow_unused=*/true);
-  }
+  return torch::autograd::grad({output}, inputs, {weights},
+                               /*retain_graph=*/graph != Graph::kFree,
+                               /*create_graph=*/graph == Graph::kExtend,
+                               /*allow_unused=*/true);
+}
+
+std::vector<Tensor> with_zeros(std::vector<Tensor> gradients, const std::vector<Tensor>& inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!gradients[i].defined()) gradients[i] = at::zeros_like(inputs[i]);
   }
   return gradients;
+}
+
+std::vector<Tensor> differentiate(const Tensor& output, const std::vector<Tensor>& inputs,
+                                  Graph graph, const Tensor& weights) {
+  return with_zeros(gradients_if_used(output, inputs, graph, weights), inputs);
 }
 
 }  // namespace keel

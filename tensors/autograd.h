@@ -20,4 +20,9 @@ enum class Graph : uint8_t {
 std::vector<Tensor> differentiate(const Tensor& output, const std::vector<Tensor>& inputs,
                                   Graph graph = Graph::kFree, const Tensor& weights = {});
 
+/// Its two halves. The first gives an undefined tensor for an input that `output` does not use.
+std::vector<Tensor> gradients_if_used(const Tensor& output, const std::vector<Tensor>& inputs,
+                                      Graph graph, const Tensor& weights = {});
+std::vector<Tensor> with_zeros(std::vector<Tensor> gradients, const std::vector<Tensor>& inputs);
+
 }  // namespace keel

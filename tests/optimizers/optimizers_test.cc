@@ -107,5 +107,18 @@ TEST(Adam, MomentsThatHaveOverflowedAreNotSaved) {
   EXPECT_THAT(message_of<Error>(save), HasSubstr("overflowed"));
 }
 
+TEST(HessianVectorProduct, NamesFrozenAndUnusedParameters) {
+  const Tensor used = at::ones({2}).requires_grad_();
+  const Tensor unused = at::ones({1}).requires_grad_();
+  const auto loss = [&] { return used.square().sum(); };
+  const auto fault = [&](const std::vector<Tensor>& parameters) {
+    return message_of<Error>([&] { const HessianVectorProduct product(loss, parameters); });
+  };
+  EXPECT_THAT(fault({used, at::ones({1})}), HasSubstr("parameter 1 does not require gradients"));
+  EXPECT_THAT(fault({unused}), HasSubstr("uses none of the parameters"));
+  EXPECT_THAT(download(HessianVectorProduct(loss, {used, unused})(at::ones({3}))),
+              ElementsAre(2, 2, 0));
+}
+
 }  // namespace
 }  // namespace keel
