@@ -21,6 +21,7 @@ class CountingAllocator : public c10::Allocator {
     // Never destroyed: static tensors are freed after static objects are gone.
     static CountingAllocator* const kInstance = [] {
       auto* const allocator = new CountingAllocator;
+      allocator->earlier_deleter_ = c10::GetCPUAllocator()->raw_deleter();
       c10::SetCPUAllocator(allocator, /*priority=*/100);
       return allocator;
     }();
@@ -32,18 +33,20 @@ class CountingAllocator : public c10::Allocator {
     char* block = nullptr;
     {
       const Ledger::Pause not_heap;
-      block = static_cast<char*>(c10::alloc_cpu(size + kHeader));
+      block = static_cast<char*>(c10::alloc_cpu(size + 2 * c10::gAlignment));
     }
-    const auto bytes = *reinterpret_cast<int64_t*>(block) = static_cast<int64_t>(size);
-    const int64_t now = bytes_ += bytes;
+    char* data = block + c10::gAlignment;
+    if (starts_a_page(data)) data += c10::gAlignment;
+    header_of(data) = {block, static_cast<int64_t>(size), tag_for(data)};
+    const int64_t now = bytes_ += header_of(data).bytes;
     ++blocks_;
     for (int64_t peak = peak_; peak < now && !peak_.compare_exchange_weak(peak, now);) {
     }
-    Ledger::allocated(block + kHeader, size, Ledger::Kind::kTensor);
-    return {block + kHeader, block + kHeader, release, c10::kCPU};
+    Ledger::allocated(data, size, Ledger::Kind::kTensor);
+    return {data, data, release, c10::kCPU};
   }
 
-  [[nodiscard]] c10::DeleterFnPtr raw_deleter() const override { return release; }
+  [[nodiscard]] c10::DeleterFnPtr raw_deleter() const override { return release_any; }
   void copy_data(void* target, const void* source, size_t size) const override {
     default_copy_data(target, source, size);
   }
@@ -52,17 +55,37 @@ class CountingAllocator : public c10::Allocator {
   int64_t take_peak() { return peak_.exchange(bytes_); }
 
  private:
-  static constexpr size_t kHeader = c10::gAlignment;
+  struct Header {
+    char* block;
+    int64_t bytes;
+    uintptr_t tag;
+  };
+
+  static Header& header_of(void* data) { return static_cast<Header*>(data)[-1]; }
+  static uintptr_t tag_for(void* data) { return ~reinterpret_cast<uintptr_t>(data); }
+  static bool starts_a_page(void* data) { return reinterpret_cast<uintptr_t>(data) % 4096 == 0; }
 
   static void release(void* data) {
     if (data == nullptr) return;
     Ledger::freed(data);
-    char* const block = static_cast<char*>(data) - kHeader;
-    instance().bytes_ -= *reinterpret_cast<int64_t*>(block);
+    Header& header = header_of(data);
+    header.tag = 0;
+    instance().bytes_ -= header.bytes;
     --instance().blocks_;
-    c10::free_cpu(block);
+    c10::free_cpu(header.block);
   }
 
+  // oneDNN frees through whichever allocator is current, even what it got from an earlier one. The
+  // word before a block tells whose it is, and can be read unless the block starts a page.
+  [[gnu::no_sanitize_address]] static void release_any(void* data) {
+    if (!starts_a_page(data) && static_cast<uintptr_t*>(data)[-1] == tag_for(data)) {
+      release(data);
+    } else if (instance().earlier_deleter_ != nullptr) {
+      instance().earlier_deleter_(data);
+    }
+  }
+
+  c10::DeleterFnPtr earlier_deleter_ = nullptr;
   std::atomic<int64_t> bytes_ = 0;
   std::atomic<int64_t> blocks_ = 0;
   std::atomic<int64_t> peak_ = 0;
