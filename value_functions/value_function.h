@@ -20,7 +20,7 @@ class ValueFunction {
   /// Learns from this rank's `returns` [rows]. `steps_taken` counts environment steps. On the CPU
   /// this may run on another thread, beside the policy's step.
   virtual void fit(const States& states, const Tensor& returns, int64_t steps_taken) = 0;
-  /// False if the predictions say nothing about the future. Advantages then use whole returns.
+  /// False if the predictions say nothing about the future. Advantages then use λ = 1.
   [[nodiscard]] virtual bool learns() const { return true; }
   virtual void visit(const State& /*state*/) {}
 };

@@ -7,7 +7,7 @@
 
 namespace keel {
 
-/// No baseline at all, which makes VPG into REINFORCE.
+/// No baseline at all. Returns are sums of rewards, cut off at a time limit or the batch's edge.
 class ZeroBaseline : public ValueFunction {
  public:
   struct Options {

@@ -48,5 +48,14 @@ TEST(Advantages, WithNoBaselineAreWholeReturns) {
       ElementsAre(7, 6, 4));
 }
 
+TEST(Advantages, WithNoBaselineReturnsAreCutAtTheBatchsEdge) {
+  Bandit bandit(continuous_spaces(), {}, 4);
+  bandit.batch.rewards = {1, 2, 4, 8};
+  bandit.batch.endings = {Ending::kNone, Ending::kTerminated, Ending::kNone, Ending::kCut};
+  const Samples samples = estimate_advantages(bandit.batch, bandit.agent,
+                                              {.discount = 0.5, .lambda = 0, .center = false});
+  EXPECT_THAT(download(samples.advantages), ElementsAre(2, 2, 8, 8));
+}
+
 }  // namespace
 }  // namespace keel
