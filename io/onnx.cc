@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <keel/core/text.h>
 #include <keel/io/export.h>
 #include <keel/io/protobuf.h>
@@ -6,7 +8,7 @@
 namespace keel {
 namespace {
 
-enum ElementType : uint8_t { kFloat = 1, kInt64 = 7, kDouble = 11 };
+enum ElementType : uint8_t { kFloat = 1, kInt64 = 7 };
 
 Message attribute(std::string_view name, int64_t value) {
   constexpr int kIntegerAttribute = 2;
@@ -25,13 +27,12 @@ class Chain {
  public:
   explicit Chain(std::string input) : current_(std::move(input)) {}
 
-  template <typename Number>
-  std::string constant(const std::vector<Number>& values, std::vector<int64_t> shape = {}) {
+  std::string constant(const std::vector<float>& values, std::vector<int64_t> shape = {}) {
     if (shape.empty()) shape = {std::ssize(values)};
     std::string name = concat("constant", count_++);
     Message tensor;
     for (const int64_t size : shape) tensor.integer(1, size);
-    tensor.integer(2, sizeof(Number) == 4 ? kFloat : kDouble).text(8, name);
+    tensor.integer(2, kFloat).text(8, name);
     graph_.message(5, tensor.text(9, bytes_of(values.data(), values.size())));
     return name;
   }
@@ -63,10 +64,13 @@ class Chain {
 
 std::string to_onnx(const DeployedPolicy& policy) {
   Chain chain("observation");
-  chain.add("Cast", {}, {attribute("to", kDouble)});
-  chain.add("Sub", {chain.constant(policy.mean)});
-  chain.add("Mul", {chain.constant(policy.scale)});
-  chain.add("Cast", {}, {attribute("to", kFloat)});
+  // Many runtimes lack float64. Subtracting the mean in two parts keeps a large one's precision.
+  const std::vector<float> high(policy.mean.begin(), policy.mean.end());
+  std::vector<float> low(high.size());
+  std::ranges::transform(policy.mean, high, low.begin(), std::minus<double>());
+  chain.add("Sub", {chain.constant(high)});
+  chain.add("Sub", {chain.constant(low)});
+  chain.add("Mul", {chain.constant(std::vector<float>(policy.scale.begin(), policy.scale.end()))});
   chain.clip(Box::symmetric(1, policy.clip));
   for (const Network::Layer& layer : policy.network.layers) {
     chain.add("Gemm", {chain.constant(layer.weight, {layer.inputs, layer.outputs}),

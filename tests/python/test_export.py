@@ -53,6 +53,11 @@ def test_both_exports_give_keels_actions(task, size, center, settings):
     assert expected.std() > 0.01
 
     onnx.checker.check_model("policy.onnx", full_check=True)
+    graph = onnx.shape_inference.infer_shapes(onnx.load("policy.onnx")).graph
+    types = {value.type.tensor_type.elem_type for value in graph.value_info}
+    assert types | {constant.data_type for constant in graph.initializer} == {
+        onnx.TensorProto.FLOAT
+    }
     session = onnxruntime.InferenceSession("policy.onnx")
     assert [(port.type, port.shape) for port in session.get_inputs()] == [
         ("tensor(float)", ["batch", size])
