@@ -6,6 +6,8 @@
 #include <ATen/ops/ones.h>
 #include <c10/core/DeviceGuard.h>
 
+#include <cstdlib>
+#include <iostream>
 #include <mutex>
 
 #include <keel/core/errors.h>
@@ -51,6 +53,18 @@ void allocate_workspaces(c10::Device device) {
   static_cast<void>(row.addmm(square, square).mm(square).mv(row).dot(row).cpu());
 }
 
+// Either variable overrides what a program asks for, so Keel can only say so.
+void warn_of_tf32() {
+  for (const char* const name : {"NVIDIA_TF32_OVERRIDE", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE"}) {
+    const char* const value = std::getenv(name);
+    if (value == nullptr || std::string_view(value) != "1") continue;
+    std::cerr << concat(
+        "warning: ", name,
+        "=1 rounds the GPU's matrix products to TF32, about 3 "
+        "digits, which blurs Fisher products and the KL limit; unset it for float32\n");
+  }
+}
+
 }  // namespace
 
 c10::Device open_device(const std::string& name, int local_rank) {
@@ -62,6 +76,7 @@ c10::Device open_device(const std::string& name, int local_rank) {
     throw InputError(concat("device is ", name, ", but the last one here is ",
                             c10::DeviceTypeName(device.type(), true), ':', count - 1));
   }
+  warn_of_tf32();
   try {
     at::globalContext().lazyInitDevice(device.type());
     allocate_workspaces(device);

@@ -63,5 +63,13 @@ TEST(SimulatedAccelerator, TheGuardWillNotVouchForDeadCounters) {
   simulated::set_counters_dead(false);
 }
 
+TEST(Accelerator, Tf32FromTheEnvironmentIsStated) {
+  setenv("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", "1", 1);
+  testing::internal::CaptureStderr();
+  open_device("simulated");
+  unsetenv("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE");
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("OVERRIDE=1 rounds"));
+}
+
 }  // namespace
 }  // namespace keel
