@@ -28,3 +28,9 @@ file(GLOB kernels ${torch_folder}/libmkl_avx*.so.* ${torch_folder}/libmkl_def.so
      ${torch_folder}/libmkl_mc3.so.* ${torch_folder}/libmkl_vml_*.so.*)
 file(INSTALL ${libraries} ${kernels} DESTINATION ${CMAKE_INSTALL_PREFIX}/lib FOLLOW_SYMLINK_CHAIN
      USE_SOURCE_PERMISSIONS MESSAGE_NEVER)
+# MuJoCo's own plugins, which Keel looks for beside MuJoCo's library.
+list(FILTER libraries INCLUDE REGEX "/libmujoco[^/]*$")
+list(GET libraries 0 mujoco)
+cmake_path(GET mujoco PARENT_PATH folder)
+file(GLOB plugins ${folder}/plugin/*.so ${folder}/../bin/mujoco_plugin/*.so)
+file(INSTALL ${plugins} DESTINATION ${CMAKE_INSTALL_PREFIX}/lib/plugin USE_SOURCE_PERMISSIONS MESSAGE_NEVER)

@@ -9,12 +9,15 @@
 
 namespace keel {
 
+std::filesystem::path library_holding(const void* constant) {
+  Dl_info library{};
+  return dladdr(constant, &library) != 0 ? library.dli_fname : "";
+}
+
 void* load_plugin(const std::string& name, const char* symbol, const std::string& purpose) {
   static const char kAnchor = 0;
-  Dl_info library{};
-  dladdr(&kAnchor, &library);
   const std::filesystem::path file =
-      std::filesystem::path(library.dli_fname).replace_filename(concat("libkeel_", name, ".so"));
+      library_holding(&kAnchor).replace_filename(concat("libkeel_", name, ".so"));
   if (!exists(file)) {
     throw InputError(
         concat(purpose, ", and this Keel was built without it (there is no ", file.string(), ")"));

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 namespace keel {
+
+/// The file of the shared library or program that `constant` is part of.
+std::filesystem::path library_holding(const void* constant);
 
 /// Loads libkeel_`name`.so from beside Keel's library, for good, and returns one of its symbols.
 /// MPI and OpenGL live in plugins, so that runs without them neither need nor load them.

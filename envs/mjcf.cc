@@ -7,6 +7,7 @@
 
 #include <keel/core/embedded.h>
 #include <keel/core/errors.h>
+#include <keel/core/plugin.h>
 #include <keel/core/text.h>
 #include <keel/envs/contact_pairs.h>
 
@@ -23,6 +24,18 @@ void turn_errors_into_exceptions() {
     mju_setLogHandler([](const mjLogMessage* message) {
       if (message->level == mjLOG_ERROR) throw Error(concat("MuJoCo: ", message->subject));
     });
+  });
+}
+
+// Those that ship with MuJoCo: beside the library in its wheel, and under bin/ in its archive.
+void load_stock_plugins() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    const fs::path folder = library_holding(mj_versionString()).parent_path();
+    for (const char* const place : {"plugin", "../bin/mujoco_plugin"}) {
+      if (is_directory(folder / place))
+        mj_loadAllPluginLibraries((folder / place).c_str(), nullptr);
+    }
   });
 }
 
@@ -109,6 +122,7 @@ Model stock_model(const mjModel& builtin) {
 
 Model compile_file(const fs::path& file, const mjVFS& files, std::vector<std::string>& warnings) {
   turn_errors_into_exceptions();
+  load_stock_plugins();
   std::array<char, 1024> error{};
   // mj_parse goes by the extension, and XML may have any.
   const std::unique_ptr<mjSpec, decltype(&mj_deleteSpec)> spec(

@@ -94,6 +94,15 @@ TEST_F(Robot, TheFreeFloatingExampleKeepsTheRules) {
               testing::IsEmpty());
 }
 
+TEST_F(Robot, MujocosOwnPluginsLoad) {
+  write_model(R"(<plugin joint="lift" plugin="mujoco.pid" ctrlrange="0 2">
+      <config key="kp" value="100"/><config key="kd" value="20"/></plugin>)",
+              R"(<extension><plugin plugin="mujoco.pid"/></extension>)");
+  Episode episode(task("{frame_skip: 3000}"), Random(1, "test"));
+  episode.step(std::array{0.5F});
+  EXPECT_NEAR(episode.observation()[0], 1.5, 1e-6);
+}
+
 TEST_F(Robot, AQuaternionsLettersStartAtW) {
   write_model(
       kServo,

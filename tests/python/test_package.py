@@ -76,6 +76,7 @@ def test_the_archive_needs_neither_tree():
     log = run(launcher, *train, env={"LD_DEBUG": "libs"}).stderr
     loaded = re.findall(r"calling init: (.+)", log)
     assert any("libtorch_cpu" in path for path in loaded)
+    assert list(launcher.parents[1].glob("lib/plugin/libactuator.so"))
     archive = launcher.resolve().parents[1]
     outside = {Path(path).name for path in loaded if archive not in Path(path).resolve().parents}
     c_library = r"(ld-linux.*|lib(c|m|dl|rt|pthread|util))\.so\.\d"
