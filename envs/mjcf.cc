@@ -137,6 +137,12 @@ Model compile_file(const fs::path& file, const mjVFS& files, std::vector<std::st
     const std::string warning = "MuJoCo warns: " + on_one_line(mjs_getWarning(spec.get(), i));
     if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
   }
+  if ((model->opt.enableflags & mjENBL_SLEEP) != 0) {
+    model->opt.enableflags &= ~mjENBL_SLEEP;
+    warnings.emplace_back(
+        "its sleep flag is unsupported and has been switched off, because a checkpoint cannot hold "
+        "which bodies are asleep");
+  }
   disable_idle_stages(*model);
   return model;
 }

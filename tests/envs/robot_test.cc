@@ -103,6 +103,20 @@ TEST_F(Robot, MujocosOwnPluginsLoad) {
   EXPECT_NEAR(episode.observation()[0], 1.5, 1e-6);
 }
 
+TEST_F(Robot, SleepIsSwitchedOffSoThatAResumeIsExact) {
+  write_model(kServo, R"(<option gravity="0 0 -10"><flag sleep="enable"/></option><worldbody>
+      <geom type="plane" size="0 0 1" pos="0 0 -2"/>
+      <body pos="1 0 -1.9"><freejoint/><geom type="box" size=".1 .1 .1"/></body></worldbody>)");
+  EXPECT_THAT(warnings(), ElementsAre(HasSubstr("sleep flag is unsupported")));
+  Episode first(task(), Random(1, "test"));
+  Episode resumed(task(), Random(2, "test"));
+  for (int i = 0; i < 500; ++i) first.step(std::array{0.F});
+  State::load(State::save([&](const State& state) { first.visit(state); }),
+              [&](const State& state) { resumed.visit(state); });
+  for (Episode* episode : {&first, &resumed}) episode->step(std::array{0.F});
+  EXPECT_TRUE(std::ranges::equal(first.observation(), resumed.observation()));
+}
+
 TEST_F(Robot, AQuaternionsLettersStartAtW) {
   write_model(
       kServo,
