@@ -16,13 +16,24 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::string on_one_line(std::string message) {
+  std::ranges::replace(message, '\n', ' ');
+  return message.substr(0, message.find_last_not_of(' ') + 1);
+}
+
+std::string with_advice(const std::string& error) {
+  const bool needs_arena =
+      error.find("out of memory") != std::string::npos || error.find("arena") != std::string::npos;
+  return concat(on_one_line(error), needs_arena ? concat("; ", kArenaAdvice) : "");
+}
+
 // By default an engine error exits the process, and a log file appears in the working directory.
 // Warnings are dropped here because the environment reads their counters after every step.
 void turn_errors_into_exceptions() {
   static std::once_flag once;
   std::call_once(once, [] {
     mju_setLogHandler([](const mjLogMessage* message) {
-      if (message->level == mjLOG_ERROR) throw Error(concat("MuJoCo: ", message->subject));
+      if (message->level == mjLOG_ERROR) throw Error("MuJoCo: " + with_advice(message->subject));
     });
   });
 }
@@ -64,11 +75,6 @@ void disable_idle_stages(mjModel& model) {
       all_zero(model.tendon_frictionloss, model.ntendon)) {
     flags |= mjDSBL_FRICTIONLOSS;
   }
-}
-
-std::string on_one_line(std::string message) {
-  std::ranges::replace(message, '\n', ' ');
-  return message.substr(0, message.find_last_not_of(' ') + 1);
 }
 
 // The built-in models that are in use, by name.
@@ -132,7 +138,7 @@ Model compile_file(const fs::path& file, const mjVFS& files, std::vector<std::st
       mj_deleteSpec);
   if (!spec) throw InputError(on_one_line(error.data()));
   const std::shared_ptr<mjModel> model(mj_compile(spec.get(), &files), mj_deleteModel);
-  if (!model) throw InputError(on_one_line(mjs_getError(spec.get())));
+  if (!model) throw InputError(with_advice(mjs_getError(spec.get())));
   for (int i = 0; i < mjs_numWarnings(spec.get()); ++i) {
     const std::string warning = "MuJoCo warns: " + on_one_line(mjs_getWarning(spec.get(), i));
     if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);

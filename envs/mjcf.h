@@ -9,6 +9,8 @@
 
 namespace keel {
 
+inline constexpr const char* kArenaAdvice = R"(raise the model's arena with <size memory="..."/>)";
+
 /// A compiled model, which every instance of a task shares and none changes.
 using Model = std::shared_ptr<const mjModel>;
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <keel/core/errors.h>
+#include <keel/core/text.h>
 
 namespace keel {
 namespace {
@@ -65,9 +66,7 @@ bool MujocoEnvironment::simulate() {
   for (int frame = 0; frame < frame_skip_; ++frame) {
     mj_step(model_.get(), data_.get());
     if (raised(mjWARN_CONTACTFULL) + raised(mjWARN_CNSTRFULL) > 0) {
-      throw Error(
-          "MuJoCo ran out of arena memory for contacts and constraints; raise it in the model "
-          "with <size memory=\"...\"/>");
+      throw Error(concat("MuJoCo ran out of memory for contacts and constraints; ", kArenaAdvice));
     }
     if (raised(mjWARN_BADQPOS) + raised(mjWARN_BADQVEL) + raised(mjWARN_BADQACC) +
             raised(mjWARN_BADCTRL) >

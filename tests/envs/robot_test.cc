@@ -164,14 +164,17 @@ TEST_F(Robot, TooLittleArenaMemoryIsANamedError) {
   std::string boxes;
   for (int i = 0; i < 30; ++i)
     boxes += concat(R"(<geom type="box" size=".1 .1 .1" pos=")", i, " 0 0\"/>");
-  write_model(kServo, concat(R"(<size memory="20K"/><option gravity="0 0 -10"/><worldbody>
-      <geom type="plane" size="0 0 1" pos="0 0 -2"/><body pos="0 2 -1.5"><freejoint/>)",
-                             boxes, "</body></worldbody>"));
-  Episode episode(task(), Random(1, "test"));
-  const auto fall = [&] {
-    for (int i = 0; i < 200; ++i) episode.step(std::array{0.F});
-  };
-  EXPECT_THAT(message_of<Error>(fall), AllOf(HasSubstr("MuJoCo"), HasSubstr("memory")));
+  for (const char* size : {"100", "2K", "10K", "20K", "60K"}) {
+    write_model(kServo,
+                concat(R"(<size memory=")", size, R"("/><option gravity="0 0 -10"/><worldbody>
+        <geom type="plane" size="0 0 1" pos="0 0 -2"/><body pos="0 2 -1.5"><freejoint/>)",
+                       boxes, "</body></worldbody>"));
+    const auto fall = [&] {
+      Episode episode(task(), Random(1, "test"));
+      for (int i = 0; i < 200; ++i) episode.step(std::array{0.F});
+    };
+    EXPECT_THAT(message_of<Error>(fall), HasSubstr("<size memory=")) << size;
+  }
 }
 
 }  // namespace
