@@ -9,6 +9,7 @@
 
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
+#include <keel/envs/model_limits.h>
 
 namespace keel {
 namespace {
@@ -16,6 +17,8 @@ namespace {
 namespace fs = std::filesystem;
 
 fs::path absolute_files_folder(fs::path model) { return model += ".files"; }
+
+bool is_mjcf(const std::string& bytes) { return bytes.find("<mujoco") != std::string::npos; }
 
 // Serves MuJoCo a model's files from disk, and keeps them. That is the only way to learn every file
 // that a model uses, however it names them.
@@ -33,7 +36,7 @@ class FileServer {
     highest_ = folders_.size() - 1;
     provider_.data = this;
     provider_.open = [](mjResource* file) { return server_of(*file).open(*file) ? 1 : 0; };
-    provider_.close = [](mjResource* file) { file->data = nullptr; };
+    provider_.close = [](mjResource* file) { server_of(*file).close(*file); };
     provider_.read = [](mjResource* file, const void** buffer) {
       const auto& bytes = *static_cast<const std::string*>(file->data);
       *buffer = bytes.data();
@@ -60,7 +63,7 @@ class FileServer {
       for (std::string& warning : warnings) warning = with_real_paths(warning);
       return model;
     } catch (const InputError& error) {
-      throw InputError(with_real_paths(error.what()));
+      throw InputError(refusal_.empty() ? with_real_paths(error.what()) : refusal_);
     }
   }
 
@@ -99,8 +102,32 @@ class FileServer {
     const std::lock_guard lock(mutex_);  // MuJoCo loads assets on several threads.
     highest_ = std::min(highest_, level);
     using Bytes = std::istreambuf_iterator<char>;
-    file.data = &files.try_emplace(path, Bytes(stream), Bytes()).first->second;
+    std::string& bytes = files.try_emplace(path, Bytes(stream), Bytes()).first->second;
+    if (is_mjcf(bytes) && !admit(source, bytes)) return false;
+    file.data = &bytes;
     return true;
+  }
+
+  void close(mjResource& file) {
+    const std::lock_guard lock(mutex_);
+    if (file.data != nullptr && is_mjcf(*static_cast<const std::string*>(file.data))) --depth_;
+    file.data = nullptr;
+  }
+
+  // An exception cannot pass through MuJoCo, so a refusal waits until the compile has failed.
+  bool admit(const fs::path& file, const std::string& mjcf) {
+    copies_ += std::max(1.0, count_copies(mjcf));
+    if (refusal_.empty() && depth_ >= kDeepestModel) {
+      refusal_ = concat(file.string(), " names itself, or its files nest deeper than the limit of ",
+                        kDeepestModel);
+    } else if (refusal_.empty() && copies_ > kMostModelCopies) {
+      refusal_ = concat(file.string(),
+                        " takes the model's files and counted copies (replicate, "
+                        "flexcomp) past the limit of ",
+                        with_commas(kMostModelCopies));
+    }
+    depth_ += refusal_.empty() ? 1 : 0;
+    return refusal_.empty();
   }
 
   [[nodiscard]] std::string with_real_paths(std::string message) const {
@@ -116,6 +143,9 @@ class FileServer {
   mjpResourceProvider provider_{};
   mjVFS file_system_{};
   std::mutex mutex_;
+  int depth_ = 0;
+  double copies_ = 0;
+  std::string refusal_;
 };
 
 }  // namespace

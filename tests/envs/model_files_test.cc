@@ -53,5 +53,36 @@ TEST(ModelFiles, AMissingFileIsNamedByItsRealPath) {
               AllOf(HasSubstr("none.obj"), testing::Not(HasSubstr(".up"))));
 }
 
+TEST(ModelFiles, AModelThatNamesItselfIsRefused) {
+  TemporaryFolder folder;
+  const auto naming = [](const char* other) {
+    return concat(R"(<mujoco><asset><model name="m" file=")", other, R"("/></asset></mujoco>)");
+  };
+  folder.write("b.xml", naming("a.xml"));
+  for (const char* other : {"a.xml", "b.xml"}) {
+    const auto file = folder.write("a.xml", naming(other));
+    EXPECT_THAT(message_of([&] { ModelFiles{file}; }), HasSubstr("names itself"));
+  }
+}
+
+TEST(ModelFiles, TooManyCopiesAreRefusedBeforeTheyAreMade) {
+  TemporaryFolder folder;
+  const auto outcome = [&](const std::string& world) {
+    const auto file =
+        folder.write("a.xml", concat("<mujoco><worldbody>", world, "</worldbody></mujoco>"));
+    return message_of([&] { ModelFiles{file}; });
+  };
+  const auto repeated = [](const std::string& count, const std::string& inner = "<site/>") {
+    return concat("<replicate count = '", count, "'>", inner, "</replicate>");
+  };
+  for (const std::string& world :
+       {repeated("1000000000"), repeated("1000", repeated("1000")),
+        std::string(R"(<flexcomp name="f" type="grid" count="900 900 900"/>)")}) {
+    EXPECT_THAT(outcome(world), HasSubstr("limit of 10,000")) << world;
+  }
+  EXPECT_EQ(outcome(concat(repeated("200"), "<!--", repeated("99999"), "-->", repeated("200"))),
+            "nothing was thrown");
+}
+
 }  // namespace
 }  // namespace keel
