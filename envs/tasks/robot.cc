@@ -52,13 +52,7 @@ class Robot : public MujocoEnvironment {
   void control(Values action) override {
     std::ranges::copy(action, action_.begin());
     for (int64_t i = 0; i < model().nu; ++i) {
-      const double low = model().actuator_ctrlrange[2 * i];
-      const double high = model().actuator_ctrlrange[2 * i + 1];
-      const double rest = options_.keyframe < 0
-                              ? (low + high) / 2
-                              : model().key_ctrl[options_.keyframe * model().nu + i];
-      data().ctrl[i] =
-          std::clamp(rest + options_.action_scale * action[i] * (high - low) / 2, low, high);
+      data().ctrl[i] = options_.controls[i].at(options_.action_scale * action[i]);
     }
   }
 

@@ -10,6 +10,24 @@ namespace {
 // Keel writes this key into a run's config, so it tells a stored robot from a new one.
 bool is_stored(const OptionReader& reader) { return reader.given("model_checksum") != nullptr; }
 
+// An earlier Keel may have let a stored run train with this fault, and that run must still open.
+void object(const OptionReader& reader, bool stored, std::string_view key,
+            const std::string& fault) {
+  if (fault.empty()) return;
+  if (!stored) reader.refuse(key, fault);
+  reader.warn(key, fault);
+}
+
+void check_controls(const OptionReader& reader, const RobotOptions& robot) {
+  const std::string unlimited = unlimited_controls(robot.controls);
+  const std::string outside = controls_resting_outside(robot.controls);
+  const bool both = !unlimited.empty() && !outside.empty();
+  object(reader, is_stored(reader), unlimited.empty() ? "keyframe" : "model",
+         concat(unlimited, both ? ". Also, " : "", outside));
+  const std::string one_sided = one_sided_controls(robot.controls, robot.action_scale);
+  if (!one_sided.empty()) reader.warn("keyframe", one_sided);
+}
+
 ModelFiles load_files(const OptionReader& reader, const std::filesystem::path& file) {
   try {
     return ModelFiles(file);
@@ -42,12 +60,6 @@ Model read_model(OptionReader& reader) {
   if (model->nu == 0) {
     reader.refuse("model", "it has no actuators; add a <motor> or <position> under <actuator>");
   }
-  for (int id = 0; id < model->nactuator; ++id) {
-    if (model->actuator_ctrllimited[model->actuator_ctrladr[id]]) continue;
-    const char* const name = mj_id2name(model.get(), mjOBJ_ACTUATOR, id);
-    reader.refuse("model", concat("its actuator ", name != nullptr ? name : concat("number ", id),
-                                  " has no control range; give it ctrlrange=\"low high\""));
-  }
   return model;
 }
 
@@ -59,12 +71,6 @@ int read_keyframe(OptionReader& reader, const mjModel* model) {
   if (id < 0) {
     reader.refuse("keyframe", concat("the model has no such keyframe; ",
                                      suggest(name, object_names(*model, mjOBJ_KEY))));
-  }
-  for (int64_t i = 0; i < model->nu; ++i) {
-    const Interval range{model->actuator_ctrlrange[2 * i], model->actuator_ctrlrange[2 * i + 1]};
-    if (range.contains(model->key_ctrl[id * model->nu + i])) continue;
-    reader.refuse("keyframe", concat("its control ", i, " is outside [", range.low, ", ",
-                                     range.high, "]; give the <key> a ctrl that holds its pose"));
   }
   return id;
 }
@@ -112,6 +118,10 @@ void RobotOptions::declare(OptionReader& reader) {
   keyframe = read_keyframe(reader, model.get());
   reader.add("action_scale", action_scale,
              "How far an action of 1 moves a control, as a share of half its range", above(0));
+  if (model) {
+    controls = controls_of(*model, keyframe);
+    check_controls(reader, *this);
+  }
   reader.section("reset_noise", [&](OptionReader& noise) {
     noise.add("position", position_noise, "Uniform noise on the first positions", at_least(0));
     noise.add("velocity", velocity_noise, "Uniform noise on the first velocities", at_least(0));

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include <keel/envs/tasks/robot_controls.h>
 #include <keel/envs/tasks/signal.h>
 
 namespace keel {
@@ -28,6 +29,7 @@ struct RobotOptions {
   int frame_skip = 5;
   int keyframe = -1;
   double action_scale = 1;
+  std::vector<Control> controls;
   double position_noise = 0.01;
   double velocity_noise = 0.01;
   std::vector<Observation> observations;

@@ -68,7 +68,7 @@ void Signal::read_objects(OptionReader& reader, const mjModel& model) {
                                suggest(name, object_names(model, type))));
   }
   for (int id = type == mjOBJ_BODY ? 1 : 0; names.empty() && id < object_count(model, type); ++id) {
-    ids_.push_back(id);
+    if (width(model, id) > 0) ids_.push_back(id);  // An actuator may have no controls.
   }
   if (ids_.empty()) reader.refuse("read", concat("the model has no ", noun, "; add one"));
 }

@@ -1,6 +1,7 @@
 #include <keel/core/embedded.h>
 #include <keel/core/text.h>
 #include <keel/envs/checker.h>
+#include <keel/envs/model_files.h>
 #include <keel/samplers/episode.h>
 
 #include "support/fixtures.h"
@@ -132,7 +133,8 @@ TEST_F(Robot, AQuaternionsLettersStartAtW) {
 TEST_F(Robot, AStartThatCannotWorkIsRefused) {
   write_model(R"(<position joint="lift" ctrlrange="1 2"/>)",
               R"(<keyframe><key name="a" qpos="1.5"/></keyframe>)");
-  EXPECT_THAT(complaint("{keyframe: a}"), HasSubstr("control 0 is outside [1, 2]"));
+  EXPECT_THAT(complaint("{keyframe: a}"),
+              HasSubstr("actuator number 0 rests at 0, outside [1, 2]"));
   EXPECT_THAT(complaint("{terminations: [{read: sensor, range: [1, 2]}]}"),
               HasSubstr("the robot starts at 0"));
   EXPECT_THAT(complaint("{model_checksum: 1}"), HasSubstr("files have changed"));
@@ -158,6 +160,39 @@ TEST_F(Robot, ABadModelSaysWhatToChange) {
   EXPECT_THAT(complaint(), HasSubstr("no actuators; add a <motor>"));
   write_model(R"(<motor name="m" joint="lift"/>)");
   EXPECT_THAT(complaint(), HasSubstr("actuator m has no control range; give it ctrlrange"));
+}
+
+TEST_F(Robot, EveryControlIsCheckedAndAllFaultsAreListed) {
+  write_model(R"(<pid name="p" joint="lift" ctrlrange="-1 1"/><motor name="m" joint="lift"/>
+                 <motor name="far" joint="lift" ctrlrange="1 2"/>)",
+              R"(<keyframe><key name="home"/></keyframe>)");
+  EXPECT_THAT(complaint("{keyframe: home}"),
+              AllOf(HasSubstr("input 2 of actuator p has no control range, actuator m has no"),
+                    HasSubstr("actuator far rests at 0")));
+  write_model(R"(<pid name="p" joint="lift" ctrlrange="-1 1"/>)");
+  const uint32_t checksum = ModelFiles(folder_ / "robot/robot.xml").checksum();
+  EXPECT_THAT(warnings(concat("{model_checksum: ", checksum, '}')),
+              ElementsAre(HasSubstr("input 2")))
+      << "a stored run still opens";
+}
+
+TEST_F(Robot, AnActuatorWithNoControlsTakesNoAction) {
+  write_model(
+      concat(kServo, R"(<dcmotor joint="lift" input="none" motorconst="0.1" resistance="1"/>)"));
+  const Task passive = task("{observations: [{read: action, axes: 0}]}");
+  EXPECT_EQ(passive.make()->spaces().action.size(), 1);
+  EXPECT_THAT(check_environment(passive), testing::IsEmpty());
+}
+
+TEST_F(Robot, AKeyframeAtTheEndOfAControlsRangeIsPointedOut) {
+  write_model(
+      kServo,
+      R"(<keyframe><key name="up" qpos="2" ctrl="2"/><key name="mid" ctrl="1.2"/></keyframe>)");
+  EXPECT_THAT(warnings("{keyframe: up}"),
+              ElementsAre(AllOf(HasSubstr("actuator servo rests at an end"),
+                                HasSubstr("reach only [1, 2]"), HasSubstr("action_scale: 2"))));
+  EXPECT_THAT(warnings("{keyframe: up, action_scale: 2}"), testing::IsEmpty());
+  EXPECT_THAT(warnings("{keyframe: mid}"), testing::IsEmpty());
 }
 
 TEST_F(Robot, TooLittleArenaMemoryIsANamedError) {
