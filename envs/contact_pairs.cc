@@ -4,6 +4,8 @@
 #include <memory>
 #include <vector>
 
+#include <keel/envs/mjcf.h>
+
 namespace keel {
 namespace {
 
@@ -12,8 +14,7 @@ namespace {
 std::vector<mjContact> possible_contacts(const mjModel& stock) {
   const std::unique_ptr<mjModel, decltype(&mj_deleteModel)> model(mj_copyModel(nullptr, &stock),
                                                                   mj_deleteModel);
-  const std::unique_ptr<mjData, decltype(&mj_deleteData)> data(mj_makeData(model.get()),
-                                                               mj_deleteData);
+  const Data data = make_data(*model);
   model->opt.disableflags |= mjDSBL_MIDPHASE;  // It goes by where the bodies are.
   mj_kinematics(model.get(), data.get());
   std::fill_n(data->geom_xpos, 3 * model->ngeom, 0);

@@ -14,6 +14,9 @@ inline constexpr const char* kArenaAdvice = R"(raise the model's arena with <siz
 /// A compiled model, which every instance of a task shares and none changes.
 using Model = std::shared_ptr<const mjModel>;
 
+using Data = std::unique_ptr<mjData, decltype(&mj_deleteData)>;
+inline Data make_data(const mjModel& model) { return {mj_makeData(&model), mj_deleteData}; }
+
 /// One of Gymnasium's models, from the library, without the work that cannot change a trajectory.
 Model builtin_model(const std::string& name);
 

@@ -24,9 +24,7 @@ void append(std::vector<double>& observation, Values values, Interval range) {
 }
 
 MujocoEnvironment::MujocoEnvironment(Model model, int frame_skip)
-    : model_(std::move(model)),
-      data_(mj_makeData(model_.get()), mj_deleteData),
-      frame_skip_(frame_skip) {}
+    : model_(std::move(model)), data_(make_data(*model_)), frame_skip_(frame_skip) {}
 
 Spaces MujocoEnvironment::spaces() const {
   std::vector<double> observation;

@@ -61,7 +61,7 @@ class MujocoEnvironment : public Environment {
   void refresh(std::span<double> observation);
 
   Model model_;
-  std::unique_ptr<mjData, decltype(&mj_deleteData)> data_;
+  Data data_;
   int frame_skip_;
   std::vector<double> observation_;
   std::vector<double> tracked_;

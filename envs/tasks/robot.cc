@@ -36,16 +36,8 @@ class Robot : public MujocoEnvironment {
   using Form = RobotOptions::Reward::Form;
 
   void randomize(Random& random) override {
-    if (options_.keyframe >= 0) mj_resetDataKeyframe(&model(), &data(), options_.keyframe);
     std::ranges::fill(action_, 0);
-    // Noise in velocity coordinates keeps quaternions at unit length.
-    values_.resize(model().nv);
-    for (double& shift : values_)
-      shift = random.uniform(-options_.position_noise, options_.position_noise);
-    mj_integratePos(&model(), data().qpos, values_.data(), 1);
-    for (int i = 0; i < model().nv; ++i) {
-      data().qvel[i] += random.uniform(-options_.velocity_noise, options_.velocity_noise);
-    }
+    options_.start.apply(model(), data(), options_.noise, random);
   }
 
   // Action 0 is the keyframe's control, so a position-controlled robot begins by holding its pose.

@@ -97,10 +97,12 @@ RobotOptions::Termination read_termination(OptionReader& reader, const mjModel& 
 }
 
 // A robot that starts outside a healthy range would only ever have episodes of one step.
-void require_healthy_start(OptionReader& reader, const mjModel& model, int keyframe,
+void require_healthy_start(OptionReader& reader, const RobotOptions& robot,
                            const RobotOptions::Termination& rule) {
-  const std::unique_ptr<mjData, decltype(&mj_deleteData)> data(mj_makeData(&model), mj_deleteData);
-  mj_resetDataKeyframe(&model, data.get(), keyframe);
+  const mjModel& model = *robot.model;
+  const Data data = make_data(model);
+  Random unused(0, "");
+  robot.start.apply(model, *data, {}, unused);
   mj_forward(&model, data.get());
   std::vector<double> values;
   rule.signal.read(model, *data, std::vector<double>(model.nu), true, values);
@@ -115,16 +117,17 @@ void require_healthy_start(OptionReader& reader, const mjModel& model, int keyfr
 void RobotOptions::declare(OptionReader& reader) {
   model = read_model(reader);
   reader.add("frame_skip", frame_skip, "Physics steps for each action", at_least(1));
-  keyframe = read_keyframe(reader, model.get());
+  const int keyframe = read_keyframe(reader, model.get());
   reader.add("action_scale", action_scale,
              "How far an action of 1 moves a control, as a share of half its range", above(0));
   if (model) {
+    start = RobotStart(*model, keyframe);
     controls = controls_of(*model, keyframe);
     check_controls(reader, *this);
   }
-  reader.section("reset_noise", [&](OptionReader& noise) {
-    noise.add("position", position_noise, "Uniform noise on the first positions", at_least(0));
-    noise.add("velocity", velocity_noise, "Uniform noise on the first velocities", at_least(0));
+  reader.section("reset_noise", [&](OptionReader& section) {
+    section.add("position", noise.position, "Uniform noise on the first positions", at_least(0));
+    section.add("velocity", noise.velocity, "Uniform noise on the first velocities", at_least(0));
   });
   const auto loaded = [&]() -> const mjModel& {
     if (!model) reader.refuse("model", "name an MJCF file");
@@ -138,7 +141,7 @@ void RobotOptions::declare(OptionReader& reader) {
               [&](OptionReader& entry) { rewards.push_back(read_reward(entry, loaded())); });
   reader.list("terminations", "Ranges that a healthy robot stays inside", [&](OptionReader& entry) {
     terminations.push_back(read_termination(entry, loaded()));
-    require_healthy_start(entry, *model, keyframe, terminations.back());
+    require_healthy_start(entry, *this, terminations.back());
   });
   if (model && observations.empty()) {
     reader.refuse("observations", "list at least one, such as {read: joint_position}");

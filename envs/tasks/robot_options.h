@@ -3,6 +3,7 @@
 #include <optional>
 
 #include <keel/envs/tasks/robot_controls.h>
+#include <keel/envs/tasks/robot_start.h>
 #include <keel/envs/tasks/signal.h>
 
 namespace keel {
@@ -27,11 +28,10 @@ struct RobotOptions {
 
   Model model;
   int frame_skip = 5;
-  int keyframe = -1;
+  RobotStart start;
   double action_scale = 1;
   std::vector<Control> controls;
-  double position_noise = 0.01;
-  double velocity_noise = 0.01;
+  RobotStart::Noise noise{.position = 0.01, .velocity = 0.01};
   std::vector<Observation> observations;
   std::vector<Reward> rewards;
   std::vector<Termination> terminations;

@@ -195,6 +195,43 @@ TEST_F(Robot, AKeyframeAtTheEndOfAControlsRangeIsPointedOut) {
   EXPECT_THAT(warnings("{keyframe: mid}"), testing::IsEmpty());
 }
 
+TEST_F(Robot, StartsStayWithinEveryKindOfLimit) {
+  write_model(kServo, R"(<compiler angle="radian"/><worldbody>
+      <body pos="1 0 0"><joint name="narrow" type="slide" range="0 0.03"/><geom size="0.01"/></body>
+      <body pos="2 0 0"><joint name="wide" range="-1 0"/><geom size="0.01"/></body>
+      <body pos="3 0 0"><joint name="ball" type="ball" range="0 0.04"/><geom size="0.01"/></body></worldbody>
+      <tendon><fixed range="-0.01 0.01"><joint joint="lift" coef="1"/></fixed></tendon>)");
+  Episode episode(task("{reset_noise: {position: 0.05}}"), Random(1, "test"));
+  double widest = 0;
+  for (int i = 0; i < 500; ++i, episode.reset()) {
+    const auto q = episode.observation();
+    ASSERT_LE(std::abs(q[0]), 0.0101);
+    ASSERT_TRUE(0 <= q[1] && q[1] <= 0.03 && -0.05 <= q[2] && q[2] <= 0);
+    ASSERT_LE(2 * std::acos(q[3]), 0.0402);
+    widest = std::max(widest, q[1]);
+  }
+  EXPECT_GT(widest, 0.02);
+}
+
+TEST_F(Robot, ActuatorsAndSensorsWithAMemoryStartAtThePose) {
+  for (const char* actuator : {R"(position ctrlrange="0 2" delay="0.02" nsample="12")",
+                               R"(position ctrlrange="0 2" timeconst="0.1")",
+                               R"(pid input="pos" ctrlrange="0 2" slewmax="0.5" ki="1")",
+                               R"(intvelocity ctrlrange="-1 1" actrange="0 2")"}) {
+    write_model(concat('<', actuator, R"( joint="lift" kp="400" kv="40"/>)"),
+                concat(R"(<sensor><jointpos joint="lift" delay="0.02" nsample="12"/>
+                <jointpos joint="lift" interval="0.05 -0.02" nsample="2"/></sensor>
+                <keyframe><key name="up" qpos="1.5" ctrl=")",
+                       actuator[0] == 'i' ? 0 : 1.5, R"("/></keyframe>)"));
+    Episode episode(task("{keyframe: up, reset_noise: {position: 0, velocity: 0}, observations: "
+                         "[{read: sensor}]}"),
+                    Random(1, "test"));
+    for (int i = 0; i < 50; ++i, episode.step(std::array{0.F})) {
+      for (const double height : episode.observation()) ASSERT_NEAR(height, 1.5, 1e-9) << actuator;
+    }
+  }
+}
+
 TEST_F(Robot, TooLittleArenaMemoryIsANamedError) {
   std::string boxes;
   for (int i = 0; i < 30; ++i)
