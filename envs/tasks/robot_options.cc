@@ -96,20 +96,34 @@ RobotOptions::Termination read_termination(OptionReader& reader, const mjModel& 
   return termination;
 }
 
-// A robot that starts outside a healthy range would only ever have episodes of one step.
-void require_healthy_start(OptionReader& reader, const RobotOptions& robot,
-                           const RobotOptions::Termination& rule) {
+// Enough physics steps to see what one action does, however long an action lasts.
+constexpr int kMostTrialFrames = 50;
+
+// A robot that starts outside a healthy range, or stays on its end, has episodes of one step.
+std::string unhealthy_start(const RobotOptions& robot, const RobotOptions::Termination& rule) {
   const mjModel& model = *robot.model;
   const Data data = make_data(model);
+  const auto read = [&] {
+    std::vector<double> values;
+    mj_forward(&model, data.get());
+    rule.signal.read(model, *data, std::vector<double>(model.nu), true, values);
+    return values;
+  };
   Random unused(0, "");
   robot.start.apply(model, *data, {}, unused);
-  mj_forward(&model, data.get());
-  std::vector<double> values;
-  rule.signal.read(model, *data, std::vector<double>(model.nu), true, values);
-  for (const double value : values) {
-    if (!rule.range.contains(value))
-      reader.refuse("range", concat("the robot starts at ", value, ", outside it"));
+  const std::vector<double> first = read();
+  std::ranges::transform(robot.controls, data->ctrl, &Control::rest);
+  for (int i = 0; i < std::min(robot.frame_skip, kMostTrialFrames); ++i)
+    mj_step(&model, data.get());
+  const std::vector<double> next = read();
+  for (size_t i = 0; i < first.size(); ++i) {
+    if (!rule.range.contains(first[i]))
+      return concat("the robot starts at ", first[i], ", outside it");
+    if (rule.range.surrounds(first[i]) || rule.range.surrounds(next[i])) continue;
+    return concat("the robot rests at ", first[i],
+                  ", and the ends of a range are unhealthy; widen it, as with -.inf or .inf");
   }
+  return "";
 }
 
 }  // namespace
@@ -141,7 +155,7 @@ void RobotOptions::declare(OptionReader& reader) {
               [&](OptionReader& entry) { rewards.push_back(read_reward(entry, loaded())); });
   reader.list("terminations", "Ranges that a healthy robot stays inside", [&](OptionReader& entry) {
     terminations.push_back(read_termination(entry, loaded()));
-    require_healthy_start(entry, *this, terminations.back());
+    object(entry, is_stored(reader), "range", unhealthy_start(*this, terminations.back()));
   });
   if (model && observations.empty()) {
     reader.refuse("observations", "list at least one, such as {read: joint_position}");

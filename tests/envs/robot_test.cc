@@ -140,6 +140,15 @@ TEST_F(Robot, AStartThatCannotWorkIsRefused) {
   EXPECT_THAT(complaint("{model_checksum: 1}"), HasSubstr("files have changed"));
 }
 
+TEST_F(Robot, AReadingThatRestsOnTheEndOfItsRangeIsRefused) {
+  write_model(kServo, R"(<sensor><touch name="bump" site="tip"/></sensor>)");
+  EXPECT_THAT(complaint("{terminations: [{read: sensor, of: bump, range: [0, 5]}]}"),
+              HasSubstr("range is [0, 5]; the robot rests at 0"));
+  EXPECT_EQ(complaint("{terminations: [{read: sensor, of: height, range: [0, 5]}]}"),
+            "nothing was thrown")
+      << "the servo lifts it off the end in its first step";
+}
+
 TEST_F(Robot, AWrongNameGetsTheNearestRightOne) {
   write_model();
   EXPECT_THAT(
