@@ -56,7 +56,10 @@ class Probe {
     }
     const Step result = environment_->step(action, random, blank_observation());
     if (result.diverged) {
-      note("diverged", "the simulation diverges under random actions; try a smaller time step");
+      note("diverged",
+           age_ == 0 ? "the simulation diverges right after a reset; try less reset noise, or else "
+                       "a smaller time step"
+                     : "the simulation diverges under random actions; try a smaller time step");
       return reset(random);
     }
     if (!std::isfinite(result.reward))

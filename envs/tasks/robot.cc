@@ -104,8 +104,32 @@ class Robot : public MujocoEnvironment {
   mutable std::vector<double> values_;
 };
 
+bool diverges_early(RobotOptions options, RobotStart::Noise noise) {
+  options.noise = noise;
+  options.frame_skip = std::min(options.frame_skip, kMostTrialFrames);
+  Robot robot(options);
+  Random random(0, "trial");
+  std::vector<double> observation(robot.spaces().observation.size());
+  std::vector<double> action(options.controls.size());
+  for (int step = 0; step < 20; ++step) {
+    if (step % 5 == 0) robot.reset(random, observation);
+    for (double& value : action) value = random.uniform(-1, 1);
+    if (robot.step(action, random, observation).diverged) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
-EnvironmentMaker read_robot(OptionReader& reader) { return read_task<Robot>(reader); }
+EnvironmentMaker read_robot(OptionReader& reader) {
+  RobotOptions options;
+  options.declare(reader);
+  if (options.model && diverges_early(options, options.noise) && !diverges_early(options, {})) {
+    reader.warn("reset_noise",
+                "the simulation diverges with this reset noise, and not without it. Lower it; a "
+                "joint that is locked by high damping needs a velocity noise of 0");
+  }
+  return [options] { return std::make_unique<Robot>(options); };
+}
 
 }  // namespace keel

@@ -96,9 +96,6 @@ RobotOptions::Termination read_termination(OptionReader& reader, const mjModel& 
   return termination;
 }
 
-// Enough physics steps to see what one action does, however long an action lasts.
-constexpr int kMostTrialFrames = 50;
-
 // A robot that starts outside a healthy range, or stays on its end, has episodes of one step.
 std::string unhealthy_start(const RobotOptions& robot, const RobotOptions::Termination& rule) {
   const mjModel& model = *robot.model;

@@ -8,6 +8,9 @@
 
 namespace keel {
 
+/// Enough physics steps for a check to see what an action does, however long one lasts.
+inline constexpr int kMostTrialFrames = 50;
+
 /// A user's robot as its YAML describes it, checked against its model.
 struct RobotOptions {
   struct Observation {

@@ -241,6 +241,18 @@ TEST_F(Robot, ActuatorsAndSensorsWithAMemoryStartAtThePose) {
   }
 }
 
+TEST_F(Robot, ResetNoiseIsBlamedOnlyWhereItIsTheCause) {
+  write_model(
+      kServo,
+      R"(<worldbody><body pos="1 0 0"><joint damping="1e11"/><geom size="0.01"/></body></worldbody>)");
+  EXPECT_THAT(warnings(),
+              ElementsAre(HasSubstr("reset_noise is {position: 0.01, velocity: 0.01}")));
+  EXPECT_THAT(check_environment(task()), testing::Contains(HasSubstr("try less reset noise")));
+  EXPECT_THAT(check_environment(task("{reset_noise: {velocity: 0}}")), testing::IsEmpty());
+  write_model(R"(<position joint="lift" kp="1e9" ctrlrange="0 2"/>)");
+  EXPECT_THAT(warnings(), testing::IsEmpty());
+}
+
 TEST_F(Robot, TooLittleArenaMemoryIsANamedError) {
   std::string boxes;
   for (int i = 0; i < 30; ++i)
