@@ -79,6 +79,11 @@ RobotOptions::Reward read_reward(OptionReader& reader, const mjModel& model) {
   RobotOptions::Reward reward{Signal(reader, model)};
   reader.add("as", reward.form, "How the reading becomes one number",
              {"sum", "rate", "square", "distance"});
+  if (reward.signal.is_action() && reward.form == RobotOptions::Reward::Form::kRate) {
+    reader.warn("as",
+                "that is the signed change in the actions' sum, which cancels over an episode, so "
+                "it does not penalise jerky actions");
+  }
   reader.add("weight", reward.weight, "Negative for a cost");
   reader.add("target", reward.target, "Subtracted from the reading first");
   if (reward.target.size() > 1 && reward.target.size() != reward.signal.size()) {

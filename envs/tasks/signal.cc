@@ -46,6 +46,11 @@ Signal::Signal(OptionReader& reader, const mjModel& model) {
   if (source_ == Source::kBodyPosition || source_ == Source::kSitePosition) {
     read_origin(reader, model);
   }
+  const auto is_noisy = [&](int id) { return model.sensor_noise[id] > 0; };
+  if (source_ == Source::kSensor && std::ranges::any_of(ids_, is_noisy)) {
+    reader.warn("read",
+                "the model gives it a noise attribute, which neither MuJoCo nor Keel applies");
+  }
   for (const int id : ids_) size_ += axes_.empty() ? width(model, id) : axes_.size();
 }
 
@@ -100,6 +105,11 @@ void Signal::read_axes(OptionReader& reader, const mjModel& model) {
 void Signal::read_origin(OptionReader& reader, const mjModel& model) {
   std::string name = "world";
   reader.add("relative_to", name, "A site or body whose position is subtracted");
+  const auto has = [&](mjtObj type) { return mj_name2id(&model, type, name.c_str()) >= 0; };
+  if (has(mjOBJ_SITE) && has(mjOBJ_BODY)) {
+    reader.warn("relative_to",
+                "a site and a body both have that name, and the site is used; rename one");
+  }
   for (const mjtObj type : {mjOBJ_SITE, mjOBJ_BODY}) {
     origin_ = {type, mj_name2id(&model, type, name.c_str())};
     if (origin_.id >= 0) return;

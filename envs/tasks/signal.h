@@ -24,6 +24,7 @@ class Signal {
   /// Whether it reads fields that `mj_step` leaves one time step behind.
   [[nodiscard]] bool is_derived() const { return source_ > Source::kJointVelocity; }
   [[nodiscard]] bool is_health() const { return source_ == Source::kHealthy; }
+  [[nodiscard]] bool is_action() const { return source_ == Source::kAction; }
 
  private:
   enum class Source : uint8_t {

@@ -149,6 +149,18 @@ TEST_F(Robot, AReadingThatRestsOnTheEndOfItsRangeIsRefused) {
       << "the servo lifts it off the end in its first step";
 }
 
+TEST_F(Robot, EntriesThatDoNotDoWhatTheySeemToGetAWarning) {
+  write_model(kServo, R"(<worldbody><site name="car"/></worldbody>
+      <sensor><jointvel name="speed" joint="lift" noise="0.1"/></sensor>)");
+  EXPECT_THAT(
+      warnings(
+          R"({observations: [{read: site_position, relative_to: car}, {read: sensor, of: speed},
+                                          {read: sensor, of: height}],
+                           rewards: [{read: action, as: rate}]})"),
+      ElementsAre(HasSubstr("a site and a body"), HasSubstr("noise attribute"),
+                  HasSubstr("cancels over an episode")));
+}
+
 TEST_F(Robot, AWrongNameGetsTheNearestRightOne) {
   write_model();
   EXPECT_THAT(
