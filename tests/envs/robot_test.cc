@@ -118,6 +118,22 @@ TEST_F(Robot, SleepIsSwitchedOffSoThatAResumeIsExact) {
   EXPECT_TRUE(std::ranges::equal(first.observation(), resumed.observation()));
 }
 
+TEST_F(Robot, AFreeJointSpinsInItsOwnAxesAndReadingsAreOfTheNewState) {
+  write_model(
+      kServo,
+      R"(<worldbody><body name="top"><freejoint name="free"/><geom size="0.01"/></body></worldbody>
+      <keyframe><key name="turned" qpos="0 5 0 0 1 0 0 1" qvel="0 2 0 0 3 0 0" ctrl="1"/></keyframe>)");
+  Episode episode(
+      task(R"({keyframe: turned, reset_noise: {position: 0, velocity: 0}, observations: [
+      {read: joint_velocity, of: free}, {read: body_angular_velocity, of: top},
+      {read: body_position, of: top, axes: x}]})"),
+      Random(1, "test"));
+  episode.step(std::array{0.F});
+  EXPECT_THAT(std::vector(episode.observation().begin(), episode.observation().end()),
+              testing::Pointwise(testing::DoubleNear(1e-9),
+                                 std::vector<double>{2, 0, 0, 3, 0, 0, 0, 3, 0, 5.02}));
+}
+
 TEST_F(Robot, AQuaternionsLettersStartAtW) {
   write_model(
       kServo,
