@@ -1,21 +1,17 @@
 #include <keel/experiments/settings/yaml.h>
 
-#include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/emitter.h>
 #include <yaml-cpp/eventhandler.h>
-#include <yaml-cpp/exceptions.h>
-#include <yaml-cpp/parser.h>
 
 #include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
-#include <sstream>
 #include <utility>
 
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
-#include <keel/experiments/settings/encoding.h>
+#include <keel/experiments/settings/yaml_syntax.h>
 #include <keel/io/files.h>
 
 namespace keel {
@@ -42,8 +38,12 @@ class Builder : public YAML::EventHandler {
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     add(make(Kind::kEmpty, mark), anchor);
   }
-  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
+    const bool is_unquoted = tag == "?";
+    if (const std::string hint = invisible_character_hint(value); is_unquoted && !hint.empty()) {
+      refuse(mark.line + 1, hint);
+    }
     Setting setting = make(Kind::kText, mark);
     setting.text = value;
     add(std::move(setting), anchor);
@@ -160,36 +160,6 @@ class Builder : public YAML::EventHandler {
   size_t documents_ = 0;
 };
 
-// The first line on which a value opens a quote and does not close it, or 0.
-int line_of_open_quote(const std::string& text) {
-  std::istringstream lines(text);
-  std::string line;
-  for (int number = 1; std::getline(lines, line); ++number) {
-    for (size_t at = 0; (at = line.find_first_of("\"'#", at)) != std::string::npos; ++at) {
-      if (line[at] == '#') break;
-      if (at > 0 && std::string_view(" [{,").find(line[at - 1]) == std::string_view::npos) continue;
-      at = line.find(line[at], at + 1);
-      if (at == std::string::npos) return number;
-    }
-  }
-  return 0;
-}
-
-[[noreturn]] void explain(const YAML::Exception& error, const std::string& text,
-                          const std::string& file) {
-  const int lines =
-      static_cast<int>(std::ranges::count(text, '\n')) + (text.ends_with('\n') ? 0 : 1);
-  int line = std::min(error.mark.line + 1, lines);
-  std::string reason = concat("this is not valid YAML (", error.msg, ")");
-  if (const int quote = line_of_open_quote(text); quote > 0 && quote <= line) {
-    line = quote;
-    reason = "a quote opens here and is not closed";
-  } else if (dynamic_cast<const YAML::DeepRecursion*>(&error) != nullptr) {
-    reason = concat("nesting is deeper than the limit of ", kDeepestConfig);
-  }
-  throw InputError(Setting{.file = file, .line = line}.where() + reason);
-}
-
 void emit(YAML::Emitter& out, const Setting& setting, int depth) {
   if (setting.kind == Kind::kEmpty) {
     out << YAML::LowerNull << YAML::Null;
@@ -213,17 +183,8 @@ void emit(YAML::Emitter& out, const Setting& setting, int depth) {
 }  // namespace
 
 Setting parse_yaml(std::string_view text, const std::string& file) {
-  const std::string clean = clean_text(text, file);
-  // yaml-cpp lets an open quote run to the end of the file, but not over an end marker.
-  std::istringstream stream(clean + "\n...\n");
   Builder builder(file);
-  try {
-    YAML::Parser parser(stream);
-    while (parser.HandleNextDocument(builder)) {
-    }
-  } catch (const YAML::Exception& error) {
-    explain(error, clean, file);
-  }
+  parse_events(text, file, builder);
   return builder.take_root();
 }
 

@@ -11,7 +11,7 @@ inline constexpr size_t kDeepestConfig = 32;
 /// After aliases are expanded.
 inline constexpr size_t kMostConfigValues = 100000;
 
-/// Reads one document, in UTF-8 or UTF-16. Throws InputError with `file` and the line.
+/// Reads one document, in UTF-8, 16 or 32. Throws InputError with `file` and the line.
 Setting parse_yaml(std::string_view text, const std::string& file);
 /// The same for a file, which must hold a map.
 Setting read_yaml(const std::filesystem::path& file);

@@ -78,18 +78,41 @@ TEST(Yaml, AnchorsAndMergeKeysWork) {
   EXPECT_THAT(objection("unused: &base {name: trpo}"), HasSubstr("unknown key unused"));
 }
 
-TEST(Yaml, EncodingsAndLetterCaseMakeNoDifference) {
-  const std::string clean = "steps: 7\nflag: true\nalgo: {name: trpo}\n";
-  std::string little = "\xFF\xFE";
-  std::string big = "\xFE\xFF";
-  for (const char letter : clean) {
-    little += {letter, '\0'};
-    big += {'\0', letter};
+// ASCII as UTF-16 or UTF-32.
+std::string widened(const std::string& ascii, size_t width, bool big_endian) {
+  std::string bytes(ascii.size() * width, '\0');
+  for (size_t i = 0; i < ascii.size(); ++i)
+    bytes[i * width + (big_endian ? width - 1 : 0)] = ascii[i];
+  return bytes;
+}
+
+TEST(Yaml, EncodingsWhitespaceAndLetterCaseMakeNoDifference) {
+  const std::string expected =
+      to_yaml(Example("steps: 7\nflag: true\nalgo: {name: trpo}\n").resolved);
+  for (const std::string text :
+       {"steps: 7\r\nflag: True\r\nalgo: {name: TRPO} # note\r\n",
+        "steps: 7\rflag: true\nalgo:\r  name: trpo\r",
+        "steps: 7\t\n\t\nflag: true\n\t# note\nalgo: {\n\tname: trpo}\n\t"}) {
+    for (const std::string& bytes :
+         {text, "\xEF\xBB\xBF" + text, "\xFF\xFE" + widened(text, 2, false),
+          "\xFE\xFF" + widened(text, 2, true), widened(text, 2, false), widened(text, 4, false),
+          widened(text, 4, true)}) {
+      EXPECT_EQ(to_yaml(Example(bytes).resolved), expected) << text;
+    }
   }
-  for (const std::string& text :
-       {"\xEF\xBB\xBF" + clean, little, big,
-        std::string("steps: 7\r\nflag: True\r\nalgo: {name: TRPO} # é\r\n")}) {
-    EXPECT_EQ(to_yaml(Example(text).resolved), to_yaml(Example(clean).resolved));
+  EXPECT_EQ(objection(widened("algo:\n  name: 'trpo\nsteps: 5\n", 2, false)),
+            "a.yaml:2: a quote opens here and is not closed");
+  // In UTF-16, one of this letter's bytes is a CR.
+  EXPECT_EQ(parse_yaml("\xFF\xFE" + widened("a: ", 2, false) + "\x0D\x01", "").describe(),
+            "{a: č}");
+}
+
+TEST(Yaml, ANoBreakSpaceIsKeptInAValueAndNamedElsewhere) {
+  EXPECT_EQ(parse_yaml("{a: '\u00A0b\u00A0', c: d\u00A0e}", "").describe(),
+            "{a: \u00A0b\u00A0, c: d\u00A0e}");
+  for (const char* text : {"flag: on\nsteps:\u00A05\nalgo: {}\n", "algo:\n\u00A0\u00A0name: trpo\n",
+                           "\nsteps: 5\u00A0\n"}) {
+    EXPECT_THAT(objection(text), HasSubstr("a.yaml:2: a no-break space")) << text;
   }
 }
 
