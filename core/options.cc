@@ -97,6 +97,17 @@ std::string suggest_key(const std::string& key, const Setting& known) {
   return nested.empty() ? suggest(key, names) : concat("did you mean ", join(nested, " or "), '?');
 }
 
+// An option of the same kind and nearly the same name that the user did not give, or nothing.
+std::string misspelt_section(const Setting& setting, const Setting& given, const Setting& known) {
+  for (const Setting& option : known.children) {
+    if (option.kind == setting.kind && given.find(option.key) == nullptr &&
+        suggest(setting.key, {option.key}).starts_with("did you mean")) {
+      return option.key;
+    }
+  }
+  return "";
+}
+
 }  // namespace
 
 Setting OptionReader::read(const Setting& settings, const Declare& declare,
@@ -108,10 +119,16 @@ Setting OptionReader::run(const Declare& declare) {
   declare(*this);
   for (const Setting& setting : settings_.children) {
     if (std::ranges::count(resolved_.children, setting.key, &Setting::key) > 0) continue;
+    if (setting.reused && prefix_.empty()) {
+      if (const std::string meant = misspelt_section(setting, settings_, resolved_);
+          !meant.empty()) {
+        warn(setting.key, concat("it is used only for its anchor; did you mean ", meant, '?'));
+      }
+      continue;
+    }
     const std::string hint = parse_number(setting.key)
                                  ? "a comma separates entries, so write decimals with a point"
                                  : suggest_key(setting.key, resolved_);
-    if (setting.reused && prefix_.empty() && !hint.starts_with("did you mean")) continue;
     throw InputError(concat(setting.where(), "unknown key ", prefix_, setting.key, "; ", hint));
   }
   return std::move(resolved_);

@@ -2,6 +2,7 @@
 
 #include <yaml-cpp/emitter.h>
 #include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/mark.h>
 
 #include <algorithm>
 #include <map>
@@ -26,7 +27,7 @@ class Builder : public YAML::EventHandler {
   explicit Builder(std::string file) : file_(std::move(file)) {}
 
   Setting take_root() {
-    for (Setting& child : root_.children) child.reused = reused_.contains({child.key, child.line});
+    for (Setting& child : root_.children) child.reused = holds_anchor_in_use(child);
     return std::move(root_);
   }
 
@@ -77,6 +78,12 @@ class Builder : public YAML::EventHandler {
 
   [[noreturn]] void refuse(int line, const std::string& reason) const {
     throw InputError(Setting{.file = file_, .line = line}.where() + reason);
+  }
+
+  [[nodiscard]] bool holds_anchor_in_use(const Setting& setting) const {
+    return reused_.contains({setting.key, setting.line}) ||
+           std::ranges::any_of(setting.children,
+                               [this](const Setting& child) { return holds_anchor_in_use(child); });
   }
 
   void count(const Setting& setting, size_t depth) {

@@ -13,17 +13,21 @@ struct Example {
   double discount = 0.5;
   bool flag = false;
   std::string name = "vpg";
+  std::vector<std::string> warnings;
   Setting resolved;
 
   explicit Example(const std::string& text) {
-    resolved = OptionReader::read(parse_yaml(text, "a.yaml"), [this](OptionReader& reader) {
-      reader.add("steps", steps, "", at_least(1));
-      reader.add("flag", flag, "");
-      reader.section("algo", [this](OptionReader& algo) {
-        algo.add("name", name, "", {"vpg", "trpo"});
-        algo.add("discount", discount, "", between(0, 1));
-      });
-    });
+    resolved = OptionReader::read(
+        parse_yaml(text, "a.yaml"),
+        [this](OptionReader& reader) {
+          reader.add("steps", steps, "", at_least(1));
+          reader.add("flag", flag, "");
+          reader.section("algo", [this](OptionReader& algo) {
+            algo.add("name", name, "", {"vpg", "trpo"});
+            algo.add("discount", discount, "", between(0, 1));
+          });
+        },
+        nullptr, &warnings);
   }
 };
 
@@ -76,6 +80,17 @@ TEST(Yaml, AnchorsAndMergeKeysWork) {
   EXPECT_EQ(merged.name, "trpo");
   EXPECT_EQ(merged.discount, 0.9);
   EXPECT_THAT(objection("unused: &base {name: trpo}"), HasSubstr("unknown key unused"));
+}
+
+TEST(Yaml, AKeyThatHoldsAnAnchorInUseMayHaveAnyName) {
+  for (const char* text : {"stems: &a {name: trpo}\nalgo: *a\n",
+                           "flags:\n  one: &a {name: trpo}\n  two: &b 2\nalgo: *a\n"}) {
+    const Example example(text);
+    EXPECT_EQ(example.name, "trpo");
+    EXPECT_THAT(example.warnings, testing::IsEmpty());
+  }
+  EXPECT_THAT(Example("alga: {discount: &a 1}\nsteps: *a\n").warnings,
+              ElementsAre(HasSubstr("did you mean algo?")));
 }
 
 // ASCII as UTF-16 or UTF-32.
