@@ -22,6 +22,16 @@ std::string rule_for(const std::string& noun, const Range& range) {
                   : concat(noun, " of at least ", range.low);
 }
 
+// A type's own limit is left out of a rule until a value passes it.
+Range within(Range range, const Setting* given, double limit) {
+  if (given == nullptr) return range;
+  for (const Setting& item : given->children) range = within(range, &item, limit);
+  const double value = parse_number(given->text).value_or(0);
+  if (std::isfinite(value) && value > limit) range.high = std::min(range.high, limit);
+  if (std::isfinite(value) && value < -limit) range.low = std::max(range.low, -limit);
+  return range;
+}
+
 // Returns a parser of one number within `range`.
 template <typename Number>
 auto number_in(Range range) {
@@ -175,15 +185,13 @@ void OptionReader::add(Name name, bool& value, Name help) {
 }
 
 void OptionReader::add(Name name, int& value, Name help, Range range) {
-  const Setting* const setting = given(name);
-  constexpr int kLargest = std::numeric_limits<int>::max();
-  if (setting != nullptr && parse_number(setting->text) > kLargest) {
-    range.high = std::min<double>(range.high, kLargest);
-  }
+  range = within(range, given(name), std::numeric_limits<int>::max());
   take(name, value, help, rule_for("a whole number", range), number_in<int>(range));
 }
 
 void OptionReader::add(Name name, int64_t& value, Name help, Range range) {
+  const Setting* const setting = given(name);
+  if (setting != nullptr && !parse_integer(setting->text)) range = within(range, setting, 9e15);
   take(name, value, help, rule_for("a whole number", range), number_in<int64_t>(range));
 }
 
@@ -201,6 +209,7 @@ void OptionReader::add(Name name, std::optional<double>& value, Name help, Range
 }
 
 void OptionReader::add(Name name, std::vector<int>& values, Name help, Range range) {
+  range = within(range, given(name), std::numeric_limits<int>::max());
   take(name, values, help, rule_for("a list of whole numbers", range),
        list_of<int>(number_in<int>(range)));
 }

@@ -14,7 +14,7 @@ struct CgOptions {
 
   void declare(OptionReader& reader) {
     reader.add("cg_iterations", iterations, "Most conjugate gradient iterations", at_least(1));
-    reader.add("cg_damping", damping, "Added to the Fisher matrix's diagonal", at_least(0));
+    reader.add("cg_damping", damping, "Added to the Fisher matrix's diagonal", between(0, 1e38));
     reader.add("cg_tolerance", tolerance, "Relative residual at which CG stops", between(0, 1));
   }
 };
