@@ -8,11 +8,28 @@
 #include <keel/core/failure.h>
 #include <keel/core/text.h>
 #include <keel/experiments/cli/arguments.h>
+#include <keel/experiments/settings/difference.h>
+#include <keel/experiments/settings/yaml.h>
 
 namespace keel {
 namespace {
 
 using Command = ExitStatus (*)(const Arguments&);
+
+void warn_of_repeats(const Arguments& arguments) {
+  std::vector<std::string> overrides = arguments.overrides;
+  if (!arguments.device.empty()) overrides.push_back("device=" + arguments.device);
+  Setting earlier;
+  for (const std::string& word : overrides) {
+    const Setting next = parse_overrides({word});
+    if (const auto repeat =
+            find_difference(next, earlier, [](const std::string&) { return true; })) {
+      std::cerr << concat("warning: ", repeat->key, " is given twice; ", repeat->first,
+                          " replaces ", repeat->second, '\n');
+    }
+    earlier.merge(next);
+  }
+}
 
 // Declares the commands and their flags, and records which one the user chose.
 class Parser {
@@ -45,6 +62,7 @@ class Parser {
     if (const std::string first = arguments_.ranks.broadcast(command); first != command) {
       throw InputError(concat("this rank runs ", command, ", but rank 0 runs ", first));
     }
+    if (arguments_.ranks.rank() == 0) warn_of_repeats(arguments_);
     return chosen_(arguments_);
   }
 

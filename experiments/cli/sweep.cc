@@ -5,6 +5,7 @@
 #include <keel/core/statistics.h>
 #include <keel/core/text.h>
 #include <keel/experiments/cli/support.h>
+#include <keel/experiments/settings/difference.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/stored_policy.h>
 #include <keel/experiments/stored_run.h>
@@ -62,8 +63,26 @@ std::vector<std::string> command_for(const Job& job, const Config& config, int t
     command.insert(command.end(), arguments.words.begin(), arguments.words.end());
     command.insert(command.end(), arguments.overrides.begin(), arguments.overrides.end());
   }
+  std::erase_if(command, [](const std::string& word) { return word.starts_with("threads="); });
   command.insert(command.end(), {concat("seed=", job.seed), concat("threads=", threads)});
   return command;
+}
+
+// `plot` takes a folder's seeds together, and so will a reader.
+void warn_of_other_runs(const std::vector<Job>& jobs, const Config& config,
+                        const fs::path& folder) {
+  const auto matters = [](const std::string& key) {
+    return key == "total_steps" ||
+           (key != "seed" && key != "env.model" && !is_within(key, kResumableKeys));
+  };
+  for (const fs::path& run : fs::directory_iterator(folder)) {
+    if (!holds_run(run) || std::ranges::count(jobs, run, &Job::run) > 0) continue;
+    if (const auto change = find_difference(config.resolved(), run_settings(run), matters)) {
+      std::cerr << concat("warning: ", folder.string(),
+                          " now mixes settings: ", change->describe(run.string()), '\n');
+      return;
+    }
+  }
 }
 
 // Returns false if a signal cut it short. Destroying a job asks its process to save and stop.
@@ -130,6 +149,7 @@ ExitStatus sweep_command(const Arguments& arguments) {
   fs::create_directories(arguments.out, error);
   if (error) throw InputError(concat("cannot make ", arguments.out, ": ", error.message()));
 
+  warn_of_other_runs(jobs, config, arguments.out);
   catch_stop_signals();
   if (run_all(jobs, at_once)) return report(jobs, arguments.registry);
   for (const Job& job : jobs) {

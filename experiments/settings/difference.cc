@@ -15,7 +15,7 @@ std::optional<Difference> find_difference(const Setting& first, const Setting& s
   for (const Setting& ours : first.children) {
     const Setting* const theirs = second.find(ours.key);
     if (theirs == nullptr) continue;
-    if (ours.kind == Setting::Kind::kMap) {
+    if (ours.kind == Setting::Kind::kMap && theirs->kind == ours.kind) {
       const auto path = [&](const std::string& key) { return concat(ours.key, '.', key); };
       auto inner =
           find_difference(ours, *theirs, [&](const auto& key) { return matters(path(key)); });

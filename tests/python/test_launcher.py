@@ -108,6 +108,15 @@ def test_an_existing_run_or_folder_is_never_overwritten(hopper):
     assert "not an empty folder" in keel(*PENDULUM, "--out", hopper.parent, status=2).stderr
 
 
+def test_a_key_given_twice_gets_a_warning_and_the_last_wins():
+    twice = ["algo={max_kl: 0.5}", "total_steps=1", "algo.max_kl=0.25"]
+    assert (
+        "algo.max_kl is given twice; 0.25 replaces 0.5"
+        in keel(*PENDULUM, *twice, "--out", "run").stderr
+    )
+    assert "max_kl: 0.25" in Path("run/config.yaml").read_text()
+
+
 def test_no_episode_means_an_empty_cell():
     keel(*PENDULUM, *SMALL, "total_steps=512", "--out", "run")
     assert [row["return_mean"] == "" for row in rows("run")] == [True, False]

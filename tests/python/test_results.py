@@ -74,6 +74,14 @@ def test_a_sweep_picks_up_where_it_stopped():
     assert {"trpo (4 seeds)", "Hopper-v5", "Tensor memory"} <= set(texts)
 
 
+def test_a_sweep_folder_that_mixes_settings_is_named():
+    sweep = ["sweep", "trpo", "CartPole-v1", "total_steps=1", "--out", "sweep", "--seeds"]
+    keel(*sweep, "1")
+    assert "mixes" not in keel(*sweep, "2").stderr
+    said = keel(*sweep, "3", "algo.max_kl=0.5").stderr
+    assert "sweep now mixes settings: algo.max_kl is 0.5, but sweep/seed-" in said
+
+
 def test_the_children_of_a_killed_sweep_save_and_stop():
     settings = [*SMALL, "total_steps=1e9", "checkpoint.every=0", "--seeds", "1,2", "--jobs", "2"]
     process = start(KEEL, "sweep", "trpo", "Hopper-v5", *settings, "--out", "sweep")

@@ -135,7 +135,7 @@ def test_a_process_writes_only_to_the_folder_that_it_locked(removed):
 
 def test_a_closed_pipe_saves_and_stops():
     process = start(KEEL, *TRAIN, "checkpoint.every=0", "total_steps=1e9", "--out", "run")
-    assert "Hopper" in process.stderr.readline()
+    assert any(line.startswith("trpo on Hopper") for line in process.stderr)
     process.stderr.close()
     assert process.wait(timeout=120) == 130
     assert int(checkpoints("run")[-1].stem[6:]) == len(rows("run"))
