@@ -125,6 +125,7 @@ std::string suggest(std::string_view word, const std::vector<std::string>& names
 
 std::string shell_quote(std::string_view word) {
   constexpr std::string_view kSafe = "abcdefghijklmnopqrstuvwxyz0123456789_-./=:+";
+  if (word.starts_with('-')) return shell_quote(concat("./", word));
   if (!word.empty() && lowercase(word).find_first_not_of(kSafe) == std::string::npos) {
     return std::string(word);
   }

@@ -30,7 +30,7 @@ std::string replace_all(std::string_view text, std::string_view old, std::string
 std::string join(const std::vector<std::string>& words, std::string_view separator = ", ");
 /// "did you mean X?" if one of `names` is close to `word`, and otherwise a list of them.
 std::string suggest(std::string_view word, const std::vector<std::string>& names);
-/// One word for a POSIX shell.
+/// A path as one word for a POSIX shell, which no command will take for a flag.
 std::string shell_quote(std::string_view word);
 
 template <typename... Parts>

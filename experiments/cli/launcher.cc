@@ -46,14 +46,17 @@ class Parser {
     if (argc > 1 && argv[1][0] != '-' && std::ranges::count(names_, argv[1]) == 0) {
       throw InputError(concat("unknown command ", argv[1], "; ", suggest(argv[1], names_)));
     }
+    // Whatever follows "--" is no flag. CLI11 would hand it back to the top level.
+    char** const separator = std::find(argv + 1, argv + argc, std::string_view("--"));
     try {
-      app_.parse(argc, argv);
+      app_.parse(static_cast<int>(separator - argv), argv);
     } catch (const CLI::Success& help) {
       app_.exit(help);
       return kDone;
     } catch (const CLI::ParseError& error) {
       throw InputError(concat(error.what(), "; --help shows the usage"));
     }
+    for (char** word = separator + 1; word < argv + argc; ++word) sort_word(*word, false);
     if (chosen_ == nullptr) throw InputError(concat("name a command: ", join(names_)));
     if (arguments_.ranks.size() > 1 && chosen_ != train_command && chosen_ != resume_command) {
       throw InputError("only train and resume run as several ranks; run this without mpirun");
@@ -76,16 +79,15 @@ class Parser {
     // Taken as extras, because CLI11 would split a value such as [64,64] into two.
     app.allow_extras()->callback([this, &app, command] {
       chosen_ = command;
-      for (const std::string& word : app.remaining()) sort_word(word);
+      for (const std::string& word : app.remaining()) sort_word(word, true);
     });
     return app;
   }
 
-  void sort_word(const std::string& word) {
-    if (word == "--") return;
+  void sort_word(const std::string& word, bool may_be_flag) {
     std::error_code ignored;
     if (std::filesystem::exists(word, ignored)) return arguments_.words.push_back(word);
-    if (word.starts_with('-')) {
+    if (may_be_flag && word.starts_with('-')) {
       throw InputError(concat("unknown flag ", word,
                               "; options are written key=value, and --help "
                               "lists the flags"));

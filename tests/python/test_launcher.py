@@ -117,6 +117,14 @@ def test_a_key_given_twice_gets_a_warning_and_the_last_wins():
     assert "max_kl: 0.25" in Path("run/config.yaml").read_text()
 
 
+def test_a_run_may_be_named_like_a_flag():
+    keel(*PENDULUM, *SMALL, "total_steps=256", "--out=-name")
+    assert "keel resume ./-name" in keel(*PENDULUM, "--out=-name", status=2).stderr
+    keel("resume", "--", "-name", "total_steps=512")
+    assert len(rows("-name")) == 2
+    assert "there is no -other" in keel("eval", "--json", "--", "-other", status=2).stderr
+
+
 def test_no_episode_means_an_empty_cell():
     keel(*PENDULUM, *SMALL, "total_steps=512", "--out", "run")
     assert [row["return_mean"] == "" for row in rows("run")] == [True, False]
