@@ -34,10 +34,10 @@ install_group() {
   local -a action=(env create)
   if [[ $name == base ]]; then
     rm -rf "$prefix" # half-made, or made from other pins
-  elif [[ $tool == */conda ]]; then
-    action=(env update)
-  else
+  elif [[ $tool == */micromamba ]]; then
     action=(install)
+  else
+    action=(env update) # mamba 1 and conda install only from lists, not from environment files
   fi
   if ! CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true CONDA_OVERRIDE_CUDA=${CONDA_OVERRIDE_CUDA:-13.0} \
     PYTHONNOUSERSITE=1 "$tool" "${action[@]}" --prefix "$prefix" --file "$file" >"$log" 2>&1; then
