@@ -9,10 +9,16 @@ installer() {
     type -P "$name" && return
   done
   local url=https://github.com/mamba-org/micromamba-releases/releases/download/2.3.2-0/micromamba-linux-64
+  local sha256=ffc3cb8d52d4d6b354bdbb979c407719c485392b74e462cbd50811aa88e58f85
   echo "Fetching micromamba from $url" >&2
   mkdir -p "$deps/bin"
   if curl -fsSL --connect-timeout 20 -o "$fetched.part" "$url" ||
     wget -q --timeout=20 --tries=1 -O "$fetched.part" "$url"; then
+    if ! sha256sum --check --status <<<"$sha256  $fetched.part"; then
+      rm -f "$fetched.part"
+      echo "run: the download of micromamba does not have the SHA-256 $sha256; it was not run" >&2
+      return 1
+    fi
     chmod +x "$fetched.part" && mv "$fetched.part" "$fetched" && echo "$fetched" && return
   fi
   rm -f "$fetched.part"
