@@ -28,6 +28,24 @@ installer() {
   return 1
 }
 
+# cuda_version PREFIX: prints the CUDA that this machine's driver can run. What PREFIX already holds
+# stays if it can run here too, so that hosts which share a checkout do not undo each other's choice.
+cuda_version() {
+  local driver
+  driver=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null | head -n 1) || true
+  [[ $driver =~ ^[0-9]+ ]] && driver=${BASH_REMATCH[0]} || driver=
+  if [[ $driver ]] && ((driver < 525)); then
+    echo "run: --cuda needs NVIDIA's driver 525 or later, and this machine has $driver" >&2
+    return 1
+  elif [[ $driver ]] && ((driver < 580)) || [[ -f $1/.keel-base && $(<"$1/.keel-base") == *cuda129* ]]; then
+    echo 12.9
+  else
+    [[ $driver || -f $1/.keel-base ]] ||
+      echo "run: found no NVIDIA driver; installing CUDA 13, which needs driver 580 or later" >&2
+    echo 13.0
+  fi
+}
+
 # install_group PREFIX NAME SPEC: makes PREFIX hold the packages of SPEC, an environment file's text.
 install_group() {
   local prefix=$1 name=$2 spec=$3 tool
@@ -45,8 +63,8 @@ install_group() {
   else
     action=(env update) # mamba 1 and conda install only from lists, not from environment files
   fi
-  if ! CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true CONDA_OVERRIDE_CUDA=${CONDA_OVERRIDE_CUDA:-13.0} \
-    PYTHONNOUSERSITE=1 "$tool" "${action[@]}" --prefix "$prefix" --file "$file" >"$log" 2>&1; then
+  if ! CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true PYTHONNOUSERSITE=1 \
+    "$tool" "${action[@]}" --prefix "$prefix" --file "$file" >"$log" 2>&1; then
     tail -n 20 "$log" >&2
     echo "run: $tool could not install the $name dependencies; $log has its output" >&2
     exit 1

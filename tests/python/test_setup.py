@@ -48,3 +48,19 @@ def test_a_download_with_another_checksum_is_not_run():
     assert "does not have the SHA-256" in said
     assert not Path("ran").exists()
     assert not list(Path(".deps/bin").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("driver", "build"),
+    [("echo 580.1; echo 580.1", "cuda130"), ("echo 550.54.15", "cuda129"), ("exit 9", "cuda130")],
+)
+def test_the_cuda_build_suits_the_driver(driver, build):
+    said = install("--cuda", "install", micromamba=INSTALLER, nvidia_smi=driver)
+    assert f"libtorch=2.10.0={build}_mkl" in Path("specs").read_text()
+    assert ("needs driver 580" in said) == (driver == "exit 9")
+
+
+def test_too_old_a_driver_is_named_before_anything_is_installed():
+    said = install("--cuda", "install", status=1, micromamba=INSTALLER, nvidia_smi="echo 470.2")
+    assert "driver 525 or later" in said
+    assert not Path("calls").exists()
