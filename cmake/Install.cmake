@@ -6,7 +6,7 @@ set(public_headers
     core/options.h core/random.h core/setting.h core/spaces.h core/state.h core/thread_pool.h
     tensors/context.h
     envs/checker.h envs/environment.h
-    memory/gtest.h memory/guard.h memory/leak_finder.h memory/probe.h
+    memory/gtest.h memory/guard.h memory/heap_trend.h memory/leak_finder.h memory/probe.h
     nn/distribution.h nn/mlp.h
     optimizers/adam.h optimizers/conjugate_gradients.h optimizers/hessian_vector_product.h
     optimizers/minibatches.h optimizers/schedule.h optimizers/trust_region.h
