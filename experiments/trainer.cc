@@ -104,7 +104,10 @@ Metrics Trainer::run_epoch() {
   metrics.merge({{"sample_seconds", sample_seconds},
                  {"update_seconds", update_seconds},
                  {"eval_seconds", stopwatch.lap()}});
-  return metrics.merge(guard_.end_epoch(epoch_, refusal_.empty()));
+  for (const auto& [name, bytes] : guard_.end_epoch(epoch_, refusal_.empty())) {
+    set_unless_taken(metrics, name, bytes);
+  }
+  return metrics;
 }
 
 Metrics Trainer::update() {

@@ -54,6 +54,7 @@ class Trainer {
   [[nodiscard]] at::Device device() const;
   [[nodiscard]] int threads() const;
   [[nodiscard]] const MemoryGuard& guard() const { return guard_; }
+  [[nodiscard]] MemoryGuard& guard() { return guard_; }
 
  private:
   friend LeakReport memcheck(const Config& config, const LeakOptions& options);

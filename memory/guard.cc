@@ -1,15 +1,22 @@
 #include <keel/memory/guard.h>
 
+#include <cmath>
 #include <iostream>
+#include <utility>
 
 #include <keel/core/errors.h>
 #include <keel/core/machine.h>
 #include <keel/core/text.h>
+#include <keel/memory/heap.h>
 
 namespace keel {
 namespace {
 
 using Check = MemoryOptions::Check;
+
+constexpr const char* kHeapUnreadable =
+    "glibc's totals do not follow this program's allocations, as under a sanitizer or another "
+    "allocator";
 
 std::string with_sign(int64_t value) { return (value < 0 ? "" : "+") + with_commas(value); }
 
@@ -21,44 +28,112 @@ std::string describe_change(int64_t epoch, c10::Device device, const MemoryReadi
                 device.str(), ": ", with_commas(before.allocated_bytes), " -> ",
                 with_commas(after.allocated_bytes), " bytes (", with_sign(bytes), ", ",
                 requested != bytes ? concat(with_sign(requested), " requested, ") : "",
-                with_sign(after.blocks - before.blocks), " blocks); `keel memcheck` shows where");
+                with_sign(after.blocks - before.blocks), " blocks)");
+}
+
+std::string describe_growth(const detail::HeapTrend::Growth& growth) {
+  return concat("grew by ", format_bytes(growth.bytes_per_epoch), " an epoch since epoch ",
+                growth.since_epoch);
+}
+
+void give_up(Check& check, const std::string& reason) {
+  if (check == Check::kAssert) throw InputError(reason);
+  if (std::exchange(check, Check::kOff) == Check::kWarn) std::cerr << "warning: " + reason + '\n';
 }
 
 }  // namespace
 
 MemoryGuard::MemoryGuard(c10::Device device, const MemoryOptions& options)
-    : probe_(device), options_(options) {
-  if (options.check == Check::kOff || probe_.responds()) return;
-  const std::string reason = concat(
-      "the memory guard cannot vouch for this run: a trial tensor did not move all of the counters "
-      "on ",
-      probe_.device().str(),
-      ". Use PyTorch's own caching allocator (no backend:cudaMallocAsync in "
-      "PYTORCH_CUDA_ALLOC_CONF "
-      "or PYTORCH_ALLOC_CONF, and no PYTORCH_NO_CUDA_MEMORY_CACHING), or set memory.check=off");
-  if (options.check == Check::kAssert) throw InputError(reason);
-  std::cerr << "warning: " << reason << '\n';
-  options_.check = Check::kOff;
+    : options_(options), counters_{{MemoryProbe(device)}}, heap_readable_(heap_responds()) {
+  if (!device.is_cpu()) counters_.push_back({MemoryProbe(c10::kCPU)});
+  for (const Counter& counter : counters_) {
+    if (options_.check == Check::kOff || counter.probe.responds()) continue;
+    give_up(options_.check,
+            concat("the memory guard cannot vouch for this run: a trial tensor did not move all of "
+                   "the counters on ",
+                   counter.probe.device().str(),
+                   ". Use PyTorch's own caching allocator (no backend:cudaMallocAsync in "
+                   "PYTORCH_CUDA_ALLOC_CONF or PYTORCH_ALLOC_CONF, and no "
+                   "PYTORCH_NO_CUDA_MEMORY_CACHING), or set memory.check=off"));
+  }
+  if (!heap_readable_) {
+    give_up(options_.heap, concat("the heap cannot be checked: ", kHeapUnreadable,
+                                  "; memory.heap=off does without the check"));
+  }
 }
 
 Metrics MemoryGuard::end_epoch(int64_t epoch, bool updated) {
-  const MemoryReading reading = probe_.read();
-  if (warm_up_left_ > 0) {
-    warm_up_left_ -= updated ? 1 : 0;
-    baseline_ = reported_ = reading;
-  } else if (options_.check != Check::kOff) {
-    ++compared_;
-    changed_ |= reading != baseline_;
-    if (reading != baseline_ && reading != reported_) {
-      const std::string message = describe_change(epoch, probe_.device(), baseline_, reading);
-      if (options_.check == Check::kAssert) throw MemoryError(message);
-      std::cerr << "warning: " << message << '\n';
-      reported_ = reading;
-    }
+  const bool warming_up = warm_up_left_ > 0;
+  if (warming_up && updated) --warm_up_left_;
+  check_tensors(epoch, warming_up);
+  if (heap_readable_) check_heap(epoch, warming_up);
+  return {{"memory_allocated", counters_.front().latest.allocated_bytes},
+          {"memory_peak", counters_.front().probe.take_peak()},
+          {"rss", resident_bytes()},
+          {"heap", heap_readable_ ? static_cast<double>(heap_) : kMissing}};
+}
+
+void MemoryGuard::check_tensors(int64_t epoch, bool warming_up) {
+  const bool comparing = !warming_up && options_.check != Check::kOff;
+  compared_ += comparing ? 1 : 0;
+  for (Counter& counter : counters_) {
+    const MemoryReading previous = std::exchange(counter.latest, counter.probe.read());
+    if (warming_up) counter.baseline = counter.latest;
+    if (!comparing || counter.latest == counter.baseline) continue;
+    changed_in_ = changed_in_.value_or(epoch);
+    const bool fatal = options_.check == Check::kAssert;
+    if (!fatal && counter.latest == previous) continue;
+    raise({describe_change(epoch, counter.probe.device(), counter.baseline, counter.latest), fatal,
+           epoch});
   }
-  return {{"memory_allocated", reading.allocated_bytes},
-          {"memory_peak", probe_.take_peak()},
-          {"rss", resident_bytes()}};
+}
+
+void MemoryGuard::check_heap(int64_t epoch, bool warming_up) {
+  heap_ = heap_bytes();
+  if (warm_up_left_ > 0) return;
+  if (warming_up) heap_baseline_ = heap_;
+  if (options_.heap == Check::kOff || heap_growth_) return;
+  heap_growth_ = trend_.add(epoch, heap_);
+  if (!heap_growth_) return;
+  raise({concat("the heap ", describe_growth(*heap_growth_), ", to ",
+                format_bytes(static_cast<double>(heap_)), " in epoch ", epoch),
+         options_.heap == Check::kAssert, heap_growth_->steep_epoch,
+         heap_growth_->bytes_per_epoch});
+}
+
+void MemoryGuard::raise(const MemoryAlarm& alarm) const {
+  if (handler_) return handler_(alarm);
+  const std::string message = alarm.message + "; `keel memcheck` shows where";
+  if (alarm.fatal) throw MemoryError(message);
+  std::cerr << "warning: " + message + '\n';
+}
+
+std::string MemoryGuard::tensor_summary() const {
+  std::vector<std::string> amounts;
+  for (const Counter& counter : counters_) {
+    amounts.push_back(concat(with_commas(counter.latest.allocated_bytes),
+                             amounts.empty() ? " tensor bytes on " : " on ",
+                             counter.probe.device().str()));
+  }
+  const std::string held = join(amounts, " and ");
+  if (options_.check == Check::kOff) return held + ", not checked";
+  if (changed_in_) return concat(held, ", changed since epoch ", *changed_in_);
+  if (compared_ == 0) return held + ", not checked: no epoch followed the warm-up";
+  return concat(held, ", unchanged in the ", counted(compared_, "epoch"), " after warm-up");
+}
+
+std::string MemoryGuard::heap_summary() const {
+  if (!heap_readable_) return concat("not checked: ", kHeapUnreadable);
+  std::string held = format_bytes(static_cast<double>(heap_));
+  if (heap_baseline_) {
+    const auto growth = static_cast<double>(heap_ - *heap_baseline_);
+    held += concat(", ", growth < 0 ? '-' : '+', format_bytes(std::abs(growth)), " since warm-up");
+  }
+  if (options_.heap == Check::kOff) return held + "; not checked";
+  if (heap_growth_) return concat(held, "; it ", describe_growth(*heap_growth_));
+  const std::optional<double> slowest = trend_.sensitivity();
+  if (!slowest) return held + "; not checked: a trend needs 10 epochs after the warm-up";
+  return concat(held, "; no steady growth of ", format_bytes(*slowest), " an epoch or more");
 }
 
 }  // namespace keel

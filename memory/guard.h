@@ -1,47 +1,104 @@
 #pragma once
 
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
 #include <keel/core/metrics.h>
 #include <keel/core/options.h>
+#include <keel/memory/heap_trend.h>
 #include <keel/memory/probe.h>
 
 namespace keel {
 
 struct MemoryOptions {
   enum class Check : uint8_t { kAssert, kWarn, kOff };
-  Check check = Check::kAssert;
+  Check check = Check::kAssert;  ///< For tensors.
+  Check heap = Check::kWarn;
 
   void declare(OptionReader& reader) {
-    reader.add("check", check, "What to do if tensor memory changes between epochs",
-               {"assert", "warn", "off"});
+    const std::vector<std::string> checks = {"assert", "warn", "off"};
+    reader.add("check", check, "What to do if tensor memory changes between epochs", checks);
+    reader.add("heap", heap, "What to do if the heap keeps growing", checks);
   }
 };
 
-/// Checks that a device's tensor memory is exactly the same at the end of every epoch. The counters
-/// cover the whole process, so any tensor that is kept between epochs counts as growth.
+/// Growth that a MemoryGuard has found.
+struct MemoryAlarm {
+  std::string message;  ///< What grew, where, and by how much.
+  bool fatal = false;   ///< Whether that check is set to `assert`.
+  int64_t epoch = 0;    ///< An epoch in which it grew.
+  /// The heap's growth in bytes an epoch, or 0 if the alarm is about tensors.
+  double heap_rate = 0;
+};
+
+/// Finds leaks in a training loop, by two checks that begin after the warm-up:
+///
+/// - Tensors, on the device and on the CPU, must be exactly the same at the end of every epoch.
+/// - The heap, which holds autograd graphs and containers, must not keep growing. That is a trend,
+///   which takes 10 epochs or more to show.
+///
+/// Both cover the whole process, so whatever other code keeps between epochs counts as growth.
+///
+///     keel::MemoryGuard guard(device);
+///     for (int epoch = 1; epoch <= 100; ++epoch) {
+///       train_one_epoch();
+///       guard.end_epoch(epoch);
+///     }
 class MemoryGuard {
  public:
-  /// The reading at the end of this many epochs is the baseline, for good.
+  using AlarmHandler = std::function<void(const MemoryAlarm&)>;
+
+  /// The readings at the end of this many epochs are the baseline.
   static constexpr int kWarmUpEpochs = 2;
 
-  /// Throws InputError if it is to assert, but the device's counters do not respond.
+  /// A check whose counters ignore a trial allocation cannot be made. That throws InputError if the
+  /// check is set to `assert`, and otherwise gives a warning.
   explicit MemoryGuard(c10::Device device, const MemoryOptions& options = {});
 
-  /// Call it when an epoch's temporaries are gone. Throws MemoryError on any change from the
-  /// baseline. An epoch that skipped its update does not count as warm-up, since what the update
-  /// allocates lazily is still to come. Returns `memory_allocated`, `memory_peak` and `rss`.
+  /// Call it when an epoch's temporaries are gone. Growth throws MemoryError under `assert`, and
+  /// goes to standard error under `warn`. An epoch that skipped its update does not count as
+  /// warm-up, since what the update allocates lazily is still to come. Returns `memory_allocated`,
+  /// `memory_peak`, `rss` and `heap`, in bytes.
   Metrics end_epoch(int64_t epoch, bool updated = true);
 
-  /// The epochs compared with the baseline, or 0 if any differed or the guard cannot vouch.
-  [[nodiscard]] int64_t constant_epochs() const { return changed_ ? 0 : compared_; }
+  /// From now on, alarms go to `handler` instead of being thrown or printed. An empty one undoes
+  /// that.
+  void on_alarm(AlarmHandler handler) { handler_ = std::move(handler); }
+
+  /// The epochs whose tensors were compared with the baseline, or 0 if any differed.
+  [[nodiscard]] int64_t constant_epochs() const { return changed_in_ ? 0 : compared_; }
+  /// Whether the heap has been read for long enough to judge, and has shown no steady growth.
+  [[nodiscard]] bool heap_is_flat() const { return trend_.sensitivity() && !heap_growth_; }
+  /// A line each on what was checked, and what was found.
+  [[nodiscard]] std::string tensor_summary() const;
+  [[nodiscard]] std::string heap_summary() const;
 
  private:
-  MemoryProbe probe_;
+  struct Counter {
+    MemoryProbe probe;
+    MemoryReading baseline{};
+    MemoryReading latest{};
+  };
+
+  void check_tensors(int64_t epoch, bool warming_up);
+  void check_heap(int64_t epoch, bool warming_up);
+  void raise(const MemoryAlarm& alarm) const;
+
   MemoryOptions options_;
+  AlarmHandler handler_;
   int warm_up_left_ = kWarmUpEpochs;
-  MemoryReading baseline_;
-  MemoryReading reported_;
+
+  std::vector<Counter> counters_;  // The device's, and then the CPU's if that is another.
   int64_t compared_ = 0;
-  bool changed_ = false;
+  std::optional<int64_t> changed_in_;
+
+  bool heap_readable_;
+  std::optional<int64_t> heap_baseline_;
+  int64_t heap_ = 0;
+  detail::HeapTrend trend_;
+  std::optional<detail::HeapTrend::Growth> heap_growth_;
 };
 
 }  // namespace keel

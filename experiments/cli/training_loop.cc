@@ -39,7 +39,6 @@ class Recorder {
     static_cast<void>(folder_.path());  // It throws if the folder is gone.
     csv_.append(metrics);
     events_.append(trainer_.steps(), metrics);
-    memory_ = metrics["memory_allocated"];
     if (!trainer_.refusal().empty()) {
       progress_.note(concat("warning: the update of epoch ", trainer_.epoch(),
                             " was refused: ", trainer_.refusal()));
@@ -77,11 +76,8 @@ class Recorder {
     }
     for (const std::string& sentence : incidents_.summary())
       progress_.note("  warning " + sentence);
-    const int64_t constant = trainer_.guard().constant_epochs();
-    progress_.note(concat(
-        "  memory  ", with_commas(std::llround(memory_)), " bytes on ", trainer_.device().str(),
-        constant > 0 ? concat(", unchanged in the ", counted(constant, "epoch"), " after warm-up")
-                     : ", not shown to be constant"));
+    progress_.note("  memory  " + trainer_.guard().tensor_summary());
+    progress_.note("  heap    " + trainer_.guard().heap_summary());
     progress_.note(concat("  run     ", folder_.name()));
   }
 
@@ -94,7 +90,6 @@ class Recorder {
   EventLog events_;
   Progress progress_;
   Stopwatch stopwatch_;
-  double memory_ = 0;
   double seconds_ = 0;
   int64_t untimed_steps_ = 0;
 };

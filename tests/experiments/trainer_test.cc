@@ -194,7 +194,7 @@ TEST(Trainer, AnAlgorithmsMetricReplacesNoneOfKeelsAndIsNotLost) {
     return Trainer(Config::preset("reporter", "CartPole-v1", {}, registry)).run_epoch();
   };
   // Programs written against release 0.1 may already use the names that came later.
-  const std::vector<std::string> yielding = {"mine", "eval_divergences"};
+  const std::vector<std::string> yielding = {"mine", "eval_divergences", "heap"};
   Metrics all = report("mine");
   for (const auto& [name, value] : all.merge({{"seconds", 0}})) {
     if (std::ranges::count(yielding, name) > 0) {

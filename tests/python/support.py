@@ -51,8 +51,8 @@ def rows(folder):
 
 
 def stable_rows(folder):
-    """progress.csv without timings, peaks and resident memory."""
-    noisy = ("seconds", "memory_peak", "rss")
+    """progress.csv without timings, peaks, resident memory and the heap."""
+    noisy = ("seconds", "memory_peak", "rss", "heap")
     return [{k: v for k, v in row.items() if not k.endswith(noisy)} for row in rows(folder)]
 
 
