@@ -119,6 +119,7 @@ ExitStatus plot_command(const Arguments& arguments) {
   Figure figure;
   bool has_values = false;
   Figure::Panel memory{"Tensor memory", "Epoch", "KiB allocated", {}, true};
+  Figure::Panel heap{"Heap", "Epoch", "MiB in use", {}, true};
   for (const Group& group : groups) {
     auto panel = std::ranges::find(figure.panels, group.task, &Figure::Panel::title);
     if (panel == figure.panels.end()) {
@@ -133,10 +134,18 @@ ExitStatus plot_command(const Arguments& arguments) {
     }
     memory.curves.push_back(
         summarize(group, figure.legend.size(), "epoch", "memory_allocated", 1024));
+    // A run from before the column existed has none.
+    Group with_heap = group;
+    std::erase_if(with_heap.runs,
+                  [](const Table& run) { return run.find("heap") == run.columns.size(); });
+    const Figure::Curve bytes =
+        summarize(with_heap, figure.legend.size(), "epoch", "heap", 1 << 20);
+    if (!bytes.points.empty()) heap.curves.push_back(bytes);
     figure.legend.push_back(legend_for(group, groups));
   }
   if (!has_values) throw InputError(concat("no run has a value of ", metric, " to plot"));
   figure.panels.push_back(memory);
+  if (!heap.curves.empty()) figure.panels.push_back(heap);
   write_atomically(arguments.out, figure.svg());
   std::cerr << "Wrote " << arguments.out << '\n';
   return kDone;

@@ -71,7 +71,7 @@ def test_a_sweep_picks_up_where_it_stopped():
 
     keel("plot", "sweep", "--out", "plot.svg")
     texts = [element.text for element in ElementTree.parse("plot.svg").iter()]
-    assert {"trpo (4 seeds)", "Hopper-v5", "Tensor memory"} <= set(texts)
+    assert {"trpo (4 seeds)", "Hopper-v5", "Tensor memory", "Heap"} <= set(texts)
 
 
 def test_a_sweep_folder_that_mixes_settings_is_named():
