@@ -24,6 +24,8 @@ struct StackFrame {
   std::string function;
   std::string file;  ///< Without debug information (-g1 is enough), the binary's name.
   int line = 0;
+
+  bool operator==(const StackFrame&) const = default;
 };
 
 /// Allocations from one line that outlived the repeats.
@@ -36,6 +38,9 @@ struct LeakSite {
   /// Per repeat. Tensors on an accelerator show here as heap, by their host-side handles.
   double tensor_bytes = 0;
   double heap_bytes = 0;
+  /// Whether this is a kept autograd graph. `line` then made its newest node, and is in the user's
+  /// own code if Keel called any on the way. The bytes are those of the whole graph.
+  bool graph = false;
 };
 
 struct PartReport {

@@ -26,14 +26,26 @@ std::string describe(const LeakSite& site) {
   constexpr int kFrames = 8;
   const std::string tensors =
       site.tensor_bytes == 0 ? "" : format_fixed(site.tensor_bytes, 1) + " tensor bytes and ";
-  std::string text =
-      concat("\n", site.blamed_part, " keeps ", tensors, format_fixed(site.heap_bytes, 1),
-             " heap bytes a repeat, allocated at\n  ", describe(site.line), '\n');
-  const auto blamed = std::ranges::find(site.stack, site.line.file, &StackFrame::file);
+  const std::string bytes =
+      concat(tensors, format_fixed(site.heap_bytes, 1), " heap bytes a repeat");
+  std::string text = concat('\n', site.blamed_part, " keeps ",
+                            site.graph ? concat("an autograd graph, of ", bytes, ", which ends at")
+                                       : bytes + ", allocated at",
+                            "\n  ", describe(site.line), '\n');
+  const auto blamed = std::ranges::find(site.stack, site.line);
   for (const StackFrame& caller :
        std::span(blamed, site.stack.end()) | std::views::drop(1) | std::views::take(kFrames)) {
     text += concat("    from ", describe(caller), '\n');
   }
+  if (site.graph) {
+    text +=
+        "The result of that line outlives its step, and holds the graph of all that it was "
+        "computed\n"
+        "from. Keep loss.detach() or loss.item<double>() instead of the loss itself. If the line "
+        "is a\n"
+        "backward with create_graph, use HessianVectorProduct.\n";
+  }
+  if (site.line.line == 0) text += "For files and lines, compile with -g1 or more.\n";
   return text;
 }
 
@@ -46,6 +58,7 @@ Json to_json(const LeakSite& site) {
   entry["blamed_part"] = site.blamed_part;
   entry["tensor_bytes"] = site.tensor_bytes;
   entry["heap_bytes"] = site.heap_bytes;
+  entry["graph"] = site.graph;
   for (const StackFrame& frame : site.stack) entry["stack"].push_back(to_json(frame));
   return entry;
 }

@@ -16,6 +16,7 @@ namespace {
 struct Block {
   Ledger::Origin origin;
   size_t size;
+  uint64_t serial;
 };
 
 // malloc calls in here at any time, even before constructors run, so these need none. Any other
@@ -23,6 +24,7 @@ struct Block {
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool recording = false;
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool inside = false;
 constinit bool with_stacks = false;
+constinit uint64_t allocations = 0;
 constinit std::mutex mutex;
 constinit std::atomic<std::unordered_map<void*, Block>*> blocks = nullptr;
 
@@ -67,6 +69,9 @@ std::map<Ledger::Origin, Ledger::Amount> Ledger::totals() {
       Amount& amount = totals[block.origin];
       amount.bytes += static_cast<int64_t>(block.size);
       ++amount.blocks;
+      if (block.serial < amount.newest || block.size < sizeof(void*)) continue;
+      amount.newest = block.serial;
+      amount.first_word = *static_cast<const void* const*>(address);
     }
   });
   return totals;
@@ -83,7 +88,7 @@ bool Ledger::sees_heap() {
 void Ledger::allocated(void* address, size_t size, Kind kind) noexcept {
   if (!recording || address == nullptr) return;
   with_blocks([&](auto& table) {
-    Block& block = table[address] = {{kind, {}}, size};
+    Block& block = table[address] = {{kind, {}}, size, ++allocations};
     if (with_stacks)
       backtrace(block.origin.stack.data(), static_cast<int>(block.origin.stack.size()));
   });

@@ -24,6 +24,9 @@ class Ledger {
   struct Amount {
     int64_t bytes = 0;
     int64_t blocks = 0;
+    uint64_t newest = 0;  ///< The serial number of the block that was allocated last.
+    /// The start of that block. In an object with virtual functions, it tells the type.
+    const void* first_word = nullptr;
   };
 
   /// Hides the calling thread's allocations while it lives.

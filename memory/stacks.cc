@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include <keel/core/plugin.h>
+
 #ifdef KEEL_HAVE_CPPTRACE
 #include <cpptrace/basic.hpp>
 #else
@@ -12,6 +14,11 @@
 #endif
 
 namespace keel {
+namespace {
+
+bool is_operator(const StackFrame& frame) { return frame.function.starts_with("at::_ops::"); }
+
+}  // namespace
 
 std::vector<StackFrame> resolve_stack(std::span<void* const> addresses) {
   addresses = addresses.first(std::ranges::find(addresses, nullptr) - addresses.begin());
@@ -57,12 +64,35 @@ StackFrame responsible_frame(const std::vector<StackFrame>& stack) {
            });
   };
   // Whatever allocates inside an operator, its caller is responsible.
-  const auto is_operator = [](const StackFrame& frame) {
-    return frame.function.starts_with("at::_ops::");
-  };
   const auto outside = std::find_if(stack.rbegin(), stack.rend(), is_operator).base();
   const auto frame = std::find_if(outside, stack.end(), is_own);
   return frame != stack.end() ? *frame : StackFrame{"unknown", "", 0};
+}
+
+StackFrame users_frame(std::span<void* const> addresses) {
+  static const char kAnchor = 0;
+  const auto is_keels = [keel = library_holding(&kAnchor)](void* address) {
+    return library_holding(address) == keel;
+  };
+  const auto outermost = std::find_if(addresses.rbegin(), addresses.rend(), is_keels).base();
+  for (void* const& address : std::span(addresses.begin(), outermost)) {
+    if (is_keels(address)) continue;
+    if (StackFrame frame = responsible_frame(resolve_stack({&address, 1})); !frame.file.empty()) {
+      return frame;
+    }
+  }
+  return responsible_frame(resolve_stack(addresses));
+}
+
+bool is_inside_operator(const std::vector<StackFrame>& stack) {
+  return std::ranges::any_of(stack, is_operator);
+}
+
+// The word points into a virtual table, and LibTorch exports those of its derivatives by name.
+bool is_autograd_node(const void* first_word) {
+  Dl_info symbol{};
+  return dladdr(first_word, &symbol) != 0 && symbol.dli_sname != nullptr &&
+         std::string_view(symbol.dli_sname).starts_with("_ZTVN5torch8autograd9generated");
 }
 
 bool is_device_bookkeeping(const std::vector<StackFrame>& stack) {

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+
+#include <keel/memory/leak_finder.h>
+#include <keel/memory/ledger.h>
+
+namespace keel {
+
+/// Measures what the calling thread allocates and keeps. Run the code under test once or more
+/// before `begin`, so that a block which merely replaces an older one cancels out.
+class GrowthTrace {
+ public:
+  /// `stacks` costs microseconds an allocation, and is what `sites` needs. Throws InputError if the
+  /// device's counters do not respond.
+  GrowthTrace(c10::Device device, bool stacks);
+
+  void begin();
+  /// Takes the growth since `begin`, which the calls below then give.
+  void measure();
+
+  /// Bytes requested on the device, plus those on the CPU.
+  [[nodiscard]] int64_t tensor_bytes() const { return growth_.tensor_bytes; }
+  [[nodiscard]] int64_t heap_bytes() const;
+  /// The lines that kept memory, with bytes divided by `repeats`. A kept autograd graph comes
+  /// first, as one site, and then the others from the largest down. `only_tensors` leaves out
+  /// what no tensor operator allocated.
+  [[nodiscard]] std::vector<LeakSite> sites(const std::string& part, double repeats,
+                                            bool only_tensors = false) const;
+
+ private:
+  struct Snapshot {
+    int64_t tensor_bytes = 0;
+    std::map<Ledger::Origin, Ledger::Amount> totals;
+  };
+
+  [[nodiscard]] Snapshot snapshot() const;
+
+  MemoryProbe probe_;
+  Ledger ledger_;
+  Snapshot first_;
+  Snapshot growth_;
+};
+
+}  // namespace keel
