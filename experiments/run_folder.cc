@@ -146,6 +146,18 @@ void RunFolder::save(const Arrays& state, int64_t epoch, int keep) const {
   }
 }
 
+void RunFolder::record_alarm(const RecordedAlarm& alarm) const {
+  fs::path start;
+  for (const auto& [epoch, file] : list_checkpoints(path())) {
+    // A heap that grows steadily will do so after a later checkpoint too.
+    if (epoch <= alarm.latest_start() || alarm.heap_rate > 0) start = file;
+    if (epoch <= alarm.latest_start()) break;
+  }
+  remove(path() / kBeforeAlarm);
+  write_atomically(path() / kAlarmFile, alarm.encode());
+  if (!start.empty()) copy_file(start, path() / kBeforeAlarm);
+}
+
 void RunFolder::save_best(const Arrays& state) const {
   write_checkpoint(best_checkpoint(path()), state);
 }

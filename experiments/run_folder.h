@@ -1,5 +1,6 @@
 #pragma once
 
+#include <keel/experiments/alarm.h>
 #include <keel/experiments/config.h>
 #include <keel/experiments/stored_run.h>
 #include <keel/io/files.h>
@@ -24,6 +25,8 @@ class RunFolder {
   /// Writes the checkpoint of `epoch`, and then removes all but the last `keep`.
   void save(const Arrays& state, int64_t epoch, int keep) const;
   void save_best(const Arrays& state) const;
+  /// Writes the alarm down, and sets aside the checkpoint that its replay will start from.
+  void record_alarm(const RecordedAlarm& alarm) const;
 
   /// For writing. Throws Error if the folder has been removed.
   [[nodiscard]] std::filesystem::path path() const;

@@ -86,7 +86,8 @@ bool belongs_to_run(const fs::path& file) {
   for (fs::path entry = file; entry.has_relative_path(); entry = entry.parent_path()) {
     const std::string name = entry.filename();
     const bool is_reserved = name == kConfigFile || name == kProgressFile || name == kLock ||
-                             name.starts_with("events.out.") || name == kCheckpoints ||
+                             name == kAlarmFile || name.starts_with("events.out.") ||
+                             name == kCheckpoints ||
                              (name.starts_with(kModel) && is_directory(entry) && exists(file));
     if (is_reserved && holds_run(entry.parent_path())) return true;
   }

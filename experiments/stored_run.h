@@ -11,6 +11,8 @@ namespace keel {
 inline constexpr const char* kConfigFile = "config.yaml";
 inline constexpr const char* kProgressFile = "progress.csv";
 inline constexpr const char* kCheckpoints = "checkpoints";
+inline constexpr const char* kAlarmFile = "memory-alarm.yaml";
+inline constexpr const char* kBeforeAlarm = "checkpoints/before-alarm.safetensors";
 inline constexpr const char* kLock = ".lock";
 inline constexpr const char* kModel = "model";
 

@@ -1,10 +1,12 @@
 #include <keel/experiments/cli/training_loop.h>
 
+#include <array>
 #include <cmath>
 #include <iostream>
 
 #include <keel/core/failure.h>
 #include <keel/core/text.h>
+#include <keel/experiments/cli/alarm_desk.h>
 #include <keel/experiments/cli/incidents.h>
 #include <keel/experiments/cli/progress.h>
 #include <keel/experiments/cli/support.h>
@@ -61,7 +63,9 @@ class Recorder {
                           shell_quote(program), " resume ", shell_quote(folder_.name())));
   }
 
-  void summarize(const std::optional<Evaluation>& score) {
+  void note(const std::string& line) { progress_.note(line); }
+
+  void summarize(const std::optional<Evaluation>& score, const std::vector<std::string>& memory) {
     // Without the earlier rows of the log, only the time since the resume is known.
     const int64_t timed = trainer_.steps() - untimed_steps_;
     progress_.note(concat(
@@ -76,8 +80,7 @@ class Recorder {
     }
     for (const std::string& sentence : incidents_.summary())
       progress_.note("  warning " + sentence);
-    progress_.note("  memory  " + trainer_.guard().tensor_summary());
-    progress_.note("  heap    " + trainer_.guard().heap_summary());
+    for (const std::string& line : memory) progress_.note(line);
     progress_.note(concat("  run     ", folder_.name()));
   }
 
@@ -93,12 +96,6 @@ class Recorder {
   double seconds_ = 0;
   int64_t untimed_steps_ = 0;
 };
-
-bool any_rank_asked_to_stop(Collectives& ranks) {
-  double requests = stop_requested() ? 1 : 0;
-  ranks.sum(std::span(&requests, 1));
-  return requests > 0;
-}
 
 // By now files have been written, so even bad input is a failure while running.
 Metrics run_epoch(Trainer& trainer) {
@@ -130,12 +127,20 @@ ExitStatus run_training(Trainer& trainer, const RunFolder* folder, const Argumen
     recorder.emplace(trainer, *folder);
     std::cerr << opening_line(trainer, arguments.ranks);
   }
+  AlarmDesk alarms(trainer, folder, arguments.ranks, arguments.program);
   while (!trainer.finished()) {
     const double best_before = trainer.best_return();
     const Metrics metrics = run_epoch(trainer);
     if (recorder) recorder->record(metrics);
 
-    const bool stopping = any_rank_asked_to_stop(arguments.ranks) && !trainer.finished();
+    std::array votes = {stop_requested() ? 1.0 : 0.0, alarms.pending() ? 1.0 : 0.0};
+    arguments.ranks.sum(votes);
+    using Verdict = AlarmDesk::Verdict;
+    const Verdict verdict =
+        votes[1] == 0 ? Verdict::kGoOn
+                      : alarms.settle([&](const std::string& line) { recorder->note(line); });
+    if (verdict == Verdict::kStop) return kMemoryGrew;
+    const bool stopping = verdict == Verdict::kSaveAndStop || (votes[0] > 0 && !trainer.finished());
     const bool best = trainer.best_return() > best_before;
     // A refused epoch has learned nothing, and its checkpoint would push out an earlier one.
     const bool due = run.checkpoint_every > 0 && trainer.epoch() % run.checkpoint_every == 0 &&
@@ -147,12 +152,15 @@ ExitStatus run_training(Trainer& trainer, const RunFolder* folder, const Argumen
     }
     if (stopping) {
       if (recorder) recorder->report_stop(arguments.program);
-      return kInterrupted;
+      arguments.ranks.broadcast(
+          "");  // mpirun ends the job at the first failure, so none leaves early.
+      return verdict == Verdict::kSaveAndStop ? kMemoryGrew : kInterrupted;
     }
   }
   std::optional<Evaluation> score;
   if (run.evaluate_every > 0) score = trainer.evaluate(kFinalEpisodes);
-  if (recorder) recorder->summarize(score);
+  const std::vector<std::string> memory = alarms.summary();
+  if (recorder) recorder->summarize(score, memory);
   return kDone;
 }
 
