@@ -67,6 +67,11 @@ set_target_properties(keel_launcher PROPERTIES OUTPUT_NAME keel)
 target_link_libraries(keel_launcher PRIVATE keel keel::heap_tracking)
 
 set(plugins)
+# The same wrapper, which `memcheck RUN` preloads into a program that has not linked it.
+keel_plugin(heap memory/heap_tracking.cc)
+set_target_properties(keel_heap PROPERTIES UNITY_BUILD OFF)
+target_compile_options(keel_heap PRIVATE -fno-builtin)
+target_link_libraries(keel_heap PRIVATE keel)
 if(MPI_CXX_FOUND)
   keel_plugin(mpi core/plugins/mpi.cc)
   target_link_libraries(keel_mpi PRIVATE MPI::MPI_CXX)

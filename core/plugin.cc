@@ -14,10 +14,13 @@ std::filesystem::path library_holding(const void* constant) {
   return dladdr(constant, &library) != 0 ? library.dli_fname : "";
 }
 
-void* load_plugin(const std::string& name, const char* symbol, const std::string& purpose) {
+std::filesystem::path plugin_file(const std::string& name) {
   static const char kAnchor = 0;
-  const std::filesystem::path file =
-      library_holding(&kAnchor).replace_filename(concat("libkeel_", name, ".so"));
+  return library_holding(&kAnchor).replace_filename(concat("libkeel_", name, ".so"));
+}
+
+void* load_plugin(const std::string& name, const char* symbol, const std::string& purpose) {
+  const std::filesystem::path file = plugin_file(name);
   if (!exists(file)) {
     throw InputError(
         concat(purpose, ", and this Keel was built without it (there is no ", file.string(), ")"));

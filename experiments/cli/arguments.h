@@ -37,6 +37,7 @@ struct Arguments {
   int jobs = 0;
   int warm_up = 3;
   int repeats = 10;
+  bool from_start = false;
   bool stochastic = false;
   bool json = false;
   bool options = false;

@@ -58,8 +58,10 @@ class Parser {
     }
     for (char** word = separator + 1; word < argv + argc; ++word) sort_word(*word, false);
     if (chosen_ == nullptr) throw InputError(concat("name a command: ", join(names_)));
-    if (arguments_.ranks.size() > 1 && chosen_ != train_command && chosen_ != resume_command) {
-      throw InputError("only train and resume run as several ranks; run this without mpirun");
+    if (arguments_.ranks.size() > 1 && chosen_ != train_command && chosen_ != resume_command &&
+        chosen_ != memcheck_command) {
+      throw InputError(
+          "only train, resume and memcheck run as several ranks; run this without mpirun");
     }
     const std::string command = app_.get_subcommands().front()->get_name();
     if (const std::string first = arguments_.ranks.broadcast(command); first != command) {
@@ -138,7 +140,9 @@ class Parser {
   }
 
   void declare_checks() {
-    CLI::App& memcheck = add("memcheck", kConfigWords, "Find what leaks", memcheck_command);
+    CLI::App& memcheck = add("memcheck", "RUN|ALGO TASK|FILE.yaml [key=value...]",
+                             "Find the line that leaks", memcheck_command);
+    memcheck.add_flag("--from-start", arguments_.from_start, "Replay a run without its checkpoint");
     memcheck.add_option("--warm-up", arguments_.warm_up, "Repeats before measuring [3]")
         ->check(counting(0));
     memcheck.add_option("--repeats", arguments_.repeats, "Repeats measured [10]")
