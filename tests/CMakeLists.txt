@@ -21,7 +21,7 @@ endfunction()
 keel_sources(device_tests devices)
 add_library(keel_device_tests OBJECT ${device_tests})
 keel_test_target(keel_device_tests)
-target_link_libraries(keel_device_tests PRIVATE keel)
+target_link_libraries(keel_device_tests PRIVATE keel nlohmann_json::nlohmann_json)
 keel_test_program(keel_cuda_tests support/cuda_main.cc)
 target_link_libraries(keel_cuda_tests PRIVATE keel_device_tests keel keel::heap_tracking)
 gtest_discover_tests(keel_cuda_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120
@@ -47,7 +47,8 @@ gtest_discover_tests(keel_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 PR
 keel_test_program(keel_trace support/trace.cc)
 target_link_libraries(keel_trace PRIVATE keel_base)
 keel_test_program(keel_test_launcher support/test_launcher.cc)
-target_link_libraries(keel_test_launcher PRIVATE keel keel::heap_tracking)
+target_link_libraries(keel_test_launcher PRIVATE keel)  # As a user's is, without heap tracking.
+add_dependencies(keel_test_launcher keel_heap)
 
 # Never built: they give the linter a command for the sources of other builds.
 file(GLOB other_builds CONFIGURE_DEPENDS fuzz/*.cc release-0.1/*.cc ../examples/*.cc)

@@ -13,6 +13,8 @@
 #include <keel/experiments/stored_policy.h>
 #include <keel/tensors/transfer.h>
 
+#include "support/planted_leaks.h"
+
 namespace keel {
 namespace {
 
@@ -123,6 +125,7 @@ int main(int argc, char** argv) {
   keel::Registry registry;
   registry.add_algorithm<keel::Instrumented>("instrumented");
   registry.add_environment<keel::Offset>("<b>&*/ Offset", "", 20);
+  keel::add_planted_leaks(registry);
   if (argc == 3 && std::string_view(argv[1]) == "act")
     return keel::print_actions(argv[2], registry);
   return keel::launch(argc, argv, registry);
