@@ -46,25 +46,24 @@ std::vector<Job> read_seeds(const Arguments& arguments) {
 
 std::vector<std::string> command_for(const Job& job, const Config& config, int threads,
                                      const Arguments& arguments) {
+  Setting wanted = config.resolved();
+  wanted.set("seed", Setting::of(concat(job.seed)));
+  wanted.set("threads", Setting::of(concat(threads)));
   std::vector<std::string> command = {fs::read_symlink("/proc/self/exe")};
-  if (holds_run(job.run)) {
-    Setting wanted = config.resolved();
-    wanted.set("seed", Setting::of(concat(job.seed)));
+  const bool resumes = holds_run(job.run);
+  if (resumes) {
     require_same_run(Config(run_settings(job.run), arguments.registry).resolved(), wanted);
     command.insert(command.end(), {"resume", absolute(job.run)});
-    for (const std::string& key : kResumableKeys) {
-      if (key == "threads") continue;
-      const Setting& value = *wanted.find(key);
-      command.push_back(
-          concat(key, '=', value.kind == Setting::Kind::kMap ? to_flow_yaml(value) : value.text));
-    }
   } else {
-    command.insert(command.end(), {"train", "--out", absolute(job.run)});
-    command.insert(command.end(), arguments.words.begin(), arguments.words.end());
-    command.insert(command.end(), arguments.overrides.begin(), arguments.overrides.end());
+    command.insert(command.end(), {"train", wanted.find("algo.name")->text,
+                                   wanted.find("env.name")->text, "--out", absolute(job.run)});
   }
-  std::erase_if(command, [](const std::string& word) { return word.starts_with("threads="); });
-  command.insert(command.end(), {concat("seed=", job.seed), concat("threads=", threads)});
+  // Every value is spelt out, since the user may edit the config's file before a seed starts.
+  for (const Setting& value : wanted.children) {
+    if (resumes && !is_within(value.key, kResumableKeys)) continue;
+    command.push_back(concat(value.key, '=',
+                             value.kind == Setting::Kind::kMap ? to_flow_yaml(value) : value.text));
+  }
   return command;
 }
 

@@ -137,3 +137,14 @@ def test_a_missing_tool_is_named(hopper):
 def test_watch_plays_the_newest_policy(hopper):
     output = run("xvfb-run", "-a", KEEL, "watch", hopper, "--episodes", "1")
     assert re.search(r"after 30,720 steps: return \d", output.stdout + output.stderr)
+
+
+def test_every_seed_of_a_sweep_trains_on_the_config_as_it_was_at_launch():
+    config = "env: {name: CartPole-v1}\nalgo: {name: trpo, max_kl: 0.03}\ntotal_steps: 20000"
+    Path("task.yaml").write_text(config)
+    process = start(KEEL, "sweep", "task.yaml", "--seeds", "1,2", "--jobs", 1, "--out", "sweep")
+    assert "seed 1 started" in process.stderr.readline()
+    Path("task.yaml").write_text(config.replace("0.03", "0.5"))
+    process.communicate()
+    assert process.returncode == 0
+    assert "max_kl: 0.03" in Path("sweep/seed-2/config.yaml").read_text()
