@@ -107,6 +107,7 @@ bool run_all(std::vector<Job>& jobs, int at_once) {
 ExitStatus report(const std::vector<Job>& jobs, const Registry& registry) {
   ExitStatus worst = kDone;
   std::vector<double> scores;
+  Evaluation all;
   for (const Job& job : jobs) {
     if (job.status != kDone) {
       std::cerr << concat("seed ", job.seed, " failed with status ", job.status.value_or(kFailed),
@@ -117,6 +118,8 @@ ExitStatus report(const std::vector<Job>& jobs, const Registry& registry) {
     const Evaluation score =
         StoredPolicy::open(job.run, {}, registry)->evaluate({.episodes = kFinalEpisodes});
     scores.push_back(score.return_mean);
+    all.episodes += score.episodes;
+    all.divergences += score.divergences;
     std::cout << concat("seed ", job.seed, ": ", format_fixed(score.return_mean, 2),
                         divergence_note(score), '\n');
   }
@@ -125,7 +128,8 @@ ExitStatus report(const std::vector<Job>& jobs, const Registry& registry) {
        {std::pair{"mean", &mean}, std::pair{"interquartile mean", &interquartile_mean}}) {
     const auto [low, high] = bootstrap_interval(scores, statistic);
     std::cout << concat(name, ": ", format_fixed(statistic(scores), 2), " (95% bootstrap interval ",
-                        format_fixed(low, 2), " to ", format_fixed(high, 2), ")\n");
+                        format_fixed(low, 2), " to ", format_fixed(high, 2), ')',
+                        divergence_note(all), '\n');
   }
   return kDone;
 }
