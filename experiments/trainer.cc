@@ -2,6 +2,7 @@
 
 #include <c10/core/DeviceGuard.h>
 
+#include <cmath>
 #include <iostream>
 
 #include <keel/core/errors.h>
@@ -118,8 +119,12 @@ Metrics Trainer::update() {
   } catch (const RefusedBatch& reason) {
     refusal_ = reason.what();
     rig_->actor = policy().actor();  // PPO may have taken some of its steps.
-    if (++refusals_ < kMostRefusals) return {{"refused", 1}};
-    throw Error(concat(refusals_, " updates in a row were refused: ", refusal_));
+    ++refusals_;
+    if (refusals_ >= kMostRefusals) {
+      throw Error(concat(refusals_, " updates in a row were refused: ", refusal_));
+    }
+    if (refusals_ == epoch_ && finished()) throw Error("every update was refused: " + refusal_);
+    return {{"refused", 1}};
   } catch (c10::Error& error) {
     error.add_context(concat("in the update of ", config_.resolved().find("algo.name")->text));
     throw;
@@ -140,7 +145,9 @@ std::optional<Evaluation> Trainer::evaluate_if_due() {
   const Evaluation result = rig_->evaluator.run(
       *rig_->actor, rig_->sampler.observation_normalizer(),
       {.episodes = run.evaluation_episodes, .purpose = concat("epoch ", epoch_)});
-  if (result.divergences == 0) best_return_ = std::max(best_return_, result.return_mean);
+  if (result.divergences == 0 && std::isfinite(result.return_mean)) {
+    best_return_ = std::max(best_return_, result.return_mean);
+  }
   return result;
 }
 

@@ -275,5 +275,14 @@ TEST(Registry, RefusesANameTwice) {
               HasSubstr("already a trpo"));
 }
 
+TEST(Trainer, AnInfiniteReturnIsNoSuccess) {
+  Trainer trainer(scripted_config("trpo", [](double&, double) { return Step{1e308}; },
+                                  {"evaluation.every=1", "total_steps=128"}));
+  trainer.run_epoch();
+  EXPECT_FALSE(trainer.finished());
+  EXPECT_THAT(message_of<Error>([&] { trainer.run_epoch(); }),
+              HasSubstr("every update was refused"));
+}
+
 }  // namespace
 }  // namespace keel
