@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::array kCounted = {"episodes", "divergences", "rejected", "refused"};
 constexpr int64_t kLongRun = 10;
+constexpr double kRuinousKl = 1000;
 
 double or_zero(double count) { return std::isnan(count) ? 0 : count; }
 
@@ -40,6 +41,11 @@ std::vector<std::string> Incidents::add(const Metrics& epoch) {
     warnings.push_back(concat("the simulation diverged in ",
                               counted(std::llround(diverged), "episode"), " of epoch ",
                               epoch["epoch"], "; `keel check` may say why"));
+  }
+  if (epoch["kl"] > kRuinousKl && !std::exchange(warned_of_leap_, true)) {
+    warnings.push_back(concat("the update of epoch ", epoch["epoch"], " has a KL divergence of ",
+                              epoch["kl"],
+                              ", which has probably ruined the policy; take smaller steps"));
   }
   rejections_in_a_row_ = epoch["rejected"] == 1 ? rejections_in_a_row_ + 1 : 0;
   if (rejections_in_a_row_ == kLongRun) {

@@ -9,7 +9,7 @@
 namespace keel {
 
 /// Counts what goes wrong in a run without stopping it: episodes that diverge, and updates that
-/// change nothing.
+/// change nothing or far too much.
 class Incidents {
  public:
   /// `earlier` is the log of the epochs before a resume.
@@ -25,6 +25,7 @@ class Incidents {
   int64_t epochs_;
   int64_t rejections_in_a_row_ = 0;
   bool warned_of_divergence_ = false;
+  bool warned_of_leap_ = false;
 };
 
 }  // namespace keel

@@ -230,3 +230,8 @@ def test_the_example_robot_learns_and_its_run_can_move():
 def test_help_lists_the_options():
     assert "algo.max_kl=0.01" in keel("train", "--help").stdout
     assert "HumanoidStandup-v5" in keel("list").stdout
+
+
+def test_an_update_that_ruins_the_policy_warns():
+    leap = ["algo.learning_rate=1e6", "policy.activation=relu", "total_steps=512"]
+    assert keel("train", "ppo", "Pendulum-v1", *SMALL, *leap).stderr.count("ruined the policy") == 1
