@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <keel/envs/tasks/robot_controls.h>
+
 namespace keel {
 namespace {
 
@@ -111,8 +113,10 @@ void settle(const mjModel& model, mjData& data, int64_t actuator, int index) {
 }  // namespace
 
 RobotStart::RobotStart(const mjModel& model, int keyframe) : keyframe_(keyframe) {
+  for (const Control& control : controls_of(model, keyframe)) rest_.push_back(control.rest);
   const Data data = make_data(model);
   pose(model, *data);
+  std::ranges::copy(rest_, data->ctrl);
   mj_forward(&model, data.get());
   for (int id = 0; id < model.nactuator; ++id) {
     for (int i = 0; i < model.actuator_actnum[id]; ++i) {
@@ -128,7 +132,7 @@ void RobotStart::pose(const mjModel& model, mjData& data) const {
   std::ranges::copy(activations_, data.act);
   for (int id = 0; id < model.nactuator; ++id) {
     if (model.actuator_historyadr[id] < 0 || model.actuator_ctrlnum[id] == 0) continue;
-    const auto past = repeated(data.ctrl + model.actuator_ctrladr[id], model.actuator_ctrlnum[id],
+    const auto past = repeated(&rest_[model.actuator_ctrladr[id]], model.actuator_ctrlnum[id],
                                model.actuator_history[int64_t{2} * id]);
     mj_initCtrlHistory(&model, &data, id, nullptr, past.data());
   }

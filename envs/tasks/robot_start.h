@@ -25,6 +25,7 @@ class RobotStart {
   void pose(const mjModel& model, mjData& data) const;
 
   int keyframe_ = -1;
+  std::vector<double> rest_;  // The controls that an action of 0 gives.
   std::vector<double> activations_;
 };
 

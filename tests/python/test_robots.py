@@ -88,3 +88,15 @@ def test_a_long_run_of_rejected_steps_warns():
     said = keel("train", write_task()[0], *nothing, "sampler.batch_steps=32").stderr
     assert said.count("the last 10 updates took no step: the gradient is zero") == 1
     assert "16 of 16 updates took no step" in said
+
+
+@pytest.mark.parametrize("memory", ['delay="0.05" nsample="30"', 'timeconst="0.05"'])
+def test_a_servo_with_a_memory_and_no_keyframe_holds_the_middle_of_its_range(memory):
+    Path("arm.xml").write_text(
+        f"""<mujoco><worldbody><body><joint name="rail" type="slide" axis="1 0 0" ref="1"
+        damping="20"/><geom size="0.1"/></body></worldbody>
+        <actuator><position joint="rail" kp="2000" ctrlrange="0 2" {memory}/></actuator></mujoco>"""
+    )
+    healthy = "env.terminations=[{read: joint_position, range: [0.95, 1.05]}]"
+    keel("train", *write_task(), healthy, "env.action_scale=1e-9", "--out", "run")
+    assert rows("run")[-1]["episode_length_mean"] == "100"
