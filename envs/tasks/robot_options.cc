@@ -57,6 +57,12 @@ Model read_model(OptionReader& reader) {
   }
   for (const std::string& warning : files->warnings) reader.warn("model", warning);
   const Model& model = files->model;
+  if ((model->opt.disableflags & mjDSBL_ACTUATION) != 0 || model->opt.disableactuator != 0) {
+    reader.warn("model", "its <option> disables actuators, whose actions will do nothing");
+  }
+  if ((model->opt.disableflags & mjDSBL_SENSOR) != 0 && model->nsensor > 0) {
+    reader.warn("model", "its <flag> disables its sensors, which will all read 0");
+  }
   if (model->nu == 0) {
     reader.refuse("model", "it has no actuators; add a <motor> or <position> under <actuator>");
   }

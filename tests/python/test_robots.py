@@ -100,3 +100,16 @@ def test_a_servo_with_a_memory_and_no_keyframe_holds_the_middle_of_its_range(mem
     healthy = "env.terminations=[{read: joint_position, range: [0.95, 1.05]}]"
     keel("train", *write_task(), healthy, "env.action_scale=1e-9", "--out", "run")
     assert rows("run")[-1]["episode_length_mean"] == "100"
+
+
+@pytest.mark.parametrize(
+    ("extra", "warning"),
+    [
+        ('<option actuatorgroupdisable="0"/>', "disables actuators"),
+        ('<option><flag actuation="disable"/></option>', "disables actuators"),
+        ('<option><flag sensor="disable"/></option><sensor><clock/></sensor>', "its sensors"),
+    ],
+)
+def test_check_warns_of_disabled_actuators_and_sensors(extra, warning):
+    Path("arm.xml").write_text(ARM.format(extra=extra))
+    assert warning in keel("check", *write_task()).stdout
