@@ -89,6 +89,7 @@ void EpochLog::rewrite(const Table& table) {
   backup_->write(text);
   columns_ = table.columns;
   size_ = text.size();
+  written_ = last_write_time(file_->handle());
 }
 
 void EpochLog::append(const Metrics& row) {
@@ -96,8 +97,9 @@ void EpochLog::append(const Metrics& row) {
     return std::ranges::count(columns_, entry.first);
   };
   std::error_code gone;
-  const bool untouched =
-      equivalent(path_, file_->handle(), gone) && file_size(path_, gone) == size_;
+  const bool untouched = equivalent(path_, file_->handle(), gone) &&
+                         file_size(path_, gone) == size_ &&
+                         last_write_time(path_, gone) == written_;
   if (!untouched || !std::ranges::all_of(row, is_known)) {
     Table table = salvage();
     for (const auto& [name, value] : row) {
@@ -120,6 +122,7 @@ void EpochLog::append(const Metrics& row) {
   file_->write(line);
   backup_->write(line);
   size_ += line.size();
+  written_ = last_write_time(file_->handle());
   last_epoch_ = std::llround(row["epoch"]);
 }
 

@@ -33,6 +33,7 @@ class EpochLog {
   /// The same text in a file with no name, for the rows that an editor's stale copy lacks.
   std::optional<File> backup_;
   uintmax_t size_ = 0;
+  std::filesystem::file_time_type written_;
 };
 
 }  // namespace keel

@@ -29,11 +29,16 @@ class Recorder {
         csv_(folder.path() / kProgressFile, kFirstColumns, trainer.epoch()),
         incidents_(csv_.table()),
         events_(folder.path(), trainer.steps() + 1),
-        progress_(trainer.steps(), trainer.config().run().total_steps) {
-    for (const double seconds : csv_.table().numbers("seconds", [](const std::string&) {})) {
-      earlier_seconds_ = std::fmax(earlier_seconds_, seconds);
+        progress_(trainer.steps(), trainer.config().run().total_steps),
+        untimed_steps_(trainer.steps()) {
+    const Table earlier = csv_.table();
+    const std::vector<double> seconds = earlier.numbers("seconds", [](const std::string&) {});
+    const std::vector<double> steps = earlier.numbers("steps", [](const std::string&) {});
+    for (size_t row = 0; row < seconds.size(); ++row) {
+      if (std::isnan(seconds[row] + steps[row])) continue;
+      earlier_seconds_ = seconds[row];
+      untimed_steps_ = trainer.steps() - std::llround(steps[row]);
     }
-    if (earlier_seconds_ == 0) untimed_steps_ = trainer.steps();
   }
 
   void record(Metrics metrics) {
@@ -66,11 +71,11 @@ class Recorder {
   void note(const std::string& line) { progress_.note(line); }
 
   void summarize(const std::optional<Evaluation>& score, const std::vector<std::string>& memory) {
-    // Without the earlier rows of the log, only the time since the resume is known.
+    // The time of rows that the log had lost before a resume is not known.
     const int64_t timed = trainer_.steps() - untimed_steps_;
     progress_.note(concat(
         "Trained ", with_commas(trainer_.steps()), " steps in ", counted(trainer_.epoch(), "epoch"),
-        untimed_steps_ > 0 ? concat(", the last ", with_commas(timed), " in ") : " and ",
+        untimed_steps_ > 0 ? concat(", ", with_commas(timed), " of the steps in ") : " and ",
         format_fixed(seconds_, 1), " s (",
         with_commas(std::llround(static_cast<double>(timed) / seconds_)), " steps/s)"));
     if (score) {
@@ -94,7 +99,7 @@ class Recorder {
   Progress progress_;
   Stopwatch stopwatch_;
   double seconds_ = 0;
-  int64_t untimed_steps_ = 0;
+  int64_t untimed_steps_;
 };
 
 // By now files have been written, so even bad input is a failure while running.

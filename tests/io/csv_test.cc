@@ -103,5 +103,14 @@ TEST_F(EpochLogs, NoRowIsLostToAnEditorsSave) {
   EXPECT_EQ(text(), "epoch,a,notes\n1,10,in place\n2,20,\n3,30,\n4,40,\n5,50,\n");
 }
 
+TEST_F(EpochLogs, ASaveOfTheSameSizeIsNoticed) {
+  EpochLog log = open(0);
+  log.append({{"epoch", 1}, {"a", 10}});
+  const auto file = folder_.write("log.csv", "epoch;a\n1;10\n");
+  last_write_time(file, last_write_time(file) + std::chrono::seconds(1));
+  log.append({{"epoch", 2}, {"a", 20}});
+  EXPECT_EQ(text(), "epoch,a\n1,10\n2,20\n");
+}
+
 }  // namespace
 }  // namespace keel

@@ -59,7 +59,7 @@ def test_the_summary_after_a_resume_agrees_with_itself():
     assert float(seconds) >= 64
     assert int(rate) == pytest.approx(1280 / float(seconds), abs=0.6)
     log.unlink()
-    assert "1,536 steps in 6 epochs, the last 256 in" in keel("resume", "run", steps(6)).stderr
+    assert "1,536 steps in 6 epochs, 256 of the steps in" in keel("resume", "run", steps(6)).stderr
 
 
 def test_a_new_process_acts_the_same_on_observations_near_1000():
