@@ -42,19 +42,30 @@ std::vector<Table::Row> split_rows(std::string_view text, char separator, size_t
     cell.erase(cell.find_last_not_of(' ') + 1);
     if (quoted) cell = replace_all(cell.substr(1, cell.size() - 2), "\"\"", "\"");
     line += std::ranges::count(cell, '\n');
-    row.cells.push_back(cell.starts_with('\'') ? cell.substr(1) : cell);
+    const bool guarded = cell.starts_with('\'') && cell.find_first_of(kFormulaStarts, 1) == 1;
+    row.cells.push_back(guarded ? cell.substr(1) : cell);
     if (at < text.size() && text[at] == separator) continue;
-    while (!row.cells.empty() && row.cells.back().empty() && rows.empty()) row.cells.pop_back();
     if (!std::ranges::all_of(row.cells, &std::string::empty)) rows.push_back(std::move(row));
     row = {{}, static_cast<int64_t>(++line)};
   }
   return rows;
 }
 
+// The header is the row that names the epoch's column, which a title may precede, or else the
+// first.
+size_t header_of(const std::vector<Table::Row>& rows) {
+  const auto header = std::ranges::find_if(rows, [](const Table::Row& row) {
+    return std::ranges::count(row.cells, "epoch", lowercase) > 0;
+  });
+  return header == rows.end() ? 0 : header - rows.begin();
+}
+
 char separator_of(std::string_view text) {
+  constexpr size_t kTopRows = 50;
   return std::ranges::max({',', ';', '\t'}, {}, [&](char separator) {
-    const std::vector<Table::Row> header = split_rows(text, separator, 1);
-    return header.empty() ? 0 : header.front().cells.size();
+    const std::vector<Table::Row> top = split_rows(text, separator, kTopRows);
+    return top.empty() ? std::pair<size_t, size_t>()
+                       : std::pair(header_of(top), top[header_of(top)].cells.size());
   });
 }
 
@@ -62,7 +73,7 @@ char separator_of(std::string_view text) {
 // that, and 1,024 does not.
 void read_decimal_commas(Table& table) {
   static const std::regex kWithComma(R"(-?\d+,\d+([eE][-+]?\d+)?)");
-  static const std::regex kGrouped(R"(-?[1-9]\d{0,2},\d{3})");
+  static const std::regex kGrouped(R"(-?[1-9]\d{0,2}[.,]\d{3})");
   std::vector<std::string*> with_comma;
   for (Table::Row& row : table.rows) {
     for (std::string& cell : row.cells) {
@@ -73,7 +84,7 @@ void read_decimal_commas(Table& table) {
   if (std::ranges::all_of(with_comma, is_grouped)) return;
   for (const Table::Row& row : table.rows) {
     for (const std::string& cell : row.cells) {
-      if (cell.find('.') == std::string::npos || !parse_number(cell)) continue;
+      if (cell.find('.') == std::string::npos || cell.size() > 8 || !is_grouped(&cell)) continue;
       report({}, table, row.line,
              concat(cell, " has a point, and other numbers a decimal comma; use only points"));
     }
@@ -108,17 +119,23 @@ Table Table::read(const std::filesystem::path& file, const OnFault& on_fault) {
   const char separator = separator_of(text);
   std::vector<Row> rows = split_rows(text, separator, text.size());
   if (rows.empty()) throw InputError(concat(table.file, " is empty"));
-  table.columns = std::move(rows.front().cells);
-  rows.erase(rows.begin());
+  const auto header = rows.begin() + static_cast<int64_t>(header_of(rows));
+  // That is no fault for a reader, but one who rewrites the file would lose those lines.
+  if (header != rows.begin() && on_fault)
+    report(on_fault, table, 1, "there is text above the header");
+  table.columns = std::move(header->cells);
+  while (table.columns.back().empty()) table.columns.pop_back();
+  rows.erase(rows.begin(), header + 1);
   if (join(table.columns).find('\0') != std::string::npos) {
     throw InputError(concat(table.file, " is UTF-16, or is not text; save it as UTF-8"));
   }
 
   std::vector<bool> numeric(table.columns.size());
-  for (const Row& row : rows) {
-    for (size_t i = 0; i < std::min(row.cells.size(), numeric.size()); ++i) {
-      numeric[i] = numeric[i] || parse_number(row.cells[i]);
-    }
+  for (size_t i = 0; i < numeric.size(); ++i) {
+    const auto is_number = [i](const Row& row) {
+      return i < row.cells.size() && parse_number(row.cells[i]);
+    };
+    numeric[i] = 2 * std::ranges::count_if(rows, is_number) >= std::ssize(rows);
   }
   for (Row& row : rows) {
     const bool unfinished =
@@ -141,8 +158,9 @@ std::string Table::text() const {
 }
 
 size_t Table::find(const std::string& name) const {
+  const auto plain = [](const std::string& text) { return replace_all(lowercase(text), " ", "_"); };
   const auto exact = std::ranges::find(columns, name);
-  return (exact != columns.end() ? exact : std::ranges::find(columns, lowercase(name), lowercase)) -
+  return (exact != columns.end() ? exact : std::ranges::find(columns, plain(name), plain)) -
          columns.begin();
 }
 

@@ -21,12 +21,13 @@ struct Table {
   std::string file{};  ///< For messages.
 
   /// Reads UTF-8 as editors and spreadsheets save it: with any line ends, and commas, semicolons or
-  /// tabs. It leaves out empty rows, rows with a fault, and a last row that was cut short.
+  /// tabs. It leaves out a title, empty rows, rows with a fault, and a last row that was cut short.
   static Table read(const std::filesystem::path& file, const OnFault& on_fault = {});
   /// With commas and "\n".
   [[nodiscard]] std::string text() const;
 
-  /// The column of that name, or else one in another letter case, or else `columns.size()`.
+  /// The column of that name, or else one in another letter case or with spaces for its
+  /// underscores, or else `columns.size()`.
   [[nodiscard]] size_t find(const std::string& name) const;
   /// `kMissing` stands for an empty cell, and for a fault: a missing column, or other text.
   [[nodiscard]] std::vector<double> numbers(const std::string& name,

@@ -34,6 +34,20 @@ TEST(Csv, ReadsFilesAsPeopleSaveThem) {
   }
 }
 
+TEST(Csv, ReadsALogUnderATitleAndWithAnyNotes) {
+  TemporaryFolder folder;
+  for (const std::string text : {
+           "My run, seed 1\n\nepoch,return_mean\n1,0.5\n2,1e-7\n3,4\n",
+           "sep=;\nEpoch;Return Mean\n1;0,5\n2;1.0e-7\n3;4\n",
+           "epoch,return_mean,notes\n1,0.5,3\n2,1e-7,\"the \"\"big\"\" net\"\n3,4,\n",
+       }) {
+    const Table table = Table::read(folder.write("log.csv", text));
+    EXPECT_THAT(table.numbers("return_mean"), ElementsAre(0.5, 1e-7, 4)) << text;
+  }
+  EXPECT_EQ(Table::read(folder.write("log.csv", "notes\n'tis fine\n")).rows.at(0).cells[0],
+            "'tis fine");
+}
+
 TEST(Csv, WhatCannotBeReadIsNamed) {
   TemporaryFolder folder;
   const auto fault = [&](const std::string& text) {
