@@ -92,13 +92,22 @@ RunFolder RunFolder::open(const fs::path& folder) {
 }
 
 fs::path RunFolder::own_copy(const fs::path& model) const {
-  if (fs::path own = relative(model, path()); *own.begin() != "..") return own;
+  const ModelFiles files(model);
+  // It is the run's own if it reads nothing outside the folder. A copy has all that it reads.
+  const fs::path own = relative(model, path());
+  const auto is_here = [&](const auto& file) {
+    const fs::path name =
+        (own.parent_path() / file.first.lexically_relative(files.main.parent_path() / "."))
+            .lexically_normal();
+    return *name.begin() != ".." && exists(path() / name);
+  };
+  const auto depth = [](const fs::path& name) { return std::distance(name.begin(), name.end()); };
+  if (depth(files.main) <= depth(own) && std::ranges::all_of(files.contents, is_here)) return own;
   // Earlier checkpoints may need an earlier copy.
   fs::path folder = kModel;
   for (int copy = 2; exists(path() / folder) && holds_run(path()); ++copy) {
     folder = concat(kModel, '-', copy);
   }
-  const ModelFiles files(model);
   for (const auto& [name, bytes] : files.contents) {
     create_directories((path() / folder / name).parent_path());
     write_atomically(path() / folder / name, bytes);

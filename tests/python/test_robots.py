@@ -113,3 +113,13 @@ def test_a_servo_with_a_memory_and_no_keyframe_holds_the_middle_of_its_range(mem
 def test_check_warns_of_disabled_actuators_and_sensors(extra, warning):
     Path("arm.xml").write_text(ARM.format(extra=extra))
     assert warning in keel("check", *write_task()).stdout
+
+
+def test_a_model_inside_the_run_that_reads_files_outside_is_copied():
+    Path("arm.xml").write_text(ARM.format(extra=""))
+    keel("train", *write_task(), "--out", "run")
+    Path("run/fix.xml").write_text('<mujoco><include file="../arm.xml"/></mujoco>')
+    resume = ["resume", "run", "env.model=run/fix.xml", "total_steps=768"]
+    keel(*resume, keel(*resume, status=2).stderr.split()[-1])
+    Path("arm.xml").unlink()
+    assert evaluate("run")["episodes"] == 20
