@@ -16,9 +16,14 @@ void require_unused(const fs::path& folder) {
     throw InputError(concat(folder.string(), " already holds a run; continue it with `keel resume ",
                             shell_quote(folder.string()), "`, or choose another --out"));
   }
-  // A lock file marks a run that was killed before its config was written, and has nothing to lose.
-  if (exists(folder) && !(is_directory(folder) && (is_empty(folder) || exists(folder / kLock)) &&
-                          !exists(folder / kCheckpoints))) {
+  // A run that was killed before its config was written leaves its lock, and has nothing to lose.
+  const auto is_left_over = [&](const fs::path& file) {
+    const fs::path name = file.filename();
+    return exists(folder / kLock) &&
+           (name == kLock || name == kModel || name.extension() == ".partial");
+  };
+  if (exists(folder) &&
+      !(is_directory(folder) && std::all_of(fs::directory_iterator(folder), {}, is_left_over))) {
     throw InputError(concat(folder.string(), " is not an empty folder; choose another --out"));
   }
 }

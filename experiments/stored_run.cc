@@ -87,7 +87,7 @@ bool belongs_to_run(const fs::path& file) {
     const std::string name = entry.filename();
     const bool is_reserved = name == kConfigFile || name == kProgressFile || name == kLock ||
                              name == kAlarmFile || name.starts_with("events.out.") ||
-                             name == kCheckpoints ||
+                             name.starts_with("progress-unreadable-") || name == kCheckpoints ||
                              (name.starts_with(kModel) && is_directory(entry) && exists(file));
     if (is_reserved && holds_run(entry.parent_path())) return true;
   }

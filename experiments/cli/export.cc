@@ -28,6 +28,11 @@ ExitStatus export_command(const Arguments& arguments) {
                             "must be different files"));
   }
   for (const auto& [file, bytes] : files) {
+    // Standard output may be a file that others write to as well, and so must not be replaced.
+    if (std::error_code other; equivalent(file, "/dev/stdout", other)) {
+      std::cout << bytes;
+      continue;
+    }
     write_atomically(file, bytes);
     std::cerr << "Wrote " << file.string() << '\n';
   }

@@ -54,3 +54,18 @@ def test_closed_descriptors_harm_no_file():
     assert [row["epoch"] for row in rows("run")] == ["1", "2", "3"]
     assert not any(b"Trained" in data for data in contents("run").values() if data)
     assert evaluate("run")["episodes"] == 20
+
+
+def test_an_export_to_standard_output_keeps_what_its_file_holds(hopper):
+    Path("log").write_text("precious\n")
+    run("sh", "-c", '"$0" export "$1" --header /dev/stdout >> log', KEEL, hopper)
+    assert Path("log").read_text().startswith("precious\n")
+    assert "stdout_act" in Path("log").read_text()
+
+
+def test_a_folder_that_merely_has_a_lock_file_is_not_taken():
+    Path("mine").mkdir()
+    for name in (".lock", "notes.txt"):
+        Path("mine", name).touch()
+    said = keel("train", "trpo", "CartPole-v1", "--out", "mine", status=2).stderr
+    assert "not an empty folder" in said
