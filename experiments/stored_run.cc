@@ -8,6 +8,7 @@
 #include <keel/core/text.h>
 #include <keel/experiments/settings/difference.h>
 #include <keel/experiments/settings/yaml.h>
+#include <keel/io/files.h>
 
 namespace keel {
 namespace {
@@ -41,7 +42,8 @@ std::map<int64_t, fs::path, std::greater<>> list_checkpoints(const fs::path& fol
   for (const auto& entry : fs::directory_iterator(folder / kCheckpoints, none_yet)) {
     const fs::path& file = entry.path();
     const std::string name = file.stem().string();
-    if (file.extension() != kExtension || !name.starts_with(kEpochPrefix)) continue;
+    if (file.extension() != kExtension || !name.starts_with(kEpochPrefix) || !exists(file))
+      continue;
     if (const auto epoch = parse_integer(name.substr(kEpochPrefix.size()))) files[*epoch] = file;
   }
   return files;
@@ -71,7 +73,10 @@ Checkpoint make_checkpoint(Setting settings, Arrays state) {
 Setting settings_of(const Checkpoint& checkpoint, const fs::path& file) {
   Setting settings = parse_yaml(checkpoint.config, file.string());
   if (const Setting* const model = settings.find("env.model"); model && is_robot(settings)) {
-    const fs::path run = absolute(file).lexically_normal().parent_path().parent_path();
+    const fs::path named = absolute(file).lexically_normal();
+    const bool in_a_run = named.parent_path().filename() == kCheckpoints;
+    const fs::path run =
+        (in_a_run ? named : follow_links(named)).lexically_normal().parent_path().parent_path();
     settings.set("env.model", Setting::of(run / newer_copy(run, settings).value_or(model->text)));
   }
   return settings;

@@ -23,6 +23,22 @@ Config stored_config(Setting stored, const Config& wanted, const Arguments& argu
   return Config(stored, arguments.registry);
 }
 
+Config wanted_config(const std::filesystem::path& run, const Arguments& arguments) try {
+  const Setting stored = run_settings(run);
+  Setting wanted = stored;
+  wanted.merge(parse_overrides(arguments.overrides));
+  Config config(wanted, arguments.registry);
+  require_same_run(stored_config(stored, config, arguments).resolved(), config.resolved());
+  return config;
+} catch (const InputError& error) {
+  const std::string fault = error.what();
+  if (!fault.starts_with((run / kConfigFile).string()) ||
+      fault.find("env.model") != std::string::npos || list_checkpoints(run).empty()) {
+    throw;
+  }
+  throw InputError(fault + ". If that file is damaged, remove it: each checkpoint has a copy");
+}
+
 // With no checkpoint a run starts over, which is right only if it was stopped before its first.
 void require_nothing_to_lose(const std::filesystem::path& run, const Config::Run& options) {
   int64_t rows = 0;
@@ -65,11 +81,7 @@ ExitStatus resume_command(const Arguments& arguments) {
   std::optional<RunFolder> folder;
   if (arguments.ranks.rank() == 0) folder = RunFolder::open(run);
 
-  const Setting stored = run_settings(run);
-  Setting wanted = stored;
-  wanted.merge(parse_overrides(arguments.overrides));
-  const Config config(wanted, arguments.registry);
-  require_same_run(stored_config(stored, config, arguments).resolved(), config.resolved());
+  const Config config = wanted_config(run, arguments);
   Trainer trainer(config, &arguments.ranks);
   restore(trainer, run, arguments);
   const std::string done =

@@ -123,3 +123,13 @@ def test_a_model_inside_the_run_that_reads_files_outside_is_copied():
     keel(*resume, keel(*resume, status=2).stderr.split()[-1])
     Path("arm.xml").unlink()
     assert evaluate("run")["episodes"] == 20
+
+
+def test_a_run_opens_through_links_and_says_what_to_do_about_a_damaged_config():
+    Path("arm.xml").write_text(ARM.format(extra=""))
+    keel("train", *write_task(), "--out", "run")
+    Path("latest.safetensors").symlink_to("run/checkpoints/epoch-000002.safetensors")
+    Path("run/checkpoints/epoch-000009.safetensors").symlink_to("nowhere")
+    assert evaluate("latest.safetensors") == evaluate("run")
+    Path("run/config.yaml").write_text(Path("run/config.yaml").read_text()[:30] + "{")
+    assert "remove it" in keel("resume", "run", status=2).stderr
