@@ -75,9 +75,11 @@ void catch_stop_signals() {
   action.sa_flags = SA_RESTART;
   // SIGUSR1 is the one that mpirun passes on without killing.
   for (const int number : {SIGTERM, SIGUSR1, SIGPIPE, SIGXCPU}) sigaction(number, &action, nullptr);
-  struct sigaction inherited = {};
-  sigaction(SIGHUP, nullptr, &inherited);
-  if (inherited.sa_handler != SIG_IGN) sigaction(SIGHUP, &action, nullptr);  // Unless under nohup.
+  for (const int number : {SIGHUP, SIGUSR2, SIGALRM}) {  // Unless nohup or the program has them.
+    struct sigaction inherited = {};
+    sigaction(number, nullptr, &inherited);
+    if (inherited.sa_handler == SIG_DFL) sigaction(number, &action, nullptr);
+  }
   action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
   sigaction(SIGINT, &action, nullptr);
 }

@@ -93,7 +93,9 @@ def test_random_kills_change_nothing():
     assert arrays(f"killed/{best}") == arrays(f"whole/{best}")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGXCPU])
+@pytest.mark.parametrize(
+    "number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGXCPU, signal.SIGUSR2]
+)
 def test_a_signal_saves_and_a_second_writer_is_refused(number):
     process = start(KEEL, *TRAIN, "checkpoint.every=0", "total_steps=1e9", "--out", "my run")
     try:
