@@ -80,6 +80,13 @@ Evaluation StoredPolicy::evaluate(const Evaluator::Request& request) {
 DeployedPolicy StoredPolicy::deploy() const {
   const auto* const policy = dynamic_cast<const MlpPolicy*>(rig_.policy.get());
   if (policy == nullptr) throw InputError("only a policy of type mlp can be exported");
+  const auto overflows = [](double value) {
+    return std::abs(value) > std::numeric_limits<float>::max();
+  };
+  if (std::ranges::any_of(normalizer_.mean(), overflows) ||
+      std::ranges::any_of(normalizer_.scale(), overflows)) {
+    throw InputError("an observation's mean or scale is beyond float32, which exports use");
+  }
   return {.task = config_.resolved().find("env.name")->text,
           .spaces = rig_.context.spaces,
           .mean = normalizer_.mean(),

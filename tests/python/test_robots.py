@@ -133,3 +133,10 @@ def test_a_run_opens_through_links_and_says_what_to_do_about_a_damaged_config():
     assert evaluate("latest.safetensors") == evaluate("run")
     Path("run/config.yaml").write_text(Path("run/config.yaml").read_text()[:30] + "{")
     assert "remove it" in keel("resume", "run", status=2).stderr
+
+
+def test_observations_beyond_float32_are_not_exported():
+    Path("arm.xml").write_text(ARM.format(extra=""))
+    huge = "env.observations=[{read: joint_position, clip: [1e100, .inf]}]"
+    keel("train", *write_task(), huge, "--out", "run")
+    assert "beyond float32" in keel("export", "run", "--onnx", "policy.onnx", status=2).stderr
