@@ -13,6 +13,7 @@
 #include <keel/experiments/settings/difference.h>
 #include <keel/experiments/stored_run.h>
 #include <keel/io/files.h>
+#include <keel/memory/heap.h>
 #include <keel/tensors/device.h>
 #include <keel/tensors/transfer.h>
 
@@ -76,6 +77,10 @@ Trainer::Trainer(const Config& config, Collectives* ranks)
     : config_(config),
       rig_(std::make_unique<TrainingRig>(config, ranks)),
       guard_(device(), config.run().memory) {
+  // Two threads both get every kind of work during the warm-up.
+  if (config.run().memory.heap != MemoryOptions::Check::kOff && threads() > 2) {
+    fill_thread_caches(rig_->pool);
+  }
   if (rig_->ranks.rank() > 0) return;
   for (const std::string& warning : config.warnings()) std::cerr << "warning: " + warning + '\n';
 }

@@ -125,5 +125,18 @@ TEST(LeakFinder, SeesMallocAndMujoco) {
   }
 }
 
+#ifndef __SANITIZE_ADDRESS__
+TEST(Growth, ManyThreadsThatGetTheirFirstWorkLateAddLittleToTheHeap) {
+  Trainer trainer(
+      Config::preset("trpo", "Pendulum-v1",
+                     {"threads=64", "sampler={envs: 64, batch_steps: 8192}", "memory.heap=assert",
+                      "algo={fisher: autograd, cg_iterations: 2}", "value_function.epochs=1"}));
+  trainer.run_epoch();
+  const double baseline = trainer.run_epoch()["heap"];
+  run_epochs(trainer, 17);
+  EXPECT_LT(trainer.run_epoch()["heap"] - baseline, 1e6);
+}
+#endif
+
 }  // namespace
 }  // namespace keel
