@@ -40,7 +40,7 @@ def floor(keel: Keel, options: argparse.Namespace) -> None:
             f"{steps / median(run['floor_seconds']):,.0f}",
             f"{ratio(run['floor_seconds'], run['epoch_seconds']):.0%}",
             f"{1000 * median(run['update_seconds']):.1f}",
-            f"{run['guard_seconds'][0] / epoch:.3%}",
+            f"{median(run['guard_seconds']) / epoch:.3%}",
         )
 
 

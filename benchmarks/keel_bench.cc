@@ -110,19 +110,17 @@ nlohmann::json measure(const std::string& task, int epochs, Config::Overrides ov
   for (int epoch = 0; epoch < epochs; ++epoch) {
     const Stopwatch stopwatch;
     const Metrics metrics = trainer.run_epoch();
-    result["epoch_seconds"].push_back(stopwatch.seconds());
+    const double seconds = stopwatch.seconds();
+    result["epoch_seconds"].push_back(seconds);
+    // The guard is all that an epoch does outside its three phases.
+    result["guard_seconds"].push_back(seconds - metrics["sample_seconds"] -
+                                      metrics["update_seconds"] - metrics["eval_seconds"]);
     result["floor_seconds"].push_back(floor_seconds(pool));
     for (const char* const name :
          {"sample_seconds", "update_seconds", "policy_seconds", "value_seconds", "memory_peak"}) {
       result[name].push_back(metrics[name]);
     }
   }
-
-  constexpr int kChecks = 1000;
-  MemoryGuard guard(trainer.device());
-  const Stopwatch stopwatch;
-  for (int i = 0; i < kChecks; ++i) guard.end_epoch(i);
-  result["guard_seconds"].push_back(stopwatch.seconds() / kChecks);
   return result;
 }
 
