@@ -1,9 +1,12 @@
 #include <keel/core/machine.h>
 
+#include <fcntl.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <cmath>
 #include <fstream>
 #include <numeric>
@@ -77,8 +80,13 @@ int available_cores() {
 }
 
 int64_t resident_bytes() {
-  const double pages = read_limit("/proc/self/statm", 1);
-  return std::isfinite(pages) ? static_cast<int64_t>(pages) * sysconf(_SC_PAGESIZE) : 0;
+  // It stays open, because opening it would cost more than the rest of the memory guard.
+  static const int kFile = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+  std::array<char, 128> text{};
+  if (pread(kFile, text.data(), text.size() - 1, 0) <= 0) return 0;
+  int64_t pages = 0;
+  std::from_chars(std::ranges::find(text, ' ') + 1, text.end(), pages);
+  return pages * sysconf(_SC_PAGESIZE);
 }
 
 void require_memory(double bytes, std::string_view what) {
