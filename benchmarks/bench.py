@@ -28,7 +28,7 @@ def ratio(above: Iterable[float], below: Iterable[float]) -> float:
 
 def floor(keel: Keel, options: argparse.Namespace) -> None:
     title = f"Whole training beside a bare mj_step loop, {CORES} threads"
-    table(title, "Task", "Steps/s", "Floor", "Share", "Update, ms", "Guard's share")
+    table(title, "Task", "Steps/s", "Floor", "Share", "Update, ms", "Heap check", "Whole guard")
     cases = [(task, task, MATCHED) for task in options.tasks]
     cases.append((f"{PENDULUM}, preset", PENDULUM, ["--preset"]))
     for name, task, settings in cases:
@@ -40,6 +40,7 @@ def floor(keel: Keel, options: argparse.Namespace) -> None:
             f"{steps / median(run['floor_seconds']):,.0f}",
             f"{ratio(run['floor_seconds'], run['epoch_seconds']):.0%}",
             f"{1000 * median(run['update_seconds']):.1f}",
+            f"{median(run['heap_seconds']) / epoch:.3%}",
             f"{median(run['guard_seconds']) / epoch:.3%}",
         )
 

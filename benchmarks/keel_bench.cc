@@ -4,6 +4,8 @@
 //
 // After each epoch the floor replays that epoch's own states and actions, so that both see the same
 // contacts and the same moment of a noisy machine. It prints one JSON object.
+#include <dlfcn.h>
+#include <malloc.h>
 #include <nlohmann/json.hpp>
 
 #include <iostream>
@@ -17,6 +19,8 @@
 
 namespace keel {
 namespace {
+
+double heap_seconds = 0;  // Of the latest reading.
 
 // Passes everything to a built-in task, and keeps what a replay needs.
 class Recorded : public Environment {
@@ -112,9 +116,10 @@ nlohmann::json measure(const std::string& task, int epochs, Config::Overrides ov
     const Metrics metrics = trainer.run_epoch();
     const double seconds = stopwatch.seconds();
     result["epoch_seconds"].push_back(seconds);
-    // The guard is all that an epoch does outside its three phases.
+    // Outside its three phases, an epoch only runs the guard and gathers its metrics.
     result["guard_seconds"].push_back(seconds - metrics["sample_seconds"] -
                                       metrics["update_seconds"] - metrics["eval_seconds"]);
+    result["heap_seconds"].push_back(heap_seconds);
     result["floor_seconds"].push_back(floor_seconds(pool));
     for (const char* const name :
          {"sample_seconds", "update_seconds", "policy_seconds", "value_seconds", "memory_peak"}) {
@@ -126,6 +131,15 @@ nlohmann::json measure(const std::string& task, int epochs, Config::Overrides ov
 
 }  // namespace
 }  // namespace keel
+
+// Stands in front of glibc's, to time the heap's reading where the guard makes it.
+extern "C" struct mallinfo2 mallinfo2() noexcept {
+  static const auto kReal = reinterpret_cast<decltype(&mallinfo2)>(dlsym(RTLD_NEXT, "mallinfo2"));
+  const keel::Stopwatch stopwatch;
+  const struct mallinfo2 totals = kReal();
+  keel::heap_seconds = stopwatch.seconds();
+  return totals;
+}
 
 int main(int argc, char** argv) try {
   if (argc < 3) throw keel::Error("usage: keel_bench TASK EPOCHS [--preset] [key=value...]");
