@@ -9,7 +9,7 @@ function(keel_embed result)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
   set(${result} ${PROJECT_BINARY_DIR}/embedded.cc PARENT_SCOPE)
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/embedded.cc @ONLY CONTENT [[
-#include <keel/core/embedded.h>
+#include <keel/core/platform/embedded.h>
 
 std::string_view keel::embedded_file(std::string_view name) {
 @cases@  return {};

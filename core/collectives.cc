@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include <keel/core/errors.h>
-#include <keel/core/machine.h>
-#include <keel/core/plugin.h>
+#include <keel/core/platform/machine.h>
+#include <keel/core/platform/plugin.h>
 #include <keel/core/text.h>
 
 namespace keel {

@@ -5,9 +5,9 @@
 #include <map>
 #include <mutex>
 
-#include <keel/core/embedded.h>
 #include <keel/core/errors.h>
-#include <keel/core/plugin.h>
+#include <keel/core/platform/embedded.h>
+#include <keel/core/platform/plugin.h>
 #include <keel/core/text.h>
 #include <keel/envs/contact_pairs.h>
 

@@ -3,7 +3,7 @@
 #include <ATen/CPUGeneratorImpl.h>
 
 #include <keel/core/errors.h>
-#include <keel/core/machine.h>
+#include <keel/core/platform/machine.h>
 #include <keel/core/text.h>
 #include <keel/envs/checker.h>
 #include <keel/experiments/settings/difference.h>

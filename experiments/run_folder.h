@@ -1,9 +1,9 @@
 #pragma once
 
+#include <keel/core/platform/files.h>
 #include <keel/experiments/alarm.h>
 #include <keel/experiments/config.h>
 #include <keel/experiments/stored_run.h>
-#include <keel/io/files.h>
 
 namespace keel {
 

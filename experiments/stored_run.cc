@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <iostream>
 
+#include <keel/core/platform/files.h>
 #include <keel/core/text.h>
 #include <keel/experiments/settings/difference.h>
 #include <keel/experiments/settings/yaml.h>
-#include <keel/io/files.h>
 
 namespace keel {
 namespace {

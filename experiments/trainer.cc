@@ -6,13 +6,13 @@
 #include <iostream>
 
 #include <keel/core/errors.h>
+#include <keel/core/platform/files.h>
 #include <keel/core/stopwatch.h>
 #include <keel/core/text.h>
 #include <keel/experiments/migration.h>
 #include <keel/experiments/rig.h>
 #include <keel/experiments/settings/difference.h>
 #include <keel/experiments/stored_run.h>
-#include <keel/io/files.h>
 #include <keel/memory/heap.h>
 #include <keel/tensors/device.h>
 #include <keel/tensors/transfer.h>

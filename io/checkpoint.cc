@@ -7,8 +7,8 @@
 #include <bit>
 #include <cstring>
 
+#include <keel/core/platform/files.h>
 #include <keel/core/text.h>
-#include <keel/io/files.h>
 
 namespace keel {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <keel/core/errors.h>
 #include <keel/core/metrics.h>
+#include <keel/core/platform/files.h>
 #include <keel/core/text.h>
-#include <keel/io/files.h>
 
 namespace keel {
 namespace {

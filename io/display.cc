@@ -1,6 +1,6 @@
 #include <keel/io/display.h>
 
-#include <keel/core/plugin.h>
+#include <keel/core/platform/plugin.h>
 
 namespace keel {
 

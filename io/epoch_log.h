@@ -3,8 +3,8 @@
 #include <optional>
 
 #include <keel/core/metrics.h>
+#include <keel/core/platform/files.h>
 #include <keel/io/csv.h>
-#include <keel/io/files.h>
 
 namespace keel {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <keel/core/metrics.h>
-#include <keel/io/files.h>
+#include <keel/core/platform/files.h>
 
 namespace keel {
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include <keel/core/errors.h>
-#include <keel/core/machine.h>
+#include <keel/core/platform/machine.h>
 #include <keel/core/text.h>
 #include <keel/memory/heap.h>
 

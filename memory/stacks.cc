@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include <keel/core/plugin.h>
+#include <keel/core/platform/plugin.h>
 
 #ifdef KEEL_HAVE_CPPTRACE
 #include <cpptrace/basic.hpp>

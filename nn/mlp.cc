@@ -9,7 +9,7 @@
 
 #include <numbers>
 
-#include <keel/core/machine.h>
+#include <keel/core/platform/machine.h>
 #include <keel/core/text.h>
 #include <keel/nn/cpu_pass.h>
 #include <keel/tensors/transfer.h>

@@ -1,10 +1,10 @@
 #include <iostream>
 #include <set>
 
+#include <keel/core/platform/files.h>
 #include <keel/core/text.h>
 #include <keel/experiments/cli/support.h>
 #include <keel/experiments/stored_policy.h>
-#include <keel/io/files.h>
 
 namespace keel {
 

@@ -3,15 +3,15 @@
 
 #include <iostream>
 
-#include <keel/core/plugin.h>
+#include <keel/core/platform/files.h>
+#include <keel/core/platform/plugin.h>
+#include <keel/core/platform/process.h>
 #include <keel/core/text.h>
 #include <keel/experiments/alarm.h>
 #include <keel/experiments/cli/support.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/stored_run.h>
 #include <keel/experiments/trainer.h>
-#include <keel/io/files.h>
-#include <keel/io/process.h>
 #include <keel/memory/heap.h>
 #include <keel/memory/ledger.h>
 

@@ -2,12 +2,12 @@
 #include <iostream>
 #include <set>
 
+#include <keel/core/platform/files.h>
 #include <keel/core/statistics.h>
 #include <keel/core/text.h>
 #include <keel/experiments/cli/support.h>
 #include <keel/experiments/stored_run.h>
 #include <keel/io/csv.h>
-#include <keel/io/files.h>
 #include <keel/io/svg.h>
 
 namespace keel {

@@ -1,7 +1,8 @@
 #include <iostream>
 #include <thread>
 
-#include <keel/core/machine.h>
+#include <keel/core/platform/machine.h>
+#include <keel/core/platform/process.h>
 #include <keel/core/statistics.h>
 #include <keel/core/text.h>
 #include <keel/experiments/cli/support.h>
@@ -10,7 +11,6 @@
 #include <keel/experiments/stored_policy.h>
 #include <keel/experiments/stored_run.h>
 #include <keel/experiments/trainer.h>
-#include <keel/io/process.h>
 
 // Memory counters are process-wide, so each seed gets a process of its own.
 namespace keel {

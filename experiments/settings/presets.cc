@@ -1,6 +1,6 @@
 #include <keel/experiments/settings/presets.h>
 
-#include <keel/core/embedded.h>
+#include <keel/core/platform/embedded.h>
 #include <keel/core/text.h>
 #include <keel/experiments/settings/yaml.h>
 

@@ -11,9 +11,9 @@
 #include <utility>
 
 #include <keel/core/errors.h>
+#include <keel/core/platform/files.h>
 #include <keel/core/text.h>
 #include <keel/experiments/settings/yaml_syntax.h>
-#include <keel/io/files.h>
 
 namespace keel {
 namespace {

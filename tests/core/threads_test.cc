@@ -1,6 +1,6 @@
 #include <atomic>
 
-#include <keel/core/machine.h>
+#include <keel/core/platform/machine.h>
 #include <keel/core/thread_pool.h>
 
 #include "support/fixtures.h"

@@ -1,4 +1,4 @@
-#include <keel/core/embedded.h>
+#include <keel/core/platform/embedded.h>
 #include <keel/core/text.h>
 #include <keel/envs/checker.h>
 #include <keel/envs/model_files.h>

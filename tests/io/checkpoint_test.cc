@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include <keel/io/files.h>
+#include <keel/core/platform/files.h>
 
 #include "support/properties.h"
 

@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include <keel/core/machine.h>
+#include <keel/core/platform/machine.h>
 #include <keel/memory/leak_finder.h>
 #include <keel/memory/ledger.h>
 

@@ -1,4 +1,4 @@
-#include <keel/io/process.h>
+#include <keel/core/platform/process.h>
 
 #include <fcntl.h>
 #include <sys/prctl.h>

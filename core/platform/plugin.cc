@@ -1,4 +1,4 @@
-#include <keel/core/plugin.h>
+#include <keel/core/platform/plugin.h>
 
 #include <dlfcn.h>
 

@@ -1,4 +1,4 @@
-#include <keel/core/machine.h>
+#include <keel/core/platform/machine.h>
 
 #include <fcntl.h>
 #include <sched.h>

@@ -1,4 +1,4 @@
-#include <keel/io/files.h>
+#include <keel/core/platform/files.h>
 
 #include <fcntl.h>
 #include <sys/file.h>

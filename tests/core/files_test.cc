@@ -1,4 +1,4 @@
-#include <keel/io/files.h>
+#include <keel/core/platform/files.h>
 
 #include <keel/io/checkpoint.h>
 #include <keel/io/csv.h>
