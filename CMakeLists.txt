@@ -24,7 +24,7 @@ include(cmake/Targets.cmake)
 include(cmake/Embed.cmake)
 
 # What needs no LibTorch. It builds in seconds, also under sanitizers.
-keel_sources(base_sources core core/platform envs envs/tasks io samplers experiments/settings)
+keel_sources(base_sources core core/platform envs envs/tasks io/formats io/render samplers experiments/settings)
 keel_embed(embedded_source ${KEEL_MJCF_FILES} ${PROJECT_SOURCE_DIR}/experiments/presets.yaml)
 add_library(keel_base OBJECT ${base_sources} ${embedded_source})
 keel_target(keel_base)
@@ -77,7 +77,7 @@ if(MPI_CXX_FOUND)
   target_link_libraries(keel_mpi PRIVATE MPI::MPI_CXX)
 endif()
 if(KEEL_DISPLAY_FOUND)
-  keel_plugin(display io/plugins/display.cc)
+  keel_plugin(display io/render/plugins/display.cc)
   target_link_libraries(keel_display PRIVATE mujoco::mujoco keel_egl glfw)
 endif()
 

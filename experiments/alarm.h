@@ -1,7 +1,7 @@
 #pragma once
 
 #include <keel/experiments/config.h>
-#include <keel/io/checkpoint.h>
+#include <keel/io/formats/checkpoint.h>
 
 // A run records its memory alarm, and `keel memcheck RUN` replays the run up to it.
 namespace keel {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <keel/io/checkpoint.h>
+#include <keel/io/formats/checkpoint.h>
 
 namespace keel {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <keel/experiments/rig.h>
-#include <keel/io/checkpoint.h>
-#include <keel/io/export.h>
+#include <keel/io/formats/checkpoint.h>
+#include <keel/io/formats/export.h>
 
 namespace keel {
 

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include <keel/core/setting.h>
-#include <keel/io/checkpoint.h>
+#include <keel/io/formats/checkpoint.h>
 
 // What a run's folder holds, and how to read it.
 namespace keel {

@@ -5,7 +5,7 @@
 #include <keel/envs/mujoco_environment.h>
 #include <keel/experiments/cli/support.h>
 #include <keel/experiments/stored_policy.h>
-#include <keel/io/video.h>
+#include <keel/io/render/video.h>
 
 namespace keel {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include <keel/core/metrics.h>
-#include <keel/io/csv.h>
+#include <keel/io/formats/csv.h>
 
 namespace keel {
 

@@ -7,8 +7,8 @@
 #include <keel/core/text.h>
 #include <keel/experiments/cli/support.h>
 #include <keel/experiments/stored_run.h>
-#include <keel/io/csv.h>
-#include <keel/io/svg.h>
+#include <keel/io/formats/csv.h>
+#include <keel/io/render/svg.h>
 
 namespace keel {
 namespace {

@@ -5,7 +5,7 @@
 #include <keel/experiments/cli/training_loop.h>
 #include <keel/experiments/migration.h>
 #include <keel/experiments/settings/yaml.h>
-#include <keel/io/csv.h>
+#include <keel/io/formats/csv.h>
 
 namespace keel {
 namespace {

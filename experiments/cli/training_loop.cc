@@ -10,8 +10,8 @@
 #include <keel/experiments/cli/incidents.h>
 #include <keel/experiments/cli/progress.h>
 #include <keel/experiments/cli/support.h>
-#include <keel/io/epoch_log.h>
-#include <keel/io/tensorboard.h>
+#include <keel/io/formats/epoch_log.h>
+#include <keel/io/formats/tensorboard.h>
 
 namespace keel {
 namespace {

@@ -7,7 +7,7 @@
 #include <keel/experiments/cli/support.h>
 #include <keel/experiments/stored_policy.h>
 #include <keel/experiments/stored_run.h>
-#include <keel/io/display.h>
+#include <keel/io/render/display.h>
 
 namespace keel {
 namespace {

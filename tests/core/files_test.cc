@@ -1,7 +1,7 @@
 #include <keel/core/platform/files.h>
 
-#include <keel/io/checkpoint.h>
-#include <keel/io/csv.h>
+#include <keel/io/formats/checkpoint.h>
+#include <keel/io/formats/csv.h>
 
 #include "support/fixtures.h"
 

@@ -1,5 +1,5 @@
 // Any bytes are a checkpoint or an InputError. scripts/fuzz runs this under libFuzzer.
-#include <keel/io/checkpoint.h>
+#include <keel/io/formats/checkpoint.h>
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) try {

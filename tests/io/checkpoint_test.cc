@@ -1,4 +1,4 @@
-#include <keel/io/checkpoint.h>
+#include <keel/io/formats/checkpoint.h>
 
 #include <sys/resource.h>
 

@@ -1,7 +1,7 @@
-#include <keel/io/csv.h>
+#include <keel/io/formats/csv.h>
 
 #include <keel/core/text.h>
-#include <keel/io/epoch_log.h>
+#include <keel/io/formats/epoch_log.h>
 
 #include "support/fixtures.h"
 

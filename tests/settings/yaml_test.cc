@@ -1,7 +1,7 @@
 #include <locale>
 
 #include <keel/core/text.h>
-#include <keel/io/csv.h>
+#include <keel/io/formats/csv.h>
 
 #include "support/properties.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <keel/core/platform/process.h>
-#include <keel/io/display.h>
+#include <keel/io/render/display.h>
 
 namespace keel {
 

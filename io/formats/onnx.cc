@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include <keel/core/text.h>
-#include <keel/io/export.h>
-#include <keel/io/protobuf.h>
+#include <keel/io/formats/export.h>
+#include <keel/io/formats/protobuf.h>
 
 // The field numbers are those of onnx.proto.
 namespace keel {

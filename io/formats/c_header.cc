@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include <keel/core/text.h>
-#include <keel/io/export.h>
+#include <keel/io/formats/export.h>
 
 namespace keel {
 namespace {

@@ -1,4 +1,4 @@
-#include <keel/io/tensorboard.h>
+#include <keel/io/formats/tensorboard.h>
 
 #include <crc32c/crc32c.h>
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 #include <cmath>
 
 #include <keel/core/text.h>
-#include <keel/io/protobuf.h>
+#include <keel/io/formats/protobuf.h>
 
 // The field numbers are those of TensorFlow's event.proto and summary.proto.
 namespace keel {

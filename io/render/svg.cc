@@ -1,4 +1,4 @@
-#include <keel/io/svg.h>
+#include <keel/io/render/svg.h>
 
 #include <nlohmann/json.hpp>
 

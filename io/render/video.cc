@@ -1,4 +1,4 @@
-#include <keel/io/video.h>
+#include <keel/io/render/video.h>
 
 #include <cmath>
 

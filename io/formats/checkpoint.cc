@@ -1,4 +1,4 @@
-#include <keel/io/checkpoint.h>
+#include <keel/io/formats/checkpoint.h>
 
 #include <crc32c/crc32c.h>
 #include <nlohmann/json.hpp>

@@ -1,4 +1,4 @@
-#include <keel/io/epoch_log.h>
+#include <keel/io/formats/epoch_log.h>
 
 #include <fcntl.h>
 

@@ -1,4 +1,4 @@
-#include <keel/io/display.h>
+#include <keel/io/render/display.h>
 
 #include <keel/core/platform/plugin.h>
 

@@ -1,4 +1,4 @@
-#include <keel/io/csv.h>
+#include <keel/io/formats/csv.h>
 
 #include <algorithm>
 #include <regex>

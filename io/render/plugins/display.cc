@@ -1,5 +1,5 @@
 // The OpenGL plugin. Keel loads it only to draw.
-#include <keel/io/display.h>
+#include <keel/io/render/display.h>
 
 #define EGL_NO_X11
 #define GLFW_INCLUDE_NONE

@@ -4,7 +4,7 @@
 
 #include <keel/core/metrics.h>
 #include <keel/core/platform/files.h>
-#include <keel/io/csv.h>
+#include <keel/io/formats/csv.h>
 
 namespace keel {
 
