@@ -24,7 +24,7 @@ include(cmake/Targets.cmake)
 include(cmake/Embed.cmake)
 
 # What needs no LibTorch. It builds in seconds, also under sanitizers.
-keel_sources(base_sources core core/platform envs envs/tasks io/formats io/render samplers experiments/settings)
+keel_sources(base_sources core core/platform envs envs/mujoco envs/gymnasium envs/robot io/formats io/render samplers experiments/settings)
 keel_embed(embedded_source ${KEEL_MJCF_FILES} ${PROJECT_SOURCE_DIR}/experiments/presets.yaml)
 add_library(keel_base OBJECT ${base_sources} ${embedded_source})
 keel_target(keel_base)

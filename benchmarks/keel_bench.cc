@@ -13,7 +13,7 @@
 
 #include <keel/core/errors.h>
 #include <keel/core/stopwatch.h>
-#include <keel/envs/mujoco_environment.h>
+#include <keel/envs/mujoco/mujoco_environment.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/trainer.h>
 

@@ -6,7 +6,7 @@
 #include <keel/algos/vpg.h>
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
-#include <keel/envs/tasks/tasks.h>
+#include <keel/envs/tasks.h>
 #include <keel/policies/mlp_policy.h>
 #include <keel/value_functions/linear_baseline.h>
 #include <keel/value_functions/mlp_value_function.h>

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include <keel/core/text.h>
-#include <keel/envs/model_files.h>
+#include <keel/envs/mujoco/model_files.h>
 #include <keel/experiments/settings/yaml.h>
 
 namespace keel {

@@ -1,7 +1,7 @@
 #include <keel/experiments/stored_policy.h>
 
 #include <keel/core/text.h>
-#include <keel/envs/model_files.h>
+#include <keel/envs/mujoco/model_files.h>
 #include <keel/experiments/migration.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/stored_run.h>

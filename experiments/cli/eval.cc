@@ -2,7 +2,7 @@
 #include <iostream>
 
 #include <keel/core/text.h>
-#include <keel/envs/mujoco_environment.h>
+#include <keel/envs/mujoco/mujoco_environment.h>
 #include <keel/experiments/cli/support.h>
 #include <keel/experiments/stored_policy.h>
 #include <keel/io/render/video.h>

@@ -5,7 +5,7 @@
 
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
-#include <keel/envs/mujoco_environment.h>
+#include <keel/envs/mujoco/mujoco_environment.h>
 #include <keel/experiments/stored_run.h>
 
 namespace keel {

@@ -3,7 +3,7 @@
 
 #include <keel/core/stopwatch.h>
 #include <keel/core/text.h>
-#include <keel/envs/mujoco_environment.h>
+#include <keel/envs/mujoco/mujoco_environment.h>
 #include <keel/experiments/cli/support.h>
 #include <keel/experiments/stored_policy.h>
 #include <keel/experiments/stored_run.h>

@@ -1,4 +1,4 @@
-#include <keel/envs/model_files.h>
+#include <keel/envs/mujoco/model_files.h>
 
 #include <keel/core/text.h>
 

@@ -1,7 +1,7 @@
 #include <keel/core/platform/embedded.h>
 #include <keel/core/text.h>
 #include <keel/envs/checker.h>
-#include <keel/envs/model_files.h>
+#include <keel/envs/mujoco/model_files.h>
 #include <keel/samplers/episode.h>
 
 #include "support/fixtures.h"

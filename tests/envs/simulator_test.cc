@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include <keel/envs/checker.h>
-#include <keel/envs/mujoco_environment.h>
+#include <keel/envs/mujoco/mujoco_environment.h>
 #include <keel/samplers/episode.h>
 
 #include "support/fixtures.h"

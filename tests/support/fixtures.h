@@ -10,7 +10,7 @@
 
 #include <keel/core/actor.h>
 #include <keel/core/errors.h>
-#include <keel/envs/tasks/tasks.h>
+#include <keel/envs/tasks.h>
 #include <keel/experiments/settings/yaml.h>
 
 // Helpers for tests that need no LibTorch.

@@ -1,0 +1,68 @@
+#include <algorithm>
+
+#include <keel/envs/gymnasium/locomotion.h>
+#include <keel/envs/tasks.h>
+
+namespace keel {
+namespace {
+
+class Ant : public Runner {
+ public:
+  struct Options {
+    RunningOptions running{{.ctrl_cost_weight = 0.5, .reset_noise_scale = 0.1}};
+    HealthOptions health{.z_range = {0.2, 1}};
+    double contact_cost_weight = 5e-4;
+    Interval contact_force_range{-1, 1};
+    bool include_contacts = true;
+
+    void declare(OptionReader& reader) {
+      running.declare(reader);
+      health.declare(reader);
+      reader.add("contact_cost_weight", contact_cost_weight, "Cost of squared contact forces");
+      reader.add("contact_force_range", contact_force_range, "Contact forces are clipped to this");
+      reader.add("include_cfrc_ext_in_observation", include_contacts, "Observe contact forces");
+    }
+  };
+
+  explicit Ant(const Options& options)
+      : Runner({.model = "ant.xml",
+                .frame_skip = 5,
+                .floor_axes = 2,
+                .velocity_noise = Noise::kNormal},
+               options.running),
+        options_(options) {}
+
+ private:
+  void after_physics() override { mj_rnePostConstraint(&model(), &data()); }
+
+  void track(std::vector<double>& quantities) const override {
+    quantities.push_back(body_position("torso")[0]);
+  }
+
+  void observe(std::vector<double>& observation) const override {
+    Runner::observe(observation);
+    if (options_.include_contacts) {
+      append(observation, per_body(data().cfrc_ext, 6).subspan(6), options_.contact_force_range);
+    }
+  }
+
+  [[nodiscard]] Step score(Values action) const override {
+    const auto [low, high] = options_.contact_force_range;
+    double contact = 0;
+    for (const double force : per_body(data().cfrc_ext, 6)) {
+      const double clipped = std::clamp(force, low, high);
+      contact += clipped * clipped;
+    }
+    return options_.health.step(
+        options_.health.z_range.contains(positions()[2]),
+        Runner::score(action).reward - options_.contact_cost_weight * contact);
+  }
+
+  Options options_;
+};
+
+}  // namespace
+
+EnvironmentMaker read_ant(OptionReader& reader) { return read_task<Ant>(reader); }
+
+}  // namespace keel

@@ -1,0 +1,22 @@
+#include <keel/envs/gymnasium/locomotion.h>
+#include <keel/envs/tasks.h>
+
+namespace keel {
+namespace {
+
+class HalfCheetah : public Runner {
+ public:
+  struct Options : RunningOptions {
+    Options() : RunningOptions{{.ctrl_cost_weight = 0.1, .reset_noise_scale = 0.1}} {}
+  };
+
+  explicit HalfCheetah(const Options& options)
+      : Runner({.model = "half_cheetah.xml", .frame_skip = 5, .velocity_noise = Noise::kNormal},
+               options) {}
+};
+
+}  // namespace
+
+EnvironmentMaker read_half_cheetah(OptionReader& reader) { return read_task<HalfCheetah>(reader); }
+
+}  // namespace keel

@@ -1,0 +1,44 @@
+#include <algorithm>
+
+#include <keel/envs/gymnasium/locomotion.h>
+#include <keel/envs/tasks.h>
+
+namespace keel {
+namespace {
+
+class Hopper : public Runner {
+ public:
+  struct Options {
+    UprightOptions body{.running = {{.ctrl_cost_weight = 1e-3, .reset_noise_scale = 5e-3}},
+                        .health = {.z_range = {0.7, kInfinity}},
+                        .angle_range = {-0.2, 0.2}};
+    Interval state_range{-100, 100};
+
+    void declare(OptionReader& reader) {
+      body.declare(reader);
+      reader.add("healthy_state_range", state_range, "Healthy joint angles and velocities");
+    }
+  };
+
+  explicit Hopper(const Options& options)
+      : Runner({.model = "hopper.xml", .frame_skip = 4, .seen_velocities = {-10, 10}},
+               options.body.running),
+        options_(options) {}
+
+ private:
+  [[nodiscard]] Step score(Values action) const override {
+    const auto in_range = [&](double value) { return options_.state_range.surrounds(value); };
+    const bool healthy = options_.body.upright(positions()) &&
+                         std::ranges::all_of(positions().subspan(2), in_range) &&
+                         std::ranges::all_of(velocities(), in_range);
+    return options_.body.health.step(healthy, Runner::score(action).reward);
+  }
+
+  Options options_;
+};
+
+}  // namespace
+
+EnvironmentMaker read_hopper(OptionReader& reader) { return read_task<Hopper>(reader); }
+
+}  // namespace keel

@@ -1,0 +1,46 @@
+#include <keel/envs/gymnasium/humanoid_body.h>
+#include <keel/envs/tasks.h>
+
+namespace keel {
+namespace {
+
+class Humanoid : public HumanoidBody {
+ public:
+  struct Options : HumanoidBody::Options {
+    double forward_reward_weight = 1.25;
+    HealthOptions health{.z_range = {1, 2}, .reward = 5};
+
+    void declare(OptionReader& reader) {
+      reader.add("forward_reward_weight", forward_reward_weight, "Reward for forward velocity");
+      health.declare(reader);
+      HumanoidBody::Options::declare(reader, "contact_cost");
+    }
+  };
+
+  explicit Humanoid(const Options& options)
+      : HumanoidBody("humanoid.xml", options), options_(options) {}
+
+ private:
+  void track(std::vector<double>& quantities) const override {
+    double moment = 0;
+    double mass = 0;
+    for (int64_t body = 0; body < model().nbody; ++body) {
+      moment += model().body_mass[body] * data().xipos[3 * body];
+      mass += model().body_mass[body];
+    }
+    quantities.push_back(moment / mass);
+  }
+
+  [[nodiscard]] Step score(Values action) const override {
+    return options_.health.step(options_.health.z_range.surrounds(positions()[2]),
+                                options_.forward_reward_weight * rate() - costs(action));
+  }
+
+  Options options_;
+};
+
+}  // namespace
+
+EnvironmentMaker read_humanoid(OptionReader& reader) { return read_task<Humanoid>(reader); }
+
+}  // namespace keel
