@@ -32,7 +32,7 @@ target_link_libraries(keel_base PUBLIC mujoco::mujoco yaml-cpp::yaml-cpp Crc32c:
                       nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 
 keel_sources(sources tensors memory nn optimizers policies value_functions algos experiments
-             experiments/cli)
+             cli)
 list(FILTER sources EXCLUDE REGEX "/(main|heap_tracking)\\.cc$")
 add_library(keel SHARED ${sources})
 add_library(keel::keel ALIAS keel)
@@ -46,7 +46,7 @@ if(cpptrace_FOUND)
   target_link_libraries(keel PRIVATE cpptrace::cpptrace)
   target_compile_definitions(keel PRIVATE KEEL_HAVE_CPPTRACE)
 endif()
-set_source_files_properties(experiments/cli/launcher.cc PROPERTIES
+set_source_files_properties(cli/launcher.cc PROPERTIES
                             COMPILE_DEFINITIONS KEEL_VERSION="${PROJECT_VERSION}")
 
 # These let the compiler vectorise Adam's step, and change no result.
@@ -54,14 +54,14 @@ target_compile_options(keel PRIVATE -fno-math-errno -fno-trapping-math
                        $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 set_source_files_properties(nn/kernels.cc PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")
 # The command line's parser is not hot, and is slow to optimise.
-set_source_files_properties(experiments/cli/launcher.cc PROPERTIES COMPILE_OPTIONS "-O0;-g0")
+set_source_files_properties(cli/launcher.cc PROPERTIES COMPILE_OPTIONS "-O0;-g0")
 
 add_library(keel_heap_tracking OBJECT memory/heap_tracking.cc)
 add_library(keel::heap_tracking ALIAS keel_heap_tracking)
 keel_target(keel_heap_tracking)
 target_compile_options(keel_heap_tracking PRIVATE -fno-builtin)
 
-add_executable(keel_launcher experiments/cli/main.cc)
+add_executable(keel_launcher cli/main.cc)
 keel_target(keel_launcher)
 set_target_properties(keel_launcher PROPERTIES OUTPUT_NAME keel)
 target_link_libraries(keel_launcher PRIVATE keel keel::heap_tracking)

@@ -11,6 +11,7 @@ LAYERS = [
     ["samplers", "policies", "value_functions"],
     ["algos"],
     ["experiments"],
+    ["cli"],
 ]
 ROW = {folder: row for row, folders in enumerate(LAYERS) for folder in folders}
 WITHOUT_LIBTORCH = {"core", "envs", "io", "samplers"}

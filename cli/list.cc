@@ -1,8 +1,8 @@
 #include <iostream>
 
+#include <keel/cli/support.h>
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
-#include <keel/experiments/cli/support.h>
 #include <keel/experiments/settings/presets.h>
 #include <keel/experiments/settings/yaml.h>
 

@@ -1,9 +1,9 @@
 #include <iostream>
 #include <set>
 
+#include <keel/cli/support.h>
 #include <keel/core/platform/files.h>
 #include <keel/core/text.h>
-#include <keel/experiments/cli/support.h>
 #include <keel/experiments/stored_policy.h>
 
 namespace keel {

@@ -1,8 +1,8 @@
 #include <iostream>
 
+#include <keel/cli/support.h>
+#include <keel/cli/training_loop.h>
 #include <keel/core/text.h>
-#include <keel/experiments/cli/support.h>
-#include <keel/experiments/cli/training_loop.h>
 #include <keel/experiments/migration.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/io/formats/csv.h>

@@ -1,4 +1,4 @@
-#include <keel/experiments/cli/incidents.h>
+#include <keel/cli/incidents.h>
 
 #include <array>
 #include <cmath>

@@ -1,8 +1,8 @@
 #include <iostream>
 
+#include <keel/cli/support.h>
 #include <keel/core/text.h>
 #include <keel/envs/checker.h>
-#include <keel/experiments/cli/support.h>
 
 namespace keel {
 

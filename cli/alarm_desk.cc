@@ -1,4 +1,4 @@
-#include <keel/experiments/cli/alarm_desk.h>
+#include <keel/cli/alarm_desk.h>
 
 #include <keel/core/text.h>
 #include <keel/experiments/settings/yaml.h>

@@ -2,10 +2,10 @@
 #include <iostream>
 #include <set>
 
+#include <keel/cli/support.h>
 #include <keel/core/platform/files.h>
 #include <keel/core/statistics.h>
 #include <keel/core/text.h>
-#include <keel/experiments/cli/support.h>
 #include <keel/experiments/stored_run.h>
 #include <keel/io/formats/csv.h>
 #include <keel/io/render/svg.h>

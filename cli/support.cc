@@ -1,4 +1,4 @@
-#include <keel/experiments/cli/support.h>
+#include <keel/cli/support.h>
 
 #include <atomic>
 #include <csignal>

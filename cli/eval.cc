@@ -1,9 +1,9 @@
 #include <cmath>
 #include <iostream>
 
+#include <keel/cli/support.h>
 #include <keel/core/text.h>
 #include <keel/envs/mujoco/mujoco_environment.h>
-#include <keel/experiments/cli/support.h>
 #include <keel/experiments/stored_policy.h>
 #include <keel/io/render/video.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <keel/experiments/cli/arguments.h>
+#include <keel/cli/arguments.h>
 #include <keel/experiments/config.h>
 #include <keel/samplers/evaluation.h>
 

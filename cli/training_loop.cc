@@ -1,15 +1,15 @@
-#include <keel/experiments/cli/training_loop.h>
+#include <keel/cli/training_loop.h>
 
 #include <array>
 #include <cmath>
 #include <iostream>
 
+#include <keel/cli/alarm_desk.h>
+#include <keel/cli/incidents.h>
+#include <keel/cli/progress.h>
+#include <keel/cli/support.h>
 #include <keel/core/failure.h>
 #include <keel/core/text.h>
-#include <keel/experiments/cli/alarm_desk.h>
-#include <keel/experiments/cli/incidents.h>
-#include <keel/experiments/cli/progress.h>
-#include <keel/experiments/cli/support.h>
 #include <keel/io/formats/epoch_log.h>
 #include <keel/io/formats/tensorboard.h>
 

@@ -3,12 +3,12 @@
 
 #include <iostream>
 
+#include <keel/cli/support.h>
 #include <keel/core/platform/files.h>
 #include <keel/core/platform/plugin.h>
 #include <keel/core/platform/process.h>
 #include <keel/core/text.h>
 #include <keel/experiments/alarm.h>
-#include <keel/experiments/cli/support.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/stored_run.h>
 #include <keel/experiments/trainer.h>

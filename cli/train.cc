@@ -1,6 +1,6 @@
+#include <keel/cli/support.h>
+#include <keel/cli/training_loop.h>
 #include <keel/core/text.h>
-#include <keel/experiments/cli/support.h>
-#include <keel/experiments/cli/training_loop.h>
 
 namespace keel {
 namespace {

@@ -1,4 +1,4 @@
-#include <keel/experiments/cli/progress.h>
+#include <keel/cli/progress.h>
 
 #include <indicators/progress_bar.hpp>
 #include <sys/ioctl.h>

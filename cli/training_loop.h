@@ -1,6 +1,6 @@
 #pragma once
 
-#include <keel/experiments/cli/arguments.h>
+#include <keel/cli/arguments.h>
 #include <keel/experiments/run_folder.h>
 #include <keel/experiments/trainer.h>
 

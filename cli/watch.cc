@@ -1,10 +1,10 @@
 #include <iostream>
 #include <thread>
 
+#include <keel/cli/support.h>
 #include <keel/core/stopwatch.h>
 #include <keel/core/text.h>
 #include <keel/envs/mujoco/mujoco_environment.h>
-#include <keel/experiments/cli/support.h>
 #include <keel/experiments/stored_policy.h>
 #include <keel/experiments/stored_run.h>
 #include <keel/io/render/display.h>

@@ -1,11 +1,11 @@
 #include <iostream>
 #include <thread>
 
+#include <keel/cli/support.h>
 #include <keel/core/platform/machine.h>
 #include <keel/core/platform/process.h>
 #include <keel/core/statistics.h>
 #include <keel/core/text.h>
-#include <keel/experiments/cli/support.h>
 #include <keel/experiments/settings/difference.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/stored_policy.h>

@@ -4,10 +4,10 @@
 
 #include <iostream>
 
+#include <keel/cli/arguments.h>
 #include <keel/core/errors.h>
 #include <keel/core/failure.h>
 #include <keel/core/text.h>
-#include <keel/experiments/cli/arguments.h>
 #include <keel/experiments/settings/difference.h>
 #include <keel/experiments/settings/yaml.h>
 
