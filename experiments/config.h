@@ -46,8 +46,8 @@ class Config {
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
-  friend struct PolicyRig;
-  friend struct TrainingRig;
+  friend struct ActingAssembly;
+  friend struct TrainingAssembly;
   friend LeakReport memcheck(const Config& config, const LeakOptions& options);
 
   void declare(OptionReader& reader, const Registry& registry);

@@ -1,6 +1,6 @@
 #include <c10/core/DeviceGuard.h>
 
-#include <keel/experiments/rig.h>
+#include <keel/experiments/assembly.h>
 #include <keel/experiments/trainer.h>
 #include <keel/tensors/transfer.h>
 
@@ -12,39 +12,40 @@ LeakReport memcheck(const Config& config, const LeakOptions& options) {
   quiet.run_.threads = 1;
   quiet.run_.memory.check = MemoryOptions::Check::kOff;
   Trainer trainer(quiet);
-  TrainingRig& rig = *trainer.rig_;
-  const Context& context = rig.context;
+  TrainingAssembly& assembly = *trainer.assembly_;
+  const Context& context = assembly.context;
   const c10::DeviceGuard on_this_device(context.device);
 
-  Episode episode(config.task(), Random(context.seed, "memcheck"));
+  EnvironmentRunner episode(config.task(), Random(context.seed, "memcheck"));
   std::vector<float> action(context.spaces.action.size());
   const auto step_environment = [&] {
     episode.reset();
     episode.step(action);
   };
-  const Batch& batch = rig.sampler.batch();
+  const Batch& batch = assembly.sampler.batch();
   const auto states = [&] {
     return States{upload(batch.observations, context.device).view({batch.rows, -1}),
                   upload(batch.times, context.device)};
   };
   const auto use_policy = [&] {
     const std::span observation = std::span(batch.observations).first(batch.observation_size);
-    rig.policy->actor()->act(observation, &episode.random(), action);
-    static_cast<void>(rig.policy->evaluate(rig.policy->parameters(), states().observations));
-    static_cast<void>(rig.policy->gradient(
+    assembly.policy->actor()->act(observation, &episode.random(), action);
+    static_cast<void>(
+        assembly.policy->evaluate(assembly.policy->parameters(), states().observations));
+    static_cast<void>(assembly.policy->gradient(
         states().observations, [](const Distribution& each) { return each.entropy().mean(); }));
   };
-  const auto sample = [&] { rig.sampler.collect(*rig.actor); };
+  const auto sample = [&] { assembly.sampler.collect(*assembly.actor); };
   const auto fit_values = [&] {
-    static_cast<void>(rig.value_function->predict(states()));
-    rig.value_function->fit(states(), upload(batch.rewards, context.device), 0);
+    static_cast<void>(assembly.value_function->predict(states()));
+    assembly.value_function->fit(states(), upload(batch.rewards, context.device), 0);
   };
   const auto evaluate = [&] { trainer.evaluate(1); };
   return find_leaks({{"environment", step_environment},
                      {"policy", use_policy},
                      {"sampler", sample},
                      {"value_function", fit_values},
-                     {"update", [&] { rig.algorithm->update(batch); }},
+                     {"update", [&] { assembly.algorithm->update(batch); }},
                      {"evaluation", evaluate},
                      {"epoch", [&] { trainer.run_epoch(); }}},
                     context.device, options);

@@ -58,27 +58,27 @@ std::unique_ptr<StoredPolicy> StoredPolicy::open(const std::filesystem::path& so
 
 StoredPolicy::StoredPolicy(const Config& config, const Checkpoint& checkpoint)
     : config_(config),
-      rig_(config, nullptr, 1),
-      normalizer_(rig_.context.spaces.observation.size(),
+      assembly_(config, nullptr, 1),
+      normalizer_(assembly_.context.spaces.observation.size(),
                   config.run().sampler.normalize_observations) {
   load(checkpoint);
 }
 
 void StoredPolicy::load(const Checkpoint& checkpoint) {
   State::load(migrated(checkpoint.arrays), [this](const State& state) {
-    rig_.policy->visit(state.scope("policy"));
+    assembly_.policy->visit(state.scope("policy"));
     normalizer_.visit(state.scope("sampler/observation_normalizer"));
     state.add("sampler/steps", steps_);
   });
-  rig_.actor = rig_.policy->actor();
+  assembly_.actor = assembly_.policy->actor();
 }
 
 Evaluation StoredPolicy::evaluate(const Evaluator::Request& request) {
-  return rig_.evaluator.run(*rig_.actor, normalizer_, request);
+  return assembly_.evaluator.run(*assembly_.actor, normalizer_, request);
 }
 
 DeployedPolicy StoredPolicy::deploy() const {
-  const auto* const policy = dynamic_cast<const MlpPolicy*>(rig_.policy.get());
+  const auto* const policy = dynamic_cast<const MlpPolicy*>(assembly_.policy.get());
   if (policy == nullptr) throw InputError("only a policy of type mlp can be exported");
   const auto overflows = [](double value) {
     return std::abs(value) > std::numeric_limits<float>::max();
@@ -88,7 +88,7 @@ DeployedPolicy StoredPolicy::deploy() const {
     throw InputError("an observation's mean or scale is beyond float32, which exports use");
   }
   return {.task = config_.resolved().find("env.name")->text,
-          .spaces = rig_.context.spaces,
+          .spaces = assembly_.context.spaces,
           .mean = normalizer_.mean(),
           .scale = normalizer_.scale(),
           .clip = normalizer_.enabled() ? Normalizer::kClip : kInfinity,

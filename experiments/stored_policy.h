@@ -1,6 +1,6 @@
 #pragma once
 
-#include <keel/experiments/rig.h>
+#include <keel/experiments/assembly.h>
 #include <keel/io/formats/checkpoint.h>
 #include <keel/io/formats/export.h>
 
@@ -24,12 +24,12 @@ class StoredPolicy {
 
   [[nodiscard]] const Config& config() const { return config_; }
   [[nodiscard]] int64_t steps() const { return steps_; }
-  [[nodiscard]] const Actor& actor() const { return *rig_.actor; }
+  [[nodiscard]] const Actor& actor() const { return *assembly_.actor; }
   [[nodiscard]] const Normalizer& normalizer() const { return normalizer_; }
 
  private:
   Config config_;
-  PolicyRig rig_;
+  ActingAssembly assembly_;
   Normalizer normalizer_;
   int64_t steps_ = 0;
 };

@@ -9,8 +9,8 @@
 #include <keel/core/platform/files.h>
 #include <keel/core/stopwatch.h>
 #include <keel/core/text.h>
+#include <keel/experiments/assembly.h>
 #include <keel/experiments/migration.h>
-#include <keel/experiments/rig.h>
 #include <keel/experiments/settings/difference.h>
 #include <keel/experiments/stored_run.h>
 #include <keel/memory/heap.h>
@@ -75,13 +75,13 @@ void set_unless_taken(Metrics& metrics, std::string_view name, double value) {
 
 Trainer::Trainer(const Config& config, Collectives* ranks)
     : config_(config),
-      rig_(std::make_unique<TrainingRig>(config, ranks)),
+      assembly_(std::make_unique<TrainingAssembly>(config, ranks)),
       guard_(device(), config.run().memory) {
   // Two threads both get every kind of work during the warm-up.
   if (config.run().memory.heap != MemoryOptions::Check::kOff && threads() > 2) {
-    fill_thread_caches(rig_->pool);
+    fill_thread_caches(assembly_->pool);
   }
-  if (rig_->ranks.rank() > 0) return;
+  if (assembly_->ranks.rank() > 0) return;
   for (const std::string& warning : config.warnings()) std::cerr << "warning: " + warning + '\n';
 }
 
@@ -98,7 +98,7 @@ Metrics Trainer::run_epoch() {
   const SameThreadAutograd same_thread;
   Stopwatch stopwatch;
 
-  const Metrics episodes = rig_->sampler.collect(*rig_->actor);
+  const Metrics episodes = assembly_->sampler.collect(*assembly_->actor);
   const double sample_seconds = stopwatch.lap();
   Metrics metrics = {{"epoch", ++epoch_}, {"steps", steps()}};
   metrics.merge(episodes).merge(update());
@@ -119,11 +119,11 @@ Metrics Trainer::run_epoch() {
 Metrics Trainer::update() {
   Metrics metrics;
   try {
-    rig_->sampler.require_finite();
-    metrics = rig_->algorithm->update(rig_->sampler.batch());
+    assembly_->sampler.require_finite();
+    metrics = assembly_->algorithm->update(assembly_->sampler.batch());
   } catch (const RefusedBatch& reason) {
     refusal_ = reason.what();
-    rig_->actor = policy().actor();  // PPO may have taken some of its steps.
+    assembly_->actor = policy().actor();  // PPO may have taken some of its steps.
     ++refusals_;
     if (refusals_ >= kMostRefusals) {
       throw Error(concat(refusals_, " updates in a row were refused: ", refusal_));
@@ -135,11 +135,11 @@ Metrics Trainer::update() {
     throw;
   }
   require_own_names(metrics);
-  require_sound(policy(), *rig_->value_function, rig_->sampler.batch());
+  require_sound(policy(), *assembly_->value_function, assembly_->sampler.batch());
   refusal_.clear();
   refusals_ = 0;
-  rig_->sampler.accept();
-  rig_->actor = policy().actor();
+  assembly_->sampler.accept();
+  assembly_->actor = policy().actor();
   return metrics.merge({{"refused", 0}});
 }
 
@@ -147,8 +147,8 @@ std::optional<Evaluation> Trainer::evaluate_if_due() {
   const Config::Run& run = config_.run();
   if (run.evaluate_every == 0 || epoch_ % run.evaluate_every != 0) return std::nullopt;
   // New episodes each time, so that the best policy is not merely the best on a fixed few.
-  const Evaluation result = rig_->evaluator.run(
-      *rig_->actor, rig_->sampler.observation_normalizer(),
+  const Evaluation result = assembly_->evaluator.run(
+      *assembly_->actor, assembly_->sampler.observation_normalizer(),
       {.episodes = run.evaluation_episodes, .purpose = concat("epoch ", epoch_)});
   if (result.divergences == 0 && std::isfinite(result.return_mean)) {
     best_return_ = std::max(best_return_, result.return_mean);
@@ -162,12 +162,12 @@ bool Trainer::finished() const {
 }
 
 Evaluation Trainer::evaluate(int64_t episodes, bool stochastic) {
-  return rig_->evaluator.run(*rig_->actor, rig_->sampler.observation_normalizer(),
-                             {.episodes = episodes, .stochastic = stochastic});
+  return assembly_->evaluator.run(*assembly_->actor, assembly_->sampler.observation_normalizer(),
+                                  {.episodes = episodes, .stochastic = stochastic});
 }
 
 void Trainer::visit(const State& state) {
-  rig_->visit(state);
+  assembly_->visit(state);
   state.add("epoch", epoch_);
   state.add("refusals", refusals_);
   state.add("best_return", best_return_);
@@ -175,11 +175,11 @@ void Trainer::visit(const State& state) {
 
 Arrays Trainer::state() {
   Arrays arrays = State::save([this](const State& state) { visit(state); });
-  if (rig_->ranks.size() == 1) return arrays;
+  if (assembly_->ranks.size() == 1) return arrays;
   Checkpoint own;
   std::ranges::copy_if(arrays, std::inserter(own.arrays, own.arrays.end()),
                        [](const auto& entry) { return entry.first.starts_with("sampler/env"); });
-  for (const std::string& piece : rig_->ranks.gather(own.encode())) {
+  for (const std::string& piece : assembly_->ranks.gather(own.encode())) {
     arrays.merge(Checkpoint::decode(piece, "a rank's state").arrays);
   }
   return arrays;
@@ -191,7 +191,7 @@ void Trainer::restore(const Arrays& state) {
 
 void Trainer::save(const std::filesystem::path& file) {
   const Checkpoint checkpoint = make_checkpoint(config_.resolved(), state());
-  if (rig_->ranks.rank() == 0) write_atomically(file, checkpoint.encode());
+  if (assembly_->ranks.rank() == 0) write_atomically(file, checkpoint.encode());
 }
 
 void Trainer::load(const std::filesystem::path& file) {
@@ -202,12 +202,12 @@ void Trainer::load(const std::filesystem::path& file) {
     throw InputError(change->describe(file.string()) + ", which gives its weights another meaning");
   }
   restore(checkpoint.arrays);
-  if (rig_->ranks.rank() == 0) warn_of_another_mujoco(checkpoint);
+  if (assembly_->ranks.rank() == 0) warn_of_another_mujoco(checkpoint);
 }
 
-int64_t Trainer::steps() const { return rig_->sampler.steps(); }
-const Policy& Trainer::policy() const { return *rig_->policy; }
-at::Device Trainer::device() const { return rig_->context.device; }
-int Trainer::threads() const { return rig_->pool.threads(); }
+int64_t Trainer::steps() const { return assembly_->sampler.steps(); }
+const Policy& Trainer::policy() const { return *assembly_->policy; }
+at::Device Trainer::device() const { return assembly_->context.device; }
+int Trainer::threads() const { return assembly_->pool.threads(); }
 
 }  // namespace keel

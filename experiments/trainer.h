@@ -6,7 +6,7 @@
 
 namespace keel {
 
-struct TrainingRig;
+struct TrainingAssembly;
 
 /// The training loop, an epoch at a time. It writes no files of its own accord.
 ///
@@ -65,7 +65,7 @@ class Trainer {
 
   Config config_;
   std::unique_ptr<Collectives> owned_ranks_;
-  std::unique_ptr<TrainingRig> rig_;
+  std::unique_ptr<TrainingAssembly> assembly_;
   MemoryGuard guard_;
   int64_t epoch_ = 0;
   int64_t refusals_ = 0;

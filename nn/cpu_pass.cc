@@ -44,19 +44,20 @@ class CpuPass : public MlpPass {
 
   [[nodiscard]] const Tensor& output() const override { return output_; }
 
-  // A gain is the slope of one output with respect to one hidden unit's input, in one row. With
-  // them a product skips the matrices between layers, which are half of its work, but reads a
-  // number per output and unit instead.
+  // An entry of a row's Jacobian is the derivative of one output with respect to one hidden unit's
+  // input, in one row. With them a product skips the matrices between layers, which are half of its
+  // work, but reads a number per output and unit instead.
   void expect_many_products() override {
     constexpr int64_t kUnitsPerOutput = 10;
     if (depth() < 2 || kUnitsPerOutput * outputs() > layout_.last.inputs) return;
-    gains_.clear();
+    jacobians_.clear();
     for (size_t i = 0; i + 1 < depth(); ++i) {
-      gains_.push_back(floats({rows_, outputs(), layout_.hidden[i].width}));
+      jacobians_.push_back(floats({rows_, outputs(), layout_.hidden[i].width}));
     }
     const std::vector<Tensor> transposed = layout_.transpose_hidden(data_of(weights_));
     for_each_tile([&](const Tile& tile) {
-      for (int64_t output = 0; output < outputs(); ++output) find_gains(tile, output, transposed);
+      for (int64_t output = 0; output < outputs(); ++output)
+        find_jacobians(tile, output, transposed);
     });
   }
 
@@ -72,7 +73,7 @@ class CpuPass : public MlpPass {
                 "expected a CPU tensor shaped like the output");
     const Tensor dense = sensitivity.contiguous();
     std::vector<Tensor> transposed;
-    if (gains_.empty()) transposed = layout_.transpose_hidden(data_of(weights_));
+    if (jacobians_.empty()) transposed = layout_.transpose_hidden(data_of(weights_));
     const Tensor sums = floats({shard_count(rows_), layout_.packed_size});
     for_each_tile([&](const Tile& tile) {
       float* const sum = data_of(sums) + tile.shard * layout_.packed_size;
@@ -150,34 +151,34 @@ class CpuPass : public MlpPass {
                      tile.of(values_.back()), result);
   }
 
-  // current *= the slope of hidden layer i's activation
-  void times_slope(const Tile& tile, size_t i) const {
-    kernels_.times_slope(activation_, tile.of(values_[i + 1]), tile.current,
-                         tile.rows * layout_.hidden[i].width);
+  // current *= the derivative of hidden layer i's activation
+  void times_derivative(const Tile& tile, size_t i) const {
+    kernels_.times_derivative(activation_, tile.of(values_[i + 1]), tile.current,
+                              tile.rows * layout_.hidden[i].width);
   }
 
-  // Turns `current` from slopes at hidden layer i + 1 into slopes at layer i.
+  // Turns `current` from gradients at hidden layer i + 1 into gradients at layer i.
   void step_back(Tile& tile, size_t i, const std::vector<Tensor>& transposed) const {
     const Layout::Layer& above = layout_.hidden[i + 1];
     std::swap(tile.current, tile.other);
     kernels_.multiply({tile.rows, above.outputs, above.input_width, tile.other, above.width, 1,
                        data_of(transposed[i + 1]), nullptr, 0, tile.current});
-    times_slope(tile, i);
+    times_derivative(tile, i);
   }
 
-  [[nodiscard]] Gains gains(const Tile& tile, size_t i) const {
+  [[nodiscard]] RowJacobians jacobians(const Tile& tile, size_t i) const {
     const int64_t width = layout_.hidden[i].width;
-    return {tile.rows, outputs(), width, tile.of(gains_[i]), outputs() * width};
+    return {tile.rows, outputs(), width, tile.of(jacobians_[i]), outputs() * width};
   }
 
-  void find_gains(Tile tile, int64_t output, const std::vector<Tensor>& transposed) const {
+  void find_jacobians(Tile tile, int64_t output, const std::vector<Tensor>& transposed) const {
     const int64_t top = layout_.last.input_width;
     copy_rows(last_matrix() + output * top, 0, tile.current, top, tile.rows, top);
-    times_slope(tile, depth() - 1);
-    for (size_t i = gains_.size(); i-- > 0;) {
+    times_derivative(tile, depth() - 1);
+    for (size_t i = jacobians_.size(); i-- > 0;) {
       step_back(tile, i, transposed);
       const int64_t width = layout_.hidden[i].width;
-      copy_rows(tile.current, width, tile.of(gains_[i]) + output * width, outputs() * width,
+      copy_rows(tile.current, width, tile.of(jacobians_[i]) + output * width, outputs() * width,
                 tile.rows, width);
     }
   }
@@ -198,16 +199,16 @@ class CpuPass : public MlpPass {
       const Layout::Layer& layer = layout_.hidden[i];
       std::swap(tile.current, tile.other);
       hidden_affine(tile, i, changes, tile.current);
-      if (i < gains_.size()) {
-        kernels_.project(gains(tile, i), tile.current, result);
+      if (i < jacobians_.size()) {
+        kernels_.project(jacobians(tile, i), tile.current, result);
         continue;
       }
-      if (i > gains_.size()) {
+      if (i > jacobians_.size()) {
         kernels_.multiply({tile.rows, layer.inputs, layer.width, tile.other, layer.input_width, 1,
                            data_of(weights_) + layer.matrix, tile.current, layer.width,
                            tile.current});
       }
-      times_slope(tile, i);
+      times_derivative(tile, i);
     }
     kernels_.project({tile.rows, outputs(), layout_.last.input_width, last_matrix(), 0},
                      tile.current, result);
@@ -229,11 +230,11 @@ class CpuPass : public MlpPass {
       if (i + 1 == depth()) {
         kernels_.multiply({tile.rows, outputs(), layer.width, sensitivity, outputs(), 1,
                            last_matrix(), nullptr, 0, tile.current});
-        times_slope(tile, i);
-      } else if (gains_.empty()) {
+        times_derivative(tile, i);
+      } else if (jacobians_.empty()) {
         step_back(tile, i, transposed);
       } else {
-        kernels_.combine(gains(tile, i), sensitivity, tile.current);
+        kernels_.combine(jacobians(tile, i), sensitivity, tile.current);
       }
       kernels_.multiply({layer.inputs, tile.rows, layer.width, tile.of(values_[i]), 1,
                          layer.input_width, tile.current, sum + layer.matrix, layer.width,
@@ -254,7 +255,7 @@ class CpuPass : public MlpPass {
   Tensor scratch_;
   std::vector<Tensor> values_;  // Every layer's input.
   // Empty, or [rows, outputs, width] for all hidden layers but the last.
-  std::vector<Tensor> gains_;
+  std::vector<Tensor> jacobians_;
 };
 
 }  // namespace

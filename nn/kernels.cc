@@ -94,9 +94,9 @@ struct Simd {
   }
 
   // Four rows at a time share the work of adding across lanes. A short last group repeats a row.
-  [[gnu::always_inline]] static void project(const Gains& gains, const float* units,
+  [[gnu::always_inline]] static void project(const RowJacobians& jacobians, const float* units,
                                              float* outputs) {
-    const Gains g = gains;
+    const RowJacobians g = jacobians;
     for (int64_t row = 0; row < g.rows; row += 4) {
       const int64_t count = std::min<int64_t>(4, g.rows - row);
       for (int64_t output = 0; output < g.outputs; ++output) {
@@ -119,9 +119,9 @@ struct Simd {
     }
   }
 
-  [[gnu::always_inline]] static void combine(const Gains& gains, const float* outputs,
+  [[gnu::always_inline]] static void combine(const RowJacobians& jacobians, const float* outputs,
                                              float* units) {
-    const Gains g = gains;
+    const RowJacobians g = jacobians;
     for (int64_t row = 0; row < g.rows; ++row) {
       const MatrixProduct p{1,
                             g.outputs,
@@ -169,8 +169,8 @@ struct Simd {
     }
   }
 
-  [[gnu::always_inline]] static void times_slope(Activation activation, const float* outputs,
-                                                 float* values, int64_t count) {
+  [[gnu::always_inline]] static void times_derivative(Activation activation, const float* outputs,
+                                                      float* values, int64_t count) {
     for (int64_t i = 0; i < count; i += kLanes) {
       if (activation == Activation::kTanh) {
         at(values + i) *= 1 - at(outputs + i) * at(outputs + i);
@@ -211,9 +211,10 @@ struct Avx512 {
 
 template <typename Target, typename Vectors>
 Kernels kernels_for() {
-  return {Target::template run<Vectors::multiply>,    Target::template run<Vectors::project>,
-          Target::template run<Vectors::combine>,     Target::template run<Vectors::activate>,
-          Target::template run<Vectors::times_slope>, Target::template run<Vectors::accumulate>};
+  return {
+      Target::template run<Vectors::multiply>,         Target::template run<Vectors::project>,
+      Target::template run<Vectors::combine>,          Target::template run<Vectors::activate>,
+      Target::template run<Vectors::times_derivative>, Target::template run<Vectors::accumulate>};
 }
 
 }  // namespace

@@ -29,7 +29,7 @@ struct MatrixProduct {
 };
 
 /// A dense [outputs, width] matrix for each of `rows` rows.
-struct Gains {
+struct RowJacobians {
   int64_t rows;
   int64_t outputs;
   int64_t width;  ///< Padded.
@@ -40,13 +40,14 @@ struct Gains {
 /// Dense-layer arithmetic for one instruction set. Counts are multiples of `kRowMultiple`.
 struct Kernels {
   void (*multiply)(const MatrixProduct& product);
-  /// For each row, outputs += gains × units.
-  void (*project)(const Gains& gains, const float* units, float* outputs);
-  /// For each row, units = gainsᵀ × outputs.
-  void (*combine)(const Gains& gains, const float* outputs, float* units);
+  /// For each row, outputs += jacobians × units.
+  void (*project)(const RowJacobians& jacobians, const float* units, float* outputs);
+  /// For each row, units = jacobiansᵀ × outputs.
+  void (*combine)(const RowJacobians& jacobians, const float* outputs, float* units);
   void (*activate)(Activation activation, float* values, int64_t count);
   /// Multiplies `values` by the activation's derivative, given its outputs.
-  void (*times_slope)(Activation activation, const float* outputs, float* values, int64_t count);
+  void (*times_derivative)(Activation activation, const float* outputs, float* values,
+                           int64_t count);
   /// sum += values
   void (*accumulate)(const float* values, float* sum, int64_t count);
 };

@@ -44,7 +44,7 @@ class TensorPass : public MlpPass {
     for (size_t i = 1; i < layers_.size(); ++i) {
       tangent = changes[i]
                     .bias.addmm(values_[i], changes[i].weight)
-                    .addmm_(times_slope(tangent, i), layers_[i].weight);
+                    .addmm_(times_derivative(tangent, i), layers_[i].weight);
     }
     return tangent;
   }
@@ -55,13 +55,13 @@ class TensorPass : public MlpPass {
     for (size_t i = layers_.size(); i-- > 0;) {
       pieces[2 * i] = values_[i].t().mm(delta).flatten();
       pieces[2 * i + 1] = delta.sum(0);
-      if (i > 0) delta = times_slope(delta.mm(layers_[i].weight.t()), i);
+      if (i > 0) delta = times_derivative(delta.mm(layers_[i].weight.t()), i);
     }
     return at::cat(pieces);
   }
 
  private:
-  [[nodiscard]] Tensor times_slope(const Tensor& value, size_t layer) const {
+  [[nodiscard]] Tensor times_derivative(const Tensor& value, size_t layer) const {
     return mlp_.activation() == Activation::kTanh
                ? at::tanh_backward(value, values_[layer])
                : at::threshold_backward(value, values_[layer], 0);

@@ -64,8 +64,8 @@ Tensor MlpPolicy::gradient(const Tensor& observations, const Objective& objectiv
   const auto pass = mlp_.pass(weights(parameters()), observations, context().pool);
   const Tensor output = pass->output().detach().requires_grad_();
   const Tensor noise = log_std(parameters()).detach().requires_grad_();
-  const auto slopes = differentiate(objective(interpret(output, noise)), {output, noise});
-  return at::cat({pass->transposed_jacobian_times(slopes[0]), slopes[1]});
+  const auto gradients = differentiate(objective(interpret(output, noise)), {output, noise});
+  return at::cat({pass->transposed_jacobian_times(gradients[0]), gradients[1]});
 }
 
 Policy::Product MlpPolicy::output_metric(const Tensor& output) const {

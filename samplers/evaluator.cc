@@ -9,7 +9,7 @@ namespace keel {
 namespace {
 
 // Returns whether the simulation diverged.
-bool play(Episode& episode, const Actor& actor, const Normalizer& normalizer,
+bool play(EnvironmentRunner& episode, const Actor& actor, const Normalizer& normalizer,
           const Evaluator::Request& request, const std::atomic<bool>& failed) {
   std::vector<float> observation(episode.spaces().observation.size());
   std::vector<float> action(episode.spaces().action.size());
@@ -44,7 +44,7 @@ Evaluation Evaluator::run(const Actor& actor, const Normalizer& normalizer,
     std::atomic<int64_t> next = ranks_.rank();
     std::atomic<bool> failed = false;
     pool_.for_each(request.watch ? 1 : std::ssize(workers_), [&](int64_t worker) {
-      Episode& episode = workers_[worker];
+      EnvironmentRunner& episode = workers_[worker];
       try {
         for (int64_t i = 0; (i = next.fetch_add(ranks_.size())) < count && !failed;) {
           episode.restart(Random(seed_, request.purpose, first + i));

@@ -3,7 +3,7 @@
 #include <keel/core/actor.h>
 #include <keel/core/collectives.h>
 #include <keel/core/thread_pool.h>
-#include <keel/samplers/episode.h>
+#include <keel/samplers/environment_runner.h>
 #include <keel/samplers/evaluation.h>
 #include <keel/samplers/normalizer.h>
 
@@ -32,7 +32,7 @@ class Evaluator {
   uint64_t seed_;
   ThreadPool& pool_;
   Collectives& ranks_;
-  std::vector<Episode> workers_;
+  std::vector<EnvironmentRunner> workers_;
 };
 
 }  // namespace keel

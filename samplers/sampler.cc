@@ -27,7 +27,7 @@ bool all_finite(const std::vector<double>& values) {
 std::vector<std::vector<double>> pilot_observations(const Task& task, uint64_t seed,
                                                     int64_t steps) {
   constexpr int64_t kLongestEpisode = 32;  // Short, to meet values that change only at a reset.
-  Episode episode(task, Random(seed, "pilot"));
+  EnvironmentRunner episode(task, Random(seed, "pilot"));
   const int choices = episode.spaces().choices;
   std::vector<float> action(episode.spaces().action.size());
   std::vector<std::vector<double>> observations;
@@ -91,7 +91,8 @@ Sampler::Sampler(const SamplerOptions& options, const Task& task, uint64_t seed,
   }
   slots_.reserve(count);
   for (int64_t i = 0; i < count; ++i) {
-    slots_.push_back({Episode(trained, Random(seed, "environment", ranks.rank() * count + i))});
+    slots_.push_back(
+        {EnvironmentRunner(trained, Random(seed, "environment", ranks.rank() * count + i))});
   }
   if (options.normalize_observations) {
     constexpr int64_t kPilotSteps = 256;
@@ -162,7 +163,7 @@ void Sampler::take_step(Slot& slot, const Actor& actor) {
   const auto row_of = [row](std::vector<float>& matrix, int64_t width) {
     return std::span(matrix).subspan(row * width, width);
   };
-  Episode& episode = slot.episode;
+  EnvironmentRunner& episode = slot.episode;
   const std::span observation = row_of(batch_.observations, batch_.observation_size);
   const std::span action = row_of(batch_.actions, batch_.action_size);
 

@@ -5,7 +5,7 @@
 #include <keel/core/collectives.h>
 #include <keel/core/metrics.h>
 #include <keel/core/thread_pool.h>
-#include <keel/samplers/episode.h>
+#include <keel/samplers/environment_runner.h>
 #include <keel/samplers/normalizer.h>
 #include <keel/samplers/sampler_options.h>
 
@@ -41,7 +41,7 @@ class Sampler {
   enum Total : uint8_t { kEpisodes, kReturns, kLengths, kDivergences, kTotals };
 
   struct alignas(64) Slot {
-    Episode episode;
+    EnvironmentRunner episode;
     double discounted_return = 0;
     int64_t rows_done = 0;
     std::vector<double> totals{};

@@ -17,10 +17,10 @@ void MlpValueFunction::fit(const States& states, const Tensor& returns, int64_t 
   const Tensor targets = returns.unsqueeze(1);
   minibatches_.for_each(targets.size(0), steps_taken, [&](const Tensor& rows) {
     const auto pass = mlp_.pass(weights_, states.observations.index_select(0, rows), context_.pool);
-    const Tensor slope = pass->output()
-                             .sub(targets.index_select(0, rows))
-                             .mul_(2 / static_cast<double>(rows.size(0)));
-    adam_.descend(context_.mean_over_ranks(pass->transposed_jacobian_times(slope)), steps_taken);
+    const Tensor gradient = pass->output()
+                                .sub(targets.index_select(0, rows))
+                                .mul_(2 / static_cast<double>(rows.size(0)));
+    adam_.descend(context_.mean_over_ranks(pass->transposed_jacobian_times(gradient)), steps_taken);
   });
 }
 

@@ -2,7 +2,7 @@
 #include <keel/core/text.h>
 #include <keel/envs/checker.h>
 #include <keel/envs/mujoco/model_files.h>
-#include <keel/samplers/episode.h>
+#include <keel/samplers/environment_runner.h>
 
 #include "support/fixtures.h"
 
@@ -49,9 +49,10 @@ class Robot : public testing::Test {
 TEST_F(Robot, HopperInYamlIsTheBuiltInHopper) {
   folder_.write("hopper.xml", embedded_file("hopper.xml"));
   const Setting example = read_yaml(KEEL_SOURCE_DIR "/examples/hopper.yaml");
-  Episode described(builtin_task("robot", to_yaml(*example.find("env")), folder_ / "config.yaml"),
-                    Random(1, "test"));
-  Episode built_in(builtin_task("Hopper-v5"), Random(1, "test"));
+  EnvironmentRunner described(
+      builtin_task("robot", to_yaml(*example.find("env")), folder_ / "config.yaml"),
+      Random(1, "test"));
+  EnvironmentRunner built_in(builtin_task("Hopper-v5"), Random(1, "test"));
   Random actions(2, "test");
   int falls = 0;
   for (int i = 0; i < 2000; ++i) {
@@ -72,7 +73,7 @@ TEST_F(Robot, HopperInYamlIsTheBuiltInHopper) {
 
 TEST_F(Robot, AServoMovesFromItsKeyframeByTheScaledAction) {
   write_model(kServo, R"(<keyframe><key name="high" qpos="1.5" ctrl="1.5"/></keyframe>)");
-  Episode episode(
+  EnvironmentRunner episode(
       task(R"({keyframe: high, action_scale: 0.5, frame_skip: 2000, reset_noise: {position: 0},
       observations: [{read: sensor, of: height}, {read: site_position, of: tip, relative_to: goal},
                      {read: body_up, axes: z}, {read: body_velocity, axes: [x]}, {read: action}],
@@ -99,7 +100,7 @@ TEST_F(Robot, MujocosOwnPluginsLoad) {
   write_model(R"(<plugin joint="lift" plugin="mujoco.pid" ctrlrange="0 2">
       <config key="kp" value="100"/><config key="kd" value="20"/></plugin>)",
               R"(<extension><plugin plugin="mujoco.pid"/></extension>)");
-  Episode episode(task("{frame_skip: 3000}"), Random(1, "test"));
+  EnvironmentRunner episode(task("{frame_skip: 3000}"), Random(1, "test"));
   episode.step(std::array{0.5F});
   EXPECT_NEAR(episode.observation()[0], 1.5, 1e-6);
 }
@@ -109,12 +110,12 @@ TEST_F(Robot, SleepIsSwitchedOffSoThatAResumeIsExact) {
       <geom type="plane" size="0 0 1" pos="0 0 -2"/>
       <body pos="1 0 -1.9"><freejoint/><geom type="box" size=".1 .1 .1"/></body></worldbody>)");
   EXPECT_THAT(warnings(), ElementsAre(HasSubstr("sleep flag is unsupported")));
-  Episode first(task(), Random(1, "test"));
-  Episode resumed(task(), Random(2, "test"));
+  EnvironmentRunner first(task(), Random(1, "test"));
+  EnvironmentRunner resumed(task(), Random(2, "test"));
   for (int i = 0; i < 500; ++i) first.step(std::array{0.F});
   State::load(State::save([&](const State& state) { first.visit(state); }),
               [&](const State& state) { resumed.visit(state); });
-  for (Episode* episode : {&first, &resumed}) episode->step(std::array{0.F});
+  for (EnvironmentRunner* episode : {&first, &resumed}) episode->step(std::array{0.F});
   EXPECT_TRUE(std::ranges::equal(first.observation(), resumed.observation()));
 }
 
@@ -123,7 +124,7 @@ TEST_F(Robot, AFreeJointSpinsInItsOwnAxesAndReadingsAreOfTheNewState) {
       kServo,
       R"(<worldbody><body name="top"><freejoint name="free"/><geom size="0.01"/></body></worldbody>
       <keyframe><key name="turned" qpos="0 5 0 0 1 0 0 1" qvel="0 2 0 0 3 0 0" ctrl="1"/></keyframe>)");
-  Episode episode(
+  EnvironmentRunner episode(
       task(R"({keyframe: turned, reset_noise: {position: 0, velocity: 0}, observations: [
       {read: joint_velocity, of: free}, {read: body_angular_velocity, of: top},
       {read: body_position, of: top, axes: x}]})"),
@@ -139,9 +140,9 @@ TEST_F(Robot, AQuaternionsLettersStartAtW) {
       kServo,
       R"(<worldbody><body name="top" quat="0.6 0 0 0.8"><geom size="0.01" pos="5 0 0"/></body></worldbody>
       <sensor><framequat name="turn" objtype="xbody" objname="top"/></sensor>)");
-  const Episode episode(task("{observations: [{read: sensor, of: turn, axes: z}, {read: "
-                             "body_orientation, of: top, axes: z}]}"),
-                        Random(1, "test"));
+  const EnvironmentRunner episode(task("{observations: [{read: sensor, of: turn, axes: z}, {read: "
+                                       "body_orientation, of: top, axes: z}]}"),
+                                  Random(1, "test"));
   EXPECT_NEAR(episode.observation()[0], 0.8, 1e-12);
   EXPECT_NEAR(episode.observation()[1], 0.8, 1e-12);
 }
@@ -238,7 +239,7 @@ TEST_F(Robot, StartsStayWithinEveryKindOfLimit) {
       <body pos="2 0 0"><joint name="wide" range="-1 0"/><geom size="0.01"/></body>
       <body pos="3 0 0"><joint name="ball" type="ball" range="0 0.04"/><geom size="0.01"/></body></worldbody>
       <tendon><fixed range="-0.01 0.01"><joint joint="lift" coef="1"/></fixed></tendon>)");
-  Episode episode(task("{reset_noise: {position: 0.05}}"), Random(1, "test"));
+  EnvironmentRunner episode(task("{reset_noise: {position: 0.05}}"), Random(1, "test"));
   double widest = 0;
   for (int i = 0; i < 500; ++i, episode.reset()) {
     const auto q = episode.observation();
@@ -260,9 +261,10 @@ TEST_F(Robot, ActuatorsAndSensorsWithAMemoryStartAtThePose) {
                 <jointpos joint="lift" interval="0.05 -0.02" nsample="2"/></sensor>
                 <keyframe><key name="up" qpos="1.5" ctrl=")",
                        actuator[0] == 'i' ? 0 : 1.5, R"("/></keyframe>)"));
-    Episode episode(task("{keyframe: up, reset_noise: {position: 0, velocity: 0}, observations: "
-                         "[{read: sensor}]}"),
-                    Random(1, "test"));
+    EnvironmentRunner episode(
+        task("{keyframe: up, reset_noise: {position: 0, velocity: 0}, observations: "
+             "[{read: sensor}]}"),
+        Random(1, "test"));
     for (int i = 0; i < 50; ++i, episode.step(std::array{0.F})) {
       for (const double height : episode.observation()) ASSERT_NEAR(height, 1.5, 1e-9) << actuator;
     }
@@ -291,7 +293,7 @@ TEST_F(Robot, TooLittleArenaMemoryIsANamedError) {
         <geom type="plane" size="0 0 1" pos="0 0 -2"/><body pos="0 2 -1.5"><freejoint/>)",
                        boxes, "</body></worldbody>"));
     const auto fall = [&] {
-      Episode episode(task(), Random(1, "test"));
+      EnvironmentRunner episode(task(), Random(1, "test"));
       for (int i = 0; i < 200; ++i) episode.step(std::array{0.F});
     };
     EXPECT_THAT(message_of<Error>(fall), HasSubstr("<size memory=")) << size;

@@ -2,19 +2,19 @@
 
 #include <keel/envs/checker.h>
 #include <keel/envs/mujoco/mujoco_environment.h>
-#include <keel/samplers/episode.h>
+#include <keel/samplers/environment_runner.h>
 
 #include "support/fixtures.h"
 
 namespace keel {
 namespace {
 
-mjData& data_of(Episode& episode) {
+mjData& data_of(EnvironmentRunner& episode) {
   return dynamic_cast<MujocoEnvironment&>(episode.environment()).data();
 }
 
 TEST(Simulator, EveryDivergenceIsNoticed) {
-  Episode episode(builtin_task("InvertedDoublePendulum-v5"), Random(1, "test"));
+  EnvironmentRunner episode(builtin_task("InvertedDoublePendulum-v5"), Random(1, "test"));
   for (int i = 0; i < 3; ++i) {
     EXPECT_FALSE(episode.step(std::array{0.F}).diverged);
     data_of(episode).qvel[0] = 1e11;
@@ -27,15 +27,16 @@ TEST(Simulator, EveryDivergenceIsNoticed) {
 }
 
 TEST(Simulator, AFallenHopperGetsNoHealthyBonus) {
-  Episode episode(builtin_task("Hopper-v5", "{forward_reward_weight: 0, healthy_z_range: [5, 6]}"),
-                  Random(1, "test"));
+  EnvironmentRunner episode(
+      builtin_task("Hopper-v5", "{forward_reward_weight: 0, healthy_z_range: [5, 6]}"),
+      Random(1, "test"));
   const Step step = episode.step(std::array{0.F, 0.F, 0.F});
   EXPECT_TRUE(step.terminated);
   EXPECT_EQ(step.reward, 0);
 }
 
 TEST(Simulator, ARestingAntFeelsTheFloor) {
-  Episode episode(builtin_task("Ant-v5"), Random(1, "test"));
+  EnvironmentRunner episode(builtin_task("Ant-v5"), Random(1, "test"));
   for (int i = 0; i < 60; ++i) episode.step(std::array<float, 8>{});
   EXPECT_GT(sum_of_squares(episode.observation().subspan(27)), 1);
 }
@@ -44,7 +45,7 @@ TEST(Simulator, ARestingAntFeelsTheFloor) {
 TEST(Simulator, BuiltInModelsGiveTheStockModelsBitsFromAnyPose) {
   for (const BuiltinTask& task : builtin_tasks()) {
     if (!task.name.ends_with("-v5")) continue;
-    Episode episode(builtin_task(task.name), Random(1, "test"));
+    EnvironmentRunner episode(builtin_task(task.name), Random(1, "test"));
     const mjModel& fast = dynamic_cast<MujocoEnvironment&>(episode.environment()).model();
     const Model stock = stock_model(fast);
     const std::unique_ptr<mjData, decltype(&mj_deleteData)> expected(mj_makeData(stock.get()),

@@ -6,7 +6,7 @@
 #include <iostream>
 
 #include <keel/core/text.h>
-#include <keel/samplers/episode.h>
+#include <keel/samplers/environment_runner.h>
 
 #include "support/fixtures.h"
 
@@ -26,7 +26,7 @@ std::vector<double> copy_of(std::span<const double> values) {
 }
 
 void trace(const Task& task, int episodes, int steps) {
-  Episode episode(task, Random(1, "trace"));
+  EnvironmentRunner episode(task, Random(1, "trace"));
   const Spaces& spaces = episode.spaces();
   const auto texts = [](const std::vector<double>& bounds) {  // JSON has no infinity.
     std::vector<std::string> words(bounds.size());

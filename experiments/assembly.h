@@ -8,9 +8,9 @@
 namespace keel {
 
 /// What acting needs.
-struct PolicyRig {
+struct ActingAssembly {
   /// `world` is null for a single process. `batch_rows` is the most rows in one forward pass.
-  PolicyRig(const Config& config, Collectives* world, int64_t batch_rows);
+  ActingAssembly(const Config& config, Collectives* world, int64_t batch_rows);
 
   Collectives alone;
   Collectives& ranks;
@@ -23,8 +23,8 @@ struct PolicyRig {
 };
 
 /// What training needs.
-struct TrainingRig : PolicyRig {
-  TrainingRig(const Config& config, Collectives* world);
+struct TrainingAssembly : ActingAssembly {
+  TrainingAssembly(const Config& config, Collectives* world);
 
   void visit(const State& state);
 

@@ -1,4 +1,4 @@
-#include <keel/experiments/rig.h>
+#include <keel/experiments/assembly.h>
 
 #include <ATen/CPUGeneratorImpl.h>
 
@@ -64,7 +64,7 @@ int64_t rows_per_rank(const Config& config, Collectives* world) {
 
 }  // namespace
 
-PolicyRig::PolicyRig(const Config& config, Collectives* world, int64_t batch_rows)
+ActingAssembly::ActingAssembly(const Config& config, Collectives* world, int64_t batch_rows)
     : ranks(world != nullptr ? *world : alone),
       pool(thread_count(config, ranks)),
       context(make_context(config, pool, ranks, batch_rows)),
@@ -76,8 +76,8 @@ PolicyRig::PolicyRig(const Config& config, Collectives* world, int64_t batch_row
   actor = policy->actor();
 }
 
-TrainingRig::TrainingRig(const Config& config, Collectives* world)
-    : PolicyRig(config, world, rows_per_rank(config, world)),
+TrainingAssembly::TrainingAssembly(const Config& config, Collectives* world)
+    : ActingAssembly(config, world, rows_per_rank(config, world)),
       sampler(config.run().sampler, config.task(), context.seed, pool, ranks),
       critic_ranks(ranks.duplicate()),
       critic_context{context.spaces, context.device, pool,
@@ -85,7 +85,7 @@ TrainingRig::TrainingRig(const Config& config, Collectives* world)
       value_function(config.make_value_function_(critic_context)),
       algorithm(config.make_algorithm_({*policy, *value_function, context})) {}
 
-void TrainingRig::visit(const State& state) {
+void TrainingAssembly::visit(const State& state) {
   policy->visit(state.scope("policy"));
   value_function->visit(state.scope("value_function"));
   algorithm->visit(state.scope("algo"));

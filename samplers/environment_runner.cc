@@ -1,10 +1,10 @@
-#include <keel/samplers/episode.h>
+#include <keel/samplers/environment_runner.h>
 
 #include <algorithm>
 
 namespace keel {
 
-Episode::Episode(const Task& task, Random random)
+EnvironmentRunner::EnvironmentRunner(const Task& task, Random random)
     : environment_(task.make()),
       spaces_(environment_->spaces()),
       limit_(task.max_episode_steps),
@@ -15,18 +15,18 @@ Episode::Episode(const Task& task, Random random)
   reset();
 }
 
-void Episode::reset() {
+void EnvironmentRunner::reset() {
   environment_->reset(random_, observation_);
   length_ = 0;
   total_reward_ = 0;
 }
 
-void Episode::restart(Random random) {
+void EnvironmentRunner::restart(Random random) {
   random_ = random;
   reset();
 }
 
-Step Episode::step(std::span<const float> action) {
+Step EnvironmentRunner::step(std::span<const float> action) {
   for (size_t i = 0; i < action_.size(); ++i) {
     action_[i] = std::clamp<double>(action[i], spaces_.action.low[i], spaces_.action.high[i]);
   }
@@ -41,7 +41,7 @@ Step Episode::step(std::span<const float> action) {
   return step;
 }
 
-void Episode::visit(const State& state) {
+void EnvironmentRunner::visit(const State& state) {
   environment_->visit(state.scope("task"));
   random_.visit(state);
   state.add("observation", observation_);

@@ -7,9 +7,9 @@
 namespace keel {
 
 /// An environment in the middle of an episode. It applies the time limit and clips actions.
-class Episode {
+class EnvironmentRunner {
  public:
-  Episode(const Task& task, Random random);
+  EnvironmentRunner(const Task& task, Random random);
 
   void reset();
   /// Resets on a new random stream.
