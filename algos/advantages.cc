@@ -6,8 +6,6 @@
 #include <cmath>
 
 #include <keel/core/errors.h>
-#include <keel/core/stopwatch.h>
-#include <keel/tensors/device.h>
 #include <keel/tensors/transfer.h>
 
 namespace keel {
@@ -37,25 +35,6 @@ std::array<Spread, 2> spreads(const std::vector<float>& first, const std::vector
 }
 
 }  // namespace
-
-std::vector<float> generalized_advantages(const Batch& batch, std::span<const float> values,
-                                          std::span<const float> next_values, double discount,
-                                          double lambda) {
-  std::vector<float> advantages(batch.rows);
-  // A diverged simulation keeps its reward for ever, so that ending an episode that way never pays.
-  constexpr double kLongestHorizon = 1e4;
-  const double for_ever = discount / std::max(1 - discount, 1 / kLongestHorizon);
-  double running = 0;
-  for (int64_t row = batch.rows - 1; row >= 0; --row) {
-    const Ending ending = batch.endings[row];
-    double future = ending == Ending::kTerminated ? 0 : discount * next_values[row];
-    if (batch.diverged[row] != 0) future = for_ever * batch.rewards[row];
-    const double td_error = batch.rewards[row] + future - values[row];
-    running = td_error + (ending == Ending::kNone ? discount * lambda * running : 0);
-    advantages[row] = static_cast<float>(running);
-  }
-  return advantages;
-}
 
 Samples estimate_advantages(const Batch& batch, const Agent& agent,
                             const AdvantageOptions& options) {
@@ -93,40 +72,6 @@ Samples estimate_advantages(const Batch& batch, const Agent& agent,
           .metrics = {{"explained_variance",
                        target.variance > 0 ? 1 - advantage.variance / target.variance : kMissing},
                       {"value_loss", advantage.mean_square()}}};
-}
-
-Metrics improve_and_fit(const Agent& agent, const Samples& samples,
-                        const std::function<Metrics()>& improve_policy) {
-  Metrics metrics;
-  std::exception_ptr refusal;
-  std::array<double, 2> seconds{};
-  const auto phase = [&](int64_t index) {
-    use_one_tensor_thread();
-    const Stopwatch stopwatch;
-    if (index == 0) {
-      try {
-        metrics = improve_policy();
-      } catch (const RefusedBatch&) {
-        refusal = std::current_exception();  // The fit may have begun, so it always finishes.
-      }
-    } else {
-      agent.value_function.fit(samples.states, samples.returns, samples.steps_before);
-    }
-    seconds[index] = stopwatch.seconds();
-  };
-  // Each thread that uses a GPU gets a cuBLAS workspace, so only this one does. And ranks overlap
-  // all or none: a failed phase would otherwise wait for one that another rank has not begun.
-  double objections = agent.context.device.is_cpu() && agent.context.pool.threads() > 1 ? 0 : 1;
-  agent.context.ranks.sum(std::span(&objections, 1));
-  if (objections == 0) {
-    agent.context.pool.for_each(2, phase);
-  } else {
-    phase(0);
-    phase(1);
-  }
-  if (refusal) std::rethrow_exception(refusal);
-  return metrics.merge(samples.metrics)
-      .merge({{"policy_seconds", seconds[0]}, {"value_seconds", seconds[1]}});
 }
 
 }  // namespace keel

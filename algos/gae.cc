@@ -1,0 +1,26 @@
+#include <algorithm>
+
+#include <keel/algos/advantages.h>
+
+namespace keel {
+
+std::vector<float> generalized_advantages(const Batch& batch, std::span<const float> values,
+                                          std::span<const float> next_values, double discount,
+                                          double lambda) {
+  std::vector<float> advantages(batch.rows);
+  // A diverged simulation keeps its reward for ever, so that ending an episode that way never pays.
+  constexpr double kLongestHorizon = 1e4;
+  const double for_ever = discount / std::max(1 - discount, 1 / kLongestHorizon);
+  double running = 0;
+  for (int64_t row = batch.rows - 1; row >= 0; --row) {
+    const Ending ending = batch.endings[row];
+    double future = ending == Ending::kTerminated ? 0 : discount * next_values[row];
+    if (batch.diverged[row] != 0) future = for_ever * batch.rewards[row];
+    const double td_error = batch.rewards[row] + future - values[row];
+    running = td_error + (ending == Ending::kNone ? discount * lambda * running : 0);
+    advantages[row] = static_cast<float>(running);
+  }
+  return advantages;
+}
+
+}  // namespace keel
