@@ -3,6 +3,7 @@
 #include <keel/cli/support.h>
 #include <keel/cli/training_loop.h>
 #include <keel/core/text.h>
+#include <keel/envs/mujoco/model_option.h>
 #include <keel/experiments/migration.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/io/formats/csv.h>
@@ -13,7 +14,7 @@ namespace {
 // Stored settings with their defaults filled in. A robot's model is the one that this run will use,
 // since the stored copy may not load; its checksum must match, unless the user gave another.
 Config stored_config(Setting stored, const Config& wanted, const Arguments& arguments) {
-  if (is_robot(stored) && is_robot(wanted.resolved())) {
+  if (has_model(stored) && has_model(wanted.resolved())) {
     stored.set("env.model", *wanted.resolved().find("env.model"));
     const Setting changes = parse_overrides(arguments.overrides);
     if (const Setting* const checksum = changes.find("env.model_checksum")) {

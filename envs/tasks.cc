@@ -18,7 +18,7 @@ const std::vector<BuiltinTask>& builtin_tasks() {
       {"HumanoidStandup-v5", "Get up from the floor", 1000, read_humanoid_standup},
       {"CartPole-v1", "Balance a pole by pushing left or right", 500, read_cart_pole},
       {"Pendulum-v1", "Swing a pendulum up", 200, read_pendulum},
-      {"robot", "Your own MJCF model, described in YAML", 1000, read_robot},
+      {"robot", "Your own MJCF model, described in YAML", 1000, read_robot, "model"},
   };
   return kTasks;
 }

@@ -15,6 +15,7 @@ struct BuiltinTask {
   std::string help;
   int64_t max_episode_steps;
   EnvironmentMaker (*read)(OptionReader& reader);
+  std::string implied_by{};
 };
 
 const std::vector<BuiltinTask>& builtin_tasks();

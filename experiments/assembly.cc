@@ -6,6 +6,7 @@
 #include <keel/core/platform/machine.h>
 #include <keel/core/text.h>
 #include <keel/envs/checker.h>
+#include <keel/envs/mujoco/model_option.h>
 #include <keel/experiments/settings/difference.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/stored_run.h>
@@ -38,7 +39,7 @@ Context make_context(const Config& config, ThreadPool& pool, Collectives& ranks,
 void require_same_config(const Config& config, Collectives& ranks) {
   Setting own = config.resolved();
   own.erase("threads");
-  if (is_robot(own)) own.erase("env.model");  // Its checksum is compared.
+  if (has_model(own)) own.erase("env.model");  // Its checksum is compared.
   own.set("device",
           Setting::of(lowercase(config.run().device.substr(0, config.run().device.find(':')))));
   const std::vector<std::string> all = ranks.gather(to_yaml(own));

@@ -13,6 +13,9 @@ Result read_choice(OptionReader& reader, const char* key, std::string name, cons
                    const std::vector<Registry::Entry<Result>>& entries) {
   std::vector<std::string> names(entries.size());
   std::ranges::transform(entries, names.begin(), &Registry::Entry<Result>::name);
+  for (const auto& entry : entries) {
+    if (!entry.implied_by.empty() && reader.given(entry.implied_by) != nullptr) name = entry.name;
+  }
   if (name.empty() && reader.given(key) == nullptr) {
     reader.refuse(key, concat("set it to one of ", join(names)));
   }
@@ -84,8 +87,7 @@ void Config::declare(OptionReader& reader, const Registry& registry) {
              at_least(1));
   reader.section("env", [&](OptionReader& env) {
     refuse_other_versions(env, registry);
-    task_ = read_choice(env, "name", env.given("model") != nullptr ? "robot" : "", "The task",
-                        registry.tasks());
+    task_ = read_choice(env, "name", "", "The task", registry.tasks());
   });
   reader.section("sampler", [&](OptionReader& sampler) { run_.sampler.declare(sampler); });
   reader.section("policy", [&](OptionReader& policy) {

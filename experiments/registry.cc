@@ -25,6 +25,7 @@ Registry::Registry() {
   add_value_function<ZeroBaseline>("zero", "No baseline; gae_lambda is then 1");
   for (const BuiltinTask& task : builtin_tasks()) {
     add_task(task.name, task.help, task.max_episode_steps, task.read);
+    tasks_.back().implied_by = task.implied_by;
   }
 }
 

@@ -26,6 +26,8 @@ class Registry {
     std::string name;
     std::string help;
     std::function<Result(OptionReader&)> read;
+    /// A key of its own that chooses this entry when a config has the key and no name.
+    std::string implied_by{};
   };
 
   Registry();

@@ -4,6 +4,7 @@
 
 #include <keel/core/text.h>
 #include <keel/envs/mujoco/model_files.h>
+#include <keel/envs/mujoco/model_option.h>
 #include <keel/experiments/settings/yaml.h>
 
 namespace keel {
@@ -140,7 +141,7 @@ void RunFolder::require_self_contained(const Config& config, Arrays state,
 void RunFolder::write_config(const Setting& settings) {
   lock_file();
   settings_ = settings;
-  if (is_robot(settings)) {
+  if (has_model(settings)) {
     settings_.set("env.model", Setting::of(own_copy(settings.find("env.model")->text)));
   }
   write_atomically(path() / kConfigFile, to_yaml(settings_));

@@ -2,6 +2,7 @@
 
 #include <keel/core/text.h>
 #include <keel/envs/mujoco/model_files.h>
+#include <keel/envs/mujoco/model_option.h>
 #include <keel/experiments/migration.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/stored_run.h>
@@ -45,7 +46,7 @@ std::unique_ptr<StoredPolicy> StoredPolicy::open(const std::filesystem::path& so
   settings.erase("value_function");
   settings.set("algo", parse_overrides({"name=trpo"}));
   if (changes.find("env.model") != nullptr) {
-    if (is_robot(settings)) accept_model(settings, changes.find("env.model")->text);
+    if (has_model(settings)) accept_model(settings, changes.find("env.model")->text);
   } else if (settings.find("env.model_checksum") != nullptr &&
              !std::filesystem::exists(settings.find("env.model")->text)) {
     throw InputError(

@@ -7,6 +7,7 @@
 
 #include <keel/core/platform/files.h>
 #include <keel/core/text.h>
+#include <keel/envs/mujoco/model_option.h>
 #include <keel/experiments/settings/difference.h>
 #include <keel/experiments/settings/yaml.h>
 
@@ -59,11 +60,6 @@ fs::path best_checkpoint(const fs::path& folder) {
   return folder / kCheckpoints / concat("best", kExtension);
 }
 
-bool is_robot(const Setting& settings) {
-  const Setting* const name = settings.find("env.name");
-  return name != nullptr && name->text == "robot";
-}
-
 Checkpoint make_checkpoint(Setting settings, Arrays state) {
   settings.erase("device");
   settings.erase("threads");
@@ -72,12 +68,14 @@ Checkpoint make_checkpoint(Setting settings, Arrays state) {
 
 Setting settings_of(const Checkpoint& checkpoint, const fs::path& file) {
   Setting settings = parse_yaml(checkpoint.config, file.string());
-  if (const Setting* const model = settings.find("env.model"); model && is_robot(settings)) {
+  if (has_model(settings)) {
     const fs::path named = absolute(file).lexically_normal();
     const bool in_a_run = named.parent_path().filename() == kCheckpoints;
     const fs::path run =
         (in_a_run ? named : follow_links(named)).lexically_normal().parent_path().parent_path();
-    settings.set("env.model", Setting::of(run / newer_copy(run, settings).value_or(model->text)));
+    settings.set(
+        "env.model",
+        Setting::of(run / newer_copy(run, settings).value_or(settings.find("env.model")->text)));
   }
   return settings;
 }
@@ -138,7 +136,7 @@ Setting run_settings(const fs::path& folder) {
 void require_same_run(const Setting& saved, const Setting& wanted) {
   // A robot's model is known by its checksum, not by where it is.
   const auto is_fixed = [&](const std::string& key) {
-    return (key != "env.model" || !is_robot(saved)) && !is_within(key, kResumableKeys);
+    return (key != "env.model" || !has_model(saved)) && !is_within(key, kResumableKeys);
   };
   if (const auto change = find_difference(wanted, saved, is_fixed)) {
     throw InputError(concat(change->describe("the run"), "; a run that has begun can change only ",

@@ -26,8 +26,6 @@ std::map<int64_t, std::filesystem::path, std::greater<>> list_checkpoints(
 std::filesystem::path epoch_checkpoint(const std::filesystem::path& folder, int64_t epoch);
 std::filesystem::path best_checkpoint(const std::filesystem::path& folder);
 
-bool is_robot(const Setting& settings);
-
 /// A checkpoint of `state`, with the settings but no word of a device.
 Checkpoint make_checkpoint(Setting settings, Arrays state);
 

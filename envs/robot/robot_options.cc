@@ -2,13 +2,10 @@
 
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
-#include <keel/envs/mujoco/model_files.h>
+#include <keel/envs/mujoco/model_option.h>
 
 namespace keel {
 namespace {
-
-// Keel writes this key into a run's config, so it tells a stored robot from a new one.
-bool is_stored(const OptionReader& reader) { return reader.given("model_checksum") != nullptr; }
 
 // An earlier Keel may have let a stored run train with this fault, and that run must still open.
 void object(const OptionReader& reader, bool stored, std::string_view key,
@@ -28,35 +25,9 @@ void check_controls(const OptionReader& reader, const RobotOptions& robot) {
   if (!one_sided.empty()) reader.warn("keyframe", one_sided);
 }
 
-ModelFiles load_files(const OptionReader& reader, const std::filesystem::path& file) {
-  try {
-    return ModelFiles(file);
-  } catch (const Error& error) {
-    const std::string advice = concat(
-        ". To open a stored run, add env.model=PATH with a model that MuJoCo ", mj_versionString(),
-        " loads, or build Keel against the MuJoCo that the run was trained on");
-    reader.refuse("model",
-                  concat("it does not load: ", error.what(), is_stored(reader) ? advice : ""));
-  }
-}
-
-Model read_model(OptionReader& reader) {
-  std::filesystem::path file;
-  reader.add("model", file, "An MJCF file or .mjz archive, relative to the config");
-  std::optional<ModelFiles> files;
-  if (!file.empty()) files = load_files(reader, file);
-  const int64_t actual = files ? files->checksum() : 0;
-  int64_t expected = actual;
-  reader.add("model_checksum", expected, "Of the model's files. Keel fills it in, to notice edits");
-  if (!files) return nullptr;
-  if (expected != actual) {
-    reader.refuse("model_checksum",
-                  concat("the model's files have changed since. Restore them, or to go on with "
-                         "these, add env.model_checksum=",
-                         actual));
-  }
-  for (const std::string& warning : files->warnings) reader.warn("model", warning);
-  const Model& model = files->model;
+Model read_actuated_model(OptionReader& reader) {
+  Model model = read_model(reader);
+  if (!model) return nullptr;
   if ((model->opt.disableflags & mjDSBL_ACTUATION) != 0 || model->opt.disableactuator != 0) {
     reader.warn("model", "its <option> disables actuators, whose actions will do nothing");
   }
@@ -137,7 +108,7 @@ std::string unhealthy_start(const RobotOptions& robot, const RobotOptions::Termi
 }  // namespace
 
 void RobotOptions::declare(OptionReader& reader) {
-  model = read_model(reader);
+  model = read_actuated_model(reader);
   reader.add("frame_skip", frame_skip, "Physics steps for each action", at_least(1));
   const int keyframe = read_keyframe(reader, model.get());
   reader.add("action_scale", action_scale,

@@ -1,0 +1,49 @@
+#include <keel/envs/mujoco/model_option.h>
+
+#include <keel/core/errors.h>
+#include <keel/core/text.h>
+#include <keel/envs/mujoco/model_files.h>
+
+namespace keel {
+namespace {
+
+ModelFiles load_files(const OptionReader& reader, const std::filesystem::path& file) {
+  try {
+    return ModelFiles(file);
+  } catch (const Error& error) {
+    const std::string advice = concat(
+        ". To open a stored run, add env.model=PATH with a model that MuJoCo ", mj_versionString(),
+        " loads, or build Keel against the MuJoCo that the run was trained on");
+    reader.refuse("model",
+                  concat("it does not load: ", error.what(), is_stored(reader) ? advice : ""));
+  }
+}
+
+}  // namespace
+
+Model read_model(OptionReader& reader) {
+  std::filesystem::path file;
+  reader.add("model", file, "An MJCF file or .mjz archive, relative to the config");
+  std::optional<ModelFiles> files;
+  if (!file.empty()) files = load_files(reader, file);
+  const int64_t actual = files ? files->checksum() : 0;
+  int64_t expected = actual;
+  reader.add("model_checksum", expected, "Of the model's files. Keel fills it in, to notice edits");
+  if (!files) return nullptr;
+  if (expected != actual) {
+    reader.refuse("model_checksum",
+                  concat("the model's files have changed since. Restore them, or to go on with "
+                         "these, add env.model_checksum=",
+                         actual));
+  }
+  for (const std::string& warning : files->warnings) reader.warn("model", warning);
+  return files->model;
+}
+
+bool is_stored(const OptionReader& reader) { return reader.given("model_checksum") != nullptr; }
+
+bool has_model(const Setting& settings) {
+  return settings.find("env.model") != nullptr && settings.find("env.model_checksum") != nullptr;
+}
+
+}  // namespace keel
