@@ -75,11 +75,21 @@ Config Config::load(const std::filesystem::path& file, const Overrides& override
 }
 
 Config::Config(const Setting& settings, const Registry& registry, std::vector<OptionHelp>* help) {
-  resolved_ = OptionReader::read(
-      settings, [&](OptionReader& all) { declare(all, registry); }, help, &warnings_);
+  const auto declare = [&](OptionReader& all) {
+    declare_acting(all, registry);
+    declare_training(all, registry);
+  };
+  resolved_ = OptionReader::read(settings, declare, help, &warnings_);
 }
 
-void Config::declare(OptionReader& reader, const Registry& registry) {
+Config::Config(ActingOnly /*tag*/, Setting settings, const Registry& registry) {
+  for (const char* const key : {"value_function", "algo", "evaluation", "checkpoint", "memory"})
+    settings.erase(key);
+  resolved_ =
+      OptionReader::read(settings, [&](OptionReader& all) { declare_acting(all, registry); });
+}
+
+void Config::declare_acting(OptionReader& reader, const Registry& registry) {
   reader.add("seed", run_.seed, "Fixes every random stream", at_least(0));
   reader.add("device", run_.device, "Where the update runs: cpu, cuda or cuda:N");
   run_.threads = read_threads(reader);
@@ -93,6 +103,9 @@ void Config::declare(OptionReader& reader, const Registry& registry) {
   reader.section("policy", [&](OptionReader& policy) {
     make_policy_ = read_choice(policy, "type", "mlp", "The policy", registry.policies());
   });
+}
+
+void Config::declare_training(OptionReader& reader, const Registry& registry) {
   reader.section("value_function", [&](OptionReader& critic) {
     make_value_function_ =
         read_choice(critic, "type", "mlp", "The value function", registry.value_functions());

@@ -46,11 +46,17 @@ class Config {
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
+  friend class StoredPolicy;
   friend struct ActingAssembly;
   friend struct TrainingAssembly;
   friend LeakReport memcheck(const Config& config, const LeakOptions& options);
 
-  void declare(OptionReader& reader, const Registry& registry);
+  struct ActingOnly {};
+  // Leaves out the algorithm and the critic, which this program may not even know.
+  Config(ActingOnly /*tag*/, Setting settings, const Registry& registry);
+
+  void declare_acting(OptionReader& reader, const Registry& registry);
+  void declare_training(OptionReader& reader, const Registry& registry);
 
   Run run_;
   Task task_;

@@ -42,9 +42,6 @@ std::unique_ptr<StoredPolicy> StoredPolicy::open(const std::filesystem::path& so
   }
   const auto [file, checkpoint] = find_checkpoint(source);
   Setting settings = settings_of(checkpoint, file);
-  // Acting needs neither, and this program may not know the user's own that trained the policy.
-  settings.erase("value_function");
-  settings.set("algo", parse_overrides({"name=trpo"}));
   if (changes.find("env.model") != nullptr) {
     if (has_model(settings)) accept_model(settings, changes.find("env.model")->text);
   } else if (settings.find("env.model_checksum") != nullptr &&
@@ -54,7 +51,8 @@ std::unique_ptr<StoredPolicy> StoredPolicy::open(const std::filesystem::path& so
                " is a robot's, and has left its run's model folder behind; add env.model=PATH"));
   }
   settings.merge(changes);
-  return std::make_unique<StoredPolicy>(Config(settings, registry), checkpoint);
+  return std::make_unique<StoredPolicy>(Config(Config::ActingOnly(), settings, registry),
+                                        checkpoint);
 }
 
 StoredPolicy::StoredPolicy(const Config& config, const Checkpoint& checkpoint)
