@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include <keel/core/errors.h>
+#include <keel/tensors/device.h>
 
 namespace keel {
 namespace {
@@ -41,6 +42,7 @@ FisherProduct::FisherProduct(const Agent& agent, const Samples& samples,
   const std::vector<Tensor> rows = observations.tensor_split(graph_count(observations));
   shards_.resize(rows.size());
   context_.pool.for_each(std::ssize(rows), [&](int64_t i) {
+    use_one_tensor_thread();
     // The Fisher matrix is the Hessian of the mean KL(π_old ‖ π_θ) at θ = θ_old.
     shards_[i].emplace(
         [&](const Tensor& parameters) {
@@ -54,8 +56,10 @@ FisherProduct::FisherProduct(const Agent& agent, const Samples& samples,
 Tensor FisherProduct::operator()(const Tensor& vector) const {
   if (closed_form_) return context_.mean_over_ranks(closed_form_(vector));
   std::vector<Tensor> parts(shards_.size());
-  context_.pool.for_each(std::ssize(parts),
-                         [&](int64_t i) { parts[i] = shards_[i].value()(vector); });
+  context_.pool.for_each(std::ssize(parts), [&](int64_t i) {
+    use_one_tensor_thread();
+    parts[i] = shards_[i].value()(vector);
+  });
   return context_.mean_over_ranks(std::accumulate(parts.begin() + 1, parts.end(), parts.front()));
 }
 

@@ -16,6 +16,7 @@
 #include <keel/envs/mujoco/mujoco_environment.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/trainer.h>
+#include <keel/tensors/guest.h>
 
 namespace keel {
 namespace {
@@ -106,6 +107,7 @@ nlohmann::json measure(const std::string& task, int epochs, Config::Overrides ov
   settings.erase("env");
   overrides.insert(overrides.end(), {"algo.name=trpo", "env.name=recorded", "evaluation.every=0"});
   settings.merge(parse_overrides(overrides));
+  const GuestScope as_in_the_launcher;
   Trainer trainer(Config(settings, registry));
   ThreadPool pool(trainer.threads());
 

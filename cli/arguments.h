@@ -43,6 +43,9 @@ struct Arguments {
   bool options = false;
 };
 
+/// The body of `launch`. It is apart so that the parser compiles without LibTorch's headers.
+int run_command_line(int argc, char** argv, const Registry& registry);
+
 ExitStatus train_command(const Arguments& arguments);
 ExitStatus resume_command(const Arguments& arguments);
 ExitStatus eval_command(const Arguments& arguments);

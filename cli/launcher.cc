@@ -170,8 +170,7 @@ void reserve_standard_descriptors() {
 
 }  // namespace
 
-// Declared in launch.h, which is not included here because it would bring LibTorch in.
-int launch(int argc, char** argv, const Registry& registry) {
+int run_command_line(int argc, char** argv, const Registry& registry) {
   std::unique_ptr<Collectives> ranks;
   const auto fail = [&](ExitStatus status, const std::string& message) {
     const bool several = ranks && ranks->size() > 1;

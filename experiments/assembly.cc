@@ -22,7 +22,6 @@ int thread_count(const Config& config, const Collectives& ranks) {
 }
 
 Context make_context(const Config& config, ThreadPool& pool, Collectives& ranks, int64_t rows) {
-  use_one_tensor_thread();
   const MemoryProbe counts_from_here(c10::kCPU);
   const auto seed = static_cast<uint64_t>(config.run().seed);
   // For users' parts that start from at::randn: all ranks and all repeats must start alike.

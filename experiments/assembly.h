@@ -3,8 +3,9 @@
 #include <keel/experiments/config.h>
 #include <keel/samplers/evaluator.h>
 #include <keel/samplers/sampler.h>
+#include <keel/tensors/guest.h>
 
-// The live parts that a config describes, wired together.
+// The live parts that a config describes, wired together. Make and use them in a GuestScope.
 namespace keel {
 
 /// What acting needs.
@@ -34,6 +35,8 @@ struct TrainingAssembly : ActingAssembly {
   Context critic_context;
   std::unique_ptr<ValueFunction> value_function;
   std::unique_ptr<Algorithm> algorithm;
+  /// For users' parts that draw from LibTorch's generator. It starts from the run's seed.
+  GeneratorState generator = GeneratorState::current();
 };
 
 }  // namespace keel

@@ -13,6 +13,7 @@ LeakReport memcheck(const Config& config, const LeakOptions& options) {
   quiet.run_.memory.check = MemoryOptions::Check::kOff;
   Trainer trainer(quiet);
   TrainingAssembly& assembly = *trainer.assembly_;
+  const GuestScope guest;
   const Context& context = assembly.context;
   const c10::DeviceGuard on_this_device(context.device);
 

@@ -71,16 +71,20 @@ void set_unless_taken(Metrics& metrics, std::string_view name, double value) {
   if (std::ranges::count(metrics, name, &Metrics::Entry::first) == 0) metrics.set(name, value);
 }
 
+std::unique_ptr<TrainingAssembly> assemble(const Config& config, Collectives* ranks) {
+  const GuestScope guest;
+  auto assembly = std::make_unique<TrainingAssembly>(config, ranks);
+  // Two threads both get every kind of work during the warm-up.
+  if (config.run().memory.heap != MemoryOptions::Check::kOff && assembly->pool.threads() > 2) {
+    fill_thread_caches(assembly->pool);
+  }
+  return assembly;
+}
+
 }  // namespace
 
 Trainer::Trainer(const Config& config, Collectives* ranks)
-    : config_(config),
-      assembly_(std::make_unique<TrainingAssembly>(config, ranks)),
-      guard_(device(), config.run().memory) {
-  // Two threads both get every kind of work during the warm-up.
-  if (config.run().memory.heap != MemoryOptions::Check::kOff && threads() > 2) {
-    fill_thread_caches(assembly_->pool);
-  }
+    : config_(config), assembly_(assemble(config, ranks)), guard_(device(), config.run().memory) {
   if (assembly_->ranks.rank() > 0) return;
   for (const std::string& warning : config.warnings()) std::cerr << "warning: " + warning + '\n';
 }
@@ -93,7 +97,7 @@ Trainer::Trainer(const Config& config, std::unique_ptr<Collectives> ranks)
 Trainer::~Trainer() = default;
 
 Metrics Trainer::run_epoch() {
-  use_one_tensor_thread();
+  const GuestScope guest(&assembly_->generator);
   const c10::DeviceGuard on_this_device(device());
   const SameThreadAutograd same_thread;
   Stopwatch stopwatch;
@@ -162,11 +166,13 @@ bool Trainer::finished() const {
 }
 
 Evaluation Trainer::evaluate(int64_t episodes, bool stochastic) {
+  const GuestScope guest;
   return assembly_->evaluator.run(*assembly_->actor, assembly_->sampler.observation_normalizer(),
                                   {.episodes = episodes, .stochastic = stochastic});
 }
 
 void Trainer::visit(const State& state) {
+  const GuestScope guest;
   assembly_->visit(state);
   state.add("epoch", epoch_);
   state.add("refusals", refusals_);

@@ -8,7 +8,6 @@
 
 #include <cstdlib>
 #include <iostream>
-#include <mutex>
 
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
@@ -88,10 +87,8 @@ c10::Device open_device(const std::string& name, int local_rank) {
 }
 
 void use_one_tensor_thread() {
-  static std::once_flag once;
-  std::call_once(once, [] { at::set_num_threads(1); });
-  // OpenMP and MKL keep the setting per thread, and this call copies it to the current one.
-  at::internal::lazy_init_num_threads();
+  // OpenMP and MKL keep the setting per thread. The question copies the global one to this thread.
+  if (at::get_num_threads() != 1) at::set_num_threads(1);
 }
 
 }  // namespace keel

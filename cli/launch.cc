@@ -1,0 +1,13 @@
+#include <keel/experiments/launch.h>
+
+#include <keel/cli/arguments.h>
+#include <keel/tensors/guest.h>
+
+namespace keel {
+
+int launch(int argc, char** argv, const Registry& registry) {
+  const GuestScope guest;
+  return run_command_line(argc, argv, registry);
+}
+
+}  // namespace keel
