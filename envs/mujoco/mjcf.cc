@@ -10,6 +10,7 @@
 #include <keel/core/platform/plugin.h>
 #include <keel/core/text.h>
 #include <keel/envs/mujoco/contact_pairs.h>
+#include <keel/envs/mujoco/error_scope.h>
 
 namespace keel {
 namespace {
@@ -19,23 +20,6 @@ namespace fs = std::filesystem;
 std::string on_one_line(std::string message) {
   std::ranges::replace(message, '\n', ' ');
   return message.substr(0, message.find_last_not_of(' ') + 1);
-}
-
-std::string with_advice(const std::string& error) {
-  const bool needs_arena =
-      error.find("out of memory") != std::string::npos || error.find("arena") != std::string::npos;
-  return concat(on_one_line(error), needs_arena ? concat("; ", kArenaAdvice) : "");
-}
-
-// By default an engine error exits the process, and a log file appears in the working directory.
-// Warnings are dropped here because the environment reads their counters after every step.
-void turn_errors_into_exceptions() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    mju_setLogHandler([](const mjLogMessage* message) {
-      if (message->level == mjLOG_ERROR) throw Error("MuJoCo: " + with_advice(message->subject));
-    });
-  });
 }
 
 // Those that ship with MuJoCo: beside the library in its wheel, and under bin/ in its archive.
@@ -89,7 +73,6 @@ Builtins& builtins() {
 }
 
 std::shared_ptr<mjSpec> parse_builtin(const std::string& name) {
-  turn_errors_into_exceptions();
   std::array<char, 1024> error{};
   const std::string text(embedded_file(name));
   mjSpec* const spec = mj_parseXMLString(text.c_str(), nullptr, error.data(), error.size());
@@ -105,7 +88,14 @@ std::shared_ptr<mjModel> compile_spec(mjSpec& spec) {
 
 }  // namespace
 
+std::string with_advice(const std::string& error) {
+  const bool needs_arena =
+      error.find("out of memory") != std::string::npos || error.find("arena") != std::string::npos;
+  return concat(on_one_line(error), needs_arena ? concat("; ", kArenaAdvice) : "");
+}
+
 Model builtin_model(const std::string& name) {
+  const MujocoErrorScope errors;
   const std::lock_guard lock(builtins().mutex);
   std::weak_ptr<const mjModel>& in_use = builtins().models[name];
   if (Model shared = in_use.lock()) return shared;
@@ -119,6 +109,7 @@ Model builtin_model(const std::string& name) {
 }
 
 Model stock_model(const mjModel& builtin) {
+  const MujocoErrorScope errors;
   const std::lock_guard lock(builtins().mutex);
   for (const auto& [name, model] : builtins().models) {
     if (model.lock().get() == &builtin) return compile_spec(*parse_builtin(name));
@@ -127,7 +118,7 @@ Model stock_model(const mjModel& builtin) {
 }
 
 Model compile_file(const fs::path& file, const mjVFS& files, std::vector<std::string>& warnings) {
-  turn_errors_into_exceptions();
+  const MujocoErrorScope errors;
   load_stock_plugins();
   std::array<char, 1024> error{};
   // mj_parse goes by the extension, and XML may have any.

@@ -11,6 +11,9 @@ namespace keel {
 
 inline constexpr const char* kArenaAdvice = R"(raise the model's arena with <size memory="..."/>)";
 
+/// One of MuJoCo's messages on one line, with `kArenaAdvice` if that applies.
+std::string with_advice(const std::string& error);
+
 /// A compiled model, which every instance of a task shares and none changes.
 using Model = std::shared_ptr<const mjModel>;
 

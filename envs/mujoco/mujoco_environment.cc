@@ -5,6 +5,7 @@
 
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
+#include <keel/envs/mujoco/error_scope.h>
 
 namespace keel {
 namespace {
@@ -24,7 +25,10 @@ void append(std::vector<double>& observation, Values values, Interval range) {
 }
 
 MujocoEnvironment::MujocoEnvironment(Model model, int frame_skip)
-    : model_(std::move(model)), data_(make_data(*model_)), frame_skip_(frame_skip) {}
+    : handler_(hold_mujoco_handler()), model_(std::move(model)), frame_skip_(frame_skip) {
+  const MujocoErrorScope errors(nullptr);
+  data_.reset(mj_makeData(model_.get()));
+}
 
 Spaces MujocoEnvironment::spaces() const {
   std::vector<double> observation;
@@ -39,6 +43,7 @@ Spaces MujocoEnvironment::spaces() const {
 }
 
 void MujocoEnvironment::reset(Random& random, std::span<double> observation) {
+  const MujocoErrorScope errors(nullptr);
   mj_resetData(model_.get(), data_.get());
   randomize(random);
   mj_forward(model_.get(), data_.get());
@@ -46,6 +51,7 @@ void MujocoEnvironment::reset(Random& random, std::span<double> observation) {
 }
 
 Step MujocoEnvironment::step(Values action, Random& /*random*/, std::span<double> observation) {
+  const MujocoErrorScope errors(nullptr);
   control(action);
   if (!simulate()) return {.terminated = true, .diverged = true};
   after_physics();

@@ -60,8 +60,9 @@ class MujocoEnvironment : public Environment {
   [[nodiscard]] bool simulate();
   void refresh(std::span<double> observation);
 
+  std::shared_ptr<void> handler_;  // Keeps Keel's handler of MuJoCo's errors in place.
   Model model_;
-  Data data_;
+  std::unique_ptr<mjData, decltype(&mj_deleteData)> data_{nullptr, mj_deleteData};
   int frame_skip_;
   std::vector<double> observation_;
   std::vector<double> tracked_;

@@ -2,6 +2,7 @@
 
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
+#include <keel/envs/mujoco/error_scope.h>
 #include <keel/envs/mujoco/model_option.h>
 
 namespace keel {
@@ -108,6 +109,7 @@ std::string unhealthy_start(const RobotOptions& robot, const RobotOptions::Termi
 }  // namespace
 
 void RobotOptions::declare(OptionReader& reader) {
+  const MujocoErrorScope errors;
   model = read_actuated_model(reader);
   reader.add("frame_skip", frame_skip, "Physics steps for each action", at_least(1));
   const int keyframe = read_keyframe(reader, model.get());
