@@ -3,6 +3,7 @@
 #include <keel/cli/support.h>
 #include <keel/core/text.h>
 #include <keel/envs/checker.h>
+#include <keel/envs/task.h>
 
 namespace keel {
 
@@ -11,12 +12,17 @@ ExitStatus check_command(const Arguments& arguments) {
   const Config config = word.has_extension() || is_regular_file(word)
                             ? Config::load(word, arguments.overrides, arguments.registry)
                             : Config::preset("trpo", word, arguments.overrides, arguments.registry);
-  const Spaces spaces = config.task().make()->spaces();
+  const Spaces spaces = spaces_of(config.task());
   std::cout << concat(config.resolved().find("env.name")->text, ": ", spaces.observation.size(),
                       " observations, ",
                       spaces.choices > 0 ? concat(spaces.choices, " choices")
                                          : concat(spaces.action.size(), " actions"),
                       '\n');
+  if (const int64_t size = spaces.channels.critic_observation_size; size > 0) {
+    std::cout << concat("The critic has ", counted(size, "observation"), " of its own\n");
+  }
+  if (const auto columns = spaces.channels.columns(); !columns.empty())
+    std::cout << "Channels: " << join(columns) << '\n';
   const std::vector<std::string> problems = check_environment(config.task());
   for (const std::string& problem : problems) std::cout << "- " << problem << '\n';
   for (const std::string& warning : config.warnings()) std::cout << "warning: " << warning << '\n';

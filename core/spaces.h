@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <string>
 #include <vector>
 
 namespace keel {
@@ -20,12 +21,31 @@ struct Box {
   [[nodiscard]] int64_t size() const { return std::ssize(low); }
 };
 
-/// What an environment shows and takes.
+/// The named values that a task reports at each step, beside its observation and reward. Names must
+/// be distinct within each list.
+struct Channels {
+  /// Quantities that an algorithm may constrain or penalise. Each becomes a column of the `Batch`,
+  /// unscaled, and its mean sum per episode is logged as `cost/NAME`.
+  std::vector<std::string> costs{};
+  /// Quantities that are only logged, likewise as `info/NAME`.
+  std::vector<std::string> info{};
+  /// If this is above 0, value functions see an observation of their own instead of the policy's,
+  /// with its own normaliser. It may hold what the deployed policy could not measure.
+  int64_t critic_observation_size = 0;
+
+  /// The place of `name` in `info`. Throws InputError, listing the names, if it is not there.
+  [[nodiscard]] size_t info_index(const std::string& name) const;
+  /// "cost/NAME" for each cost, and then "info/NAME" for each info value.
+  [[nodiscard]] std::vector<std::string> columns() const;
+};
+
+/// The sizes and bounds of a task's observations and actions, and its channels.
 struct Spaces {
   Box observation;
   Box action;
   /// 0 if actions are continuous. Otherwise an action is one whole number below `choices`.
   int choices = 0;
+  Channels channels{};
 
   static Spaces discrete(const Box& observation, int choices) {
     return {observation, {{0}, {choices - 1.0}}, choices};

@@ -5,6 +5,7 @@
 #include <map>
 
 #include <keel/core/text.h>
+#include <keel/envs/task.h>
 
 namespace keel {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 class Probe {
  public:
   explicit Probe(const Task& task)
-      : environment_(task.make()),
+      : environment_(make_environment(task)),
         spaces_(environment_->spaces()),
         limit_(task.max_episode_steps) {}
 
@@ -43,6 +44,7 @@ class Probe {
     environment_->reset(random, blank_observation());
     age_ = 0;
     inspect_observation("reset");
+    inspect_channels(/*after_reset=*/true);
   }
 
   void step(Random& random) {
@@ -67,6 +69,7 @@ class Probe {
     trace_.insert(trace_.end(),
                   {std::isnan(result.reward) ? 0 : result.reward, result.terminated ? 1.0 : 0.0});
     inspect_observation("step");
+    inspect_channels(/*after_reset=*/false);
     if (result.terminated || result.truncated || ++age_ >= limit_) reset(random);
   }
 
@@ -93,6 +96,19 @@ class Probe {
       }
       trace_.push_back(value);
     }
+  }
+
+  void inspect_channels(bool after_reset) {
+    ChannelValues values;
+    read_channels(*environment_, spaces_.channels, after_reset, values);
+    if (const std::string fault = channel_fault(spaces_.channels, values, after_reset);
+        !fault.empty()) {
+      return note("channels", concat("after a ", after_reset ? "reset, " : "step, ", fault));
+    }
+    trace_.insert(trace_.end(), values.critic_observation.begin(), values.critic_observation.end());
+    if (after_reset) return;
+    trace_.insert(trace_.end(), values.costs.begin(), values.costs.end());
+    trace_.insert(trace_.end(), values.info.begin(), values.info.end());
   }
 
   void note(const std::string& kind, const std::string& problem) {
@@ -145,13 +161,22 @@ std::vector<std::string> check_spaces(const Spaces& spaces) {
   if (spaces.choices < 0 || (spaces.choices > 0 && spaces.action.size() != 1)) {
     problems.emplace_back("a discrete action is one number; use Spaces::discrete");
   }
+  const std::vector<std::string> columns = spaces.channels.columns();
+  for (auto column = columns.begin(); column != columns.end(); ++column) {
+    if (*column == "cost/" || *column == "info/")
+      problems.push_back(concat("the channel ", *column, " has no name"));
+    if (std::count(columns.begin(), column, *column) == 1)
+      problems.push_back(concat("the channel ", *column, " is declared twice"));
+  }
+  if (spaces.channels.critic_observation_size < 0)
+    problems.emplace_back("critic_observation_size is negative");
   return problems;
 }
 
 std::vector<std::string> check_environment(const Task& task, int steps) {
   std::vector<std::string> problems;
   try {
-    problems = check_spaces(task.make()->spaces());
+    problems = check_spaces(spaces_of(task));
     if (problems.empty()) check_by_playing(task, steps, problems);
   } catch (const std::exception& error) {
     problems.push_back(concat("it threw an exception: ", error.what()));

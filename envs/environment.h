@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include <keel/core/random.h>
@@ -10,37 +11,59 @@
 
 namespace keel {
 
+/// The outcome of one action.
 struct Step {
   double reward = 0;
-  /// The task has ended, and nothing follows.
+  /// The task itself has ended, as when the robot falls. No further reward can follow.
   bool terminated = false;
-  /// The episode was cut short, and its last state still has a value. Keel applies
-  /// `env.max_episode_steps` itself.
+  /// The episode was cut short, so the return is bootstrapped from its last observation. Keel
+  /// applies `env.max_episode_steps` to an `Environment` itself.
   bool truncated = false;
-  /// The simulation blew up. The reward and observation are ignored, and the episode ends.
+  /// The simulation blew up. The reward, observation and channels are ignored, and the episode
+  /// ends.
   bool diverged = false;
 };
 
-/// One instance of a task. Instances run on different threads, so they must share nothing that
-/// changes, and must take all their randomness from `random`.
+/// One step's values of a task's `Channels`, each list in the order of its names.
+struct ChannelValues {
+  std::vector<double> costs;
+  std::vector<double> info;
+  std::vector<double> critic_observation;
+};
+
+/// One instance of a task. Keel makes many, and steps them on different threads, so they must share
+/// nothing that changes. They must take all their randomness from `random`, or a seed will not
+/// repeat a run. `check_environment` tests these rules.
 class Environment {
  public:
   virtual ~Environment() = default;
 
+  /// The same for every instance, and for its whole life.
   [[nodiscard]] virtual Spaces spaces() const = 0;
-  /// Starts an episode that owes nothing to earlier ones, and fills `observation`.
+  /// Clears all state from the previous episode, starts a new one, and fills `observation`.
   virtual void reset(Random& random, std::span<double> observation) = 0;
-  /// `action` is within the action space. Fills `observation`.
+  /// Applies `action`, which Keel has clipped to the action space, and fills `observation`.
   virtual Step step(std::span<const double> action, Random& random,
                     std::span<double> observation) = 0;
-  /// Names all that the next steps depend on, so that a run resumes exactly.
+  /// Gives the channels that `spaces` declares, for the step just taken. The lists arrive empty,
+  /// and each must get one finite number for each of its names:
+  ///
+  ///     values.costs = {speed_ > 2 ? 1.0 : 0.0};
+  ///
+  /// A task with a critic's observation is also asked after `reset`. Only that list is then read.
+  virtual void report_channels(ChannelValues& /*values*/) const {}
+  /// Saves or loads all the state that later steps depend on, so that a run resumes exactly.
   virtual void visit(const State& /*state*/) {}
 };
 
-/// A configured task.
+/// A task with its options applied: the means to make its instances.
 struct Task {
   std::function<std::unique_ptr<Environment>()> make;
   int64_t max_episode_steps = 1000;
+  /// For messages. The registry fills it in if it is empty.
+  std::string name{};
+  /// If these are given, Keel makes no instance merely to ask for them.
+  std::optional<Spaces> spaces{};
 };
 
 }  // namespace keel

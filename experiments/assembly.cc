@@ -7,6 +7,7 @@
 #include <keel/core/text.h>
 #include <keel/envs/checker.h>
 #include <keel/envs/mujoco/model_option.h>
+#include <keel/envs/task.h>
 #include <keel/experiments/settings/difference.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/stored_run.h>
@@ -27,7 +28,7 @@ Context make_context(const Config& config, ThreadPool& pool, Collectives& ranks,
   // For users' parts that start from at::randn: all ranks and all repeats must start alike.
   at::Generator(at::detail::getDefaultCPUGenerator()).set_current_seed(seed);
 
-  const Spaces spaces = config.task().make()->spaces();
+  const Spaces spaces = spaces_of(config.task());
   if (const auto problems = check_spaces(spaces); !problems.empty()) {
     throw InputError(concat(config.resolved().find("env.name")->text, ": ", join(problems, "; ")));
   }

@@ -38,7 +38,7 @@ void Registry::require_distinct(const std::string& name, const std::string& othe
 void Registry::add_task(const std::string& name, const std::string& help, int64_t max_episode_steps,
                         const std::function<Maker<Environment>(OptionReader&)>& read_options) {
   insert(tasks_, {name, help, [=](OptionReader& reader) {
-                    Task task{{}, max_episode_steps};
+                    Task task{{}, max_episode_steps, name};
                     reader.add("max_episode_steps", task.max_episode_steps,
                                "An episode is cut after this many steps", at_least(1));
                     task.make = read_options(reader);

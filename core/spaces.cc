@@ -1,0 +1,24 @@
+#include <keel/core/spaces.h>
+
+#include <algorithm>
+
+#include <keel/core/errors.h>
+#include <keel/core/text.h>
+
+namespace keel {
+
+size_t Channels::info_index(const std::string& name) const {
+  const auto found = std::ranges::find(info, name);
+  if (found != info.end()) return found - info.begin();
+  throw InputError(concat("the task has no info value named ", name, "; ", suggest(name, info)));
+}
+
+std::vector<std::string> Channels::columns() const {
+  std::vector<std::string> names;
+  names.reserve(costs.size() + info.size());
+  for (const std::string& name : costs) names.push_back("cost/" + name);
+  for (const std::string& name : info) names.push_back("info/" + name);
+  return names;
+}
+
+}  // namespace keel

@@ -1,0 +1,71 @@
+#include <keel/envs/task.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include <keel/core/errors.h>
+#include <keel/core/text.h>
+
+namespace keel {
+namespace {
+
+// `names` is empty for a list whose values go by their index.
+std::string list_fault(const char* list, const char* prefix, const std::vector<std::string>& names,
+                       int64_t size, const std::vector<double>& values) {
+  if (std::ssize(values) != size) {
+    return concat("it gave ", counted(std::ssize(values), "value"), " in `", list,
+                  "`, but declares ", size, names.empty() ? "" : concat(": ", join(names)));
+  }
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (std::isfinite(values[i])) continue;
+    return concat(names.empty() ? concat(list, '[', i, ']') : prefix + names[i], " is ", values[i],
+                  ", which is not finite");
+  }
+  return {};
+}
+
+}  // namespace
+
+std::unique_ptr<Environment> make_environment(const Task& task) {
+  if (!task.make) throw InputError(concat(task.name, ": the task has no `make`"));
+  std::unique_ptr<Environment> environment = task.make();
+  if (task.spaces) require_stated_spaces(task, environment->spaces());
+  return environment;
+}
+
+Spaces spaces_of(const Task& task) {
+  return task.spaces ? *task.spaces : make_environment(task)->spaces();
+}
+
+void require_stated_spaces(const Task& task, const Spaces& actual) {
+  const auto describe = [](const Spaces& spaces) {
+    return concat(counted(spaces.observation.size(), "observation"), ", ",
+                  counted(spaces.action.size(), "action"), ", ", counted(spaces.choices, "choice"),
+                  ", ", spaces.channels.critic_observation_size,
+                  " observations for the critic and the channels [",
+                  join(spaces.channels.columns()), ']');
+  };
+  if (!task.spaces || describe(*task.spaces) == describe(actual)) return;
+  throw InputError(concat(task.name, ": the task states ", describe(*task.spaces),
+                          ", but its instance has ", describe(actual)));
+}
+
+void read_channels(const Environment& environment, const Channels& channels, bool after_reset,
+                   ChannelValues& values) {
+  values.costs.clear();
+  values.info.clear();
+  values.critic_observation.clear();
+  if (!after_reset || channels.critic_observation_size > 0) environment.report_channels(values);
+}
+
+std::string channel_fault(const Channels& channels, const ChannelValues& values, bool after_reset) {
+  std::string fault = list_fault("critic_observation", "", {}, channels.critic_observation_size,
+                                 values.critic_observation);
+  if (after_reset || !fault.empty()) return fault;
+  fault = list_fault("costs", "cost/", channels.costs, std::ssize(channels.costs), values.costs);
+  return fault.empty()
+             ? list_fault("info", "info/", channels.info, std::ssize(channels.info), values.info)
+             : fault;
+}
+
+}  // namespace keel
