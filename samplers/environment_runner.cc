@@ -1,24 +1,26 @@
 #include <keel/samplers/environment_runner.h>
 
-#include <algorithm>
+#include <keel/envs/task.h>
 
 namespace keel {
 
 EnvironmentRunner::EnvironmentRunner(const Task& task, Random random)
-    : environment_(task.make()),
-      spaces_(environment_->spaces()),
-      limit_(task.max_episode_steps),
+    : EnvironmentRunner(task, random, make_environment(task)) {}
+
+EnvironmentRunner::EnvironmentRunner(const Task& task, Random random,
+                                     std::unique_ptr<Environment> environment)
+    : EpisodeTracker(task, environment->spaces()),
+      environment_(std::move(environment)),
       random_(random),
-      observation_(spaces_.observation.size()),
-      next_observation_(observation_),
-      action_(spaces_.action.size()) {
+      action_(spaces().action.size()),
+      next_observation_(spaces().observation.size()) {
   reset();
 }
 
 void EnvironmentRunner::reset() {
-  environment_->reset(random_, observation_);
-  length_ = 0;
-  total_reward_ = 0;
+  environment_->reset(random_, next_observation_);
+  read_channels(*environment_, spaces().channels, /*after_reset=*/true, values_);
+  begin(next_observation_, values_);
 }
 
 void EnvironmentRunner::restart(Random random) {
@@ -27,26 +29,17 @@ void EnvironmentRunner::restart(Random random) {
 }
 
 Step EnvironmentRunner::step(std::span<const float> action) {
-  for (size_t i = 0; i < action_.size(); ++i) {
-    action_[i] = std::clamp<double>(action[i], spaces_.action.low[i], spaces_.action.high[i]);
-  }
-  Step step = environment_->step(action_, random_, next_observation_);
-  if (step.diverged) {
-    step = {.terminated = true, .diverged = true};
-  } else {
-    observation_.swap(next_observation_);
-  }
-  total_reward_ += step.reward;
-  step.truncated |= ++length_ >= limit_;
-  return step;
+  clip(action, action_);
+  const Step step = environment_->step(action_, random_, next_observation_);
+  if (!step.diverged)
+    read_channels(*environment_, spaces().channels, /*after_reset=*/false, values_);
+  return advance(step, next_observation_, values_);
 }
 
 void EnvironmentRunner::visit(const State& state) {
   environment_->visit(state.scope("task"));
   random_.visit(state);
-  state.add("observation", observation_);
-  state.add("length", length_);
-  state.add("total_reward", total_reward_);
+  EpisodeTracker::visit(state);
 }
 
 }  // namespace keel
