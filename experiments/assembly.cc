@@ -86,6 +86,11 @@ TrainingAssembly::TrainingAssembly(const Config& config, Collectives* world)
       value_function(config.make_value_function_(critic_context)),
       algorithm(config.make_algorithm_({*policy, *value_function, context})) {}
 
+Arrays TrainingAssembly::own_state() {
+  return State::save(
+      [this](const State& state) { sampler.visit_environments(state.scope("sampler")); });
+}
+
 void TrainingAssembly::visit(const State& state) {
   policy->visit(state.scope("policy"));
   value_function->visit(state.scope("value_function"));

@@ -28,6 +28,8 @@ struct TrainingAssembly : ActingAssembly {
   TrainingAssembly(const Config& config, Collectives* world);
 
   void visit(const State& state);
+  /// The arrays that differ from rank to rank.
+  Arrays own_state();
 
   Sampler sampler;
   /// The critic is fitted beside the policy's step, so it talks on a channel of its own.

@@ -4,17 +4,24 @@
 
 #include <iostream>
 
+#include <keel/core/metrics.h>
 #include <keel/core/text.h>
 
 namespace keel {
 
-// Format 1 added 1e-8 to every variance. Its weights were learned on inputs scaled that way, so its
-// normalisers keep doing so.
-Arrays migrated(Arrays state) {
+Arrays migrated(Arrays state, const Arrays& environments) {
+  // Format 1 added 1e-8 to every variance. Its weights were learned on inputs scaled that way, so
+  // its normalisers keep doing so.
   double epsilon = 1e-8;
   state.merge(State::save([&](const State& added) {
     added.add("sampler/observation_normalizer/epsilon", epsilon);
     added.add("sampler/reward_normalizer/epsilon", epsilon);
+    // It had no channels, so their sums over the episodes that were going on are unknown.
+    for (const auto& [name, array] : environments) {
+      if (!name.ends_with("/channel_sums") || state.contains(name)) continue;
+      std::vector<double> unknown(array.shape.at(0), kMissing);
+      added.add(name, unknown);
+    }
   }));
   return state;
 }

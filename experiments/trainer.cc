@@ -182,9 +182,7 @@ void Trainer::visit(const State& state) {
 Arrays Trainer::state() {
   Arrays arrays = State::save([this](const State& state) { visit(state); });
   if (assembly_->ranks.size() == 1) return arrays;
-  Checkpoint own;
-  std::ranges::copy_if(arrays, std::inserter(own.arrays, own.arrays.end()),
-                       [](const auto& entry) { return entry.first.starts_with("sampler/env"); });
+  const Checkpoint own{"", assembly_->own_state()};
   for (const std::string& piece : assembly_->ranks.gather(own.encode())) {
     arrays.merge(Checkpoint::decode(piece, "a rank's state").arrays);
   }
@@ -192,7 +190,8 @@ Arrays Trainer::state() {
 }
 
 void Trainer::restore(const Arrays& state) {
-  State::load(migrated(state), [this](const State& visitor) { visit(visitor); });
+  State::load(migrated(state, assembly_->own_state()),
+              [this](const State& visitor) { visit(visitor); });
 }
 
 void Trainer::save(const std::filesystem::path& file) {

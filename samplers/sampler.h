@@ -1,22 +1,18 @@
 #pragma once
 
-#include <keel/core/actor.h>
-#include <keel/core/batch.h>
-#include <keel/core/collectives.h>
-#include <keel/core/metrics.h>
-#include <keel/core/thread_pool.h>
-#include <keel/samplers/environment_runner.h>
-#include <keel/samplers/normalizer.h>
-#include <keel/samplers/sampler_options.h>
+#include <keel/samplers/collector.h>
 
 namespace keel {
 
-/// Fills one batch from this rank's share of the environments. Each has its own random stream and
-/// its own rows, so the batch is the same at any thread count.
-class Sampler {
+/// A recorder, with the collector that suits the task. It fills one batch from this rank's share of
+/// the environments. Each has its own random stream and its own rows, so the batch is the same at
+/// any thread count.
+class Sampler : public BatchRecorder {
  public:
   Sampler(const SamplerOptions& options, const Task& task, uint64_t seed, ThreadPool& pool,
           Collectives& ranks);
+  Sampler(const Sampler&) = delete;
+  Sampler& operator=(const Sampler&) = delete;
 
   /// The rows of one rank's batch. Throws InputError if they do not divide, or cannot fit in
   /// memory.
@@ -24,48 +20,15 @@ class Sampler {
 
   /// Overwrites the batch, and returns the episode statistics of all ranks.
   Metrics collect(const Actor& actor);
-  [[nodiscard]] const Batch& batch() const { return batch_; }
-  /// Throws RefusedBatch, on every rank, if the batch holds a number that is not finite.
-  void require_finite() const;
-  /// Merges the last batch into the normalisers. Until then they are frozen.
-  void accept();
 
-  [[nodiscard]] const Normalizer& observation_normalizer() const { return observations_; }
-  /// Steps taken so far, over all ranks.
-  [[nodiscard]] int64_t steps() const { return steps_; }
-  /// Environments are named by their index over all ranks, and each rank visits its own.
+  /// The shared state, and this rank's own.
   void visit(const State& state);
+  /// This rank's own: that of its environments.
+  void visit_environments(const State& state) { collector_->visit(state); }
+  [[nodiscard]] bool restores_episodes() const { return collector_->restores_episodes(); }
 
  private:
-  // Sums over a batch, which add up over environments and ranks.
-  enum Total : uint8_t { kEpisodes, kReturns, kLengths, kDivergences, kTotals };
-
-  struct alignas(64) Slot {
-    EnvironmentRunner episode;
-    double discounted_return = 0;
-    int64_t rows_done = 0;
-    std::vector<double> totals{};
-    Normalizer::Tally observations{};
-    Normalizer::Tally returns{};
-  };
-
-  void run_slots(const Actor& actor);
-  void take_step(Slot& slot, const Actor& actor);
-  [[nodiscard]] std::vector<double> add_up(std::vector<double> Slot::* field) const;
-  void scale_rewards();
-  void penalize_divergences();
-
-  SamplerOptions options_;
-  ThreadPool& pool_;
-  Collectives& ranks_;
-  int64_t rows_per_slot_;
-  std::vector<Slot> slots_;
-  Batch batch_;
-  Normalizer observations_;
-  Normalizer returns_;
-  Normalizer::Tally pending_observations_;
-  Normalizer::Tally pending_returns_;
-  int64_t steps_ = 0;
+  std::unique_ptr<Collector> collector_;
 };
 
 }  // namespace keel

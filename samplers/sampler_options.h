@@ -4,6 +4,8 @@
 
 namespace keel {
 
+/// The `sampler` section of a config: how an epoch's batch is collected and normalised.
+/// docs/options.md describes each key.
 struct SamplerOptions {
   int envs = 8;
   int64_t batch_steps = 2048;

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <keel/core/batch.h>
+#include <keel/core/collectives.h>
+#include <keel/core/metrics.h>
+#include <keel/samplers/episode_tracker.h>
+#include <keel/samplers/normalizer.h>
+#include <keel/samplers/sampler_options.h>
+
+namespace keel {
+
+/// Turns steps into a batch, whichever collector takes them. It normalises, marks endings, and adds
+/// up episodes. Environments are numbered within the rank. Calls for different ones may come from
+/// different threads, and in any order, with the same result.
+class BatchRecorder {
+ public:
+  /// `rows` are this rank's.
+  BatchRecorder(const SamplerOptions& options, const Spaces& spaces, int64_t rows,
+                Collectives& ranks);
+
+  /// Gives the first batch its scales, from some raw observations and the critic's.
+  void calibrate(const std::vector<std::vector<double>>& observations,
+                 const std::vector<std::vector<double>>& critic_observations);
+
+  void begin_batch();
+  /// Call it before a step. Returns the normalised observation to act on.
+  std::span<const float> begin_step(int64_t environment, const EpisodeTracker& episode);
+  /// Call it after the step, and before any reset. A step beyond an environment's last row gets no
+  /// row, but still counts towards its episode.
+  void end_step(int64_t environment, std::span<const float> action, const Step& step,
+                const EpisodeTracker& episode);
+  /// Returns the statistics of the episodes that ended, over all ranks.
+  Metrics end_batch();
+
+  /// Throws RefusedBatch, on every rank, if an observation or reward is not finite.
+  void require_finite() const;
+  /// Merges the last batch into the normalisers. Until then they are frozen.
+  void accept();
+
+  [[nodiscard]] int64_t environments() const { return std::ssize(slots_); }
+  [[nodiscard]] int64_t rows_left(int64_t environment) const {
+    return batch_.rows_per_environment - slots_[environment].rows_done;
+  }
+  [[nodiscard]] const Batch& batch() const { return batch_; }
+  [[nodiscard]] const Normalizer& observation_normalizer() const { return observations_; }
+  /// Steps recorded so far, over all ranks.
+  [[nodiscard]] int64_t steps() const { return steps_; }
+  /// The part of an episode's state that is kept here.
+  [[nodiscard]] double& discounted_return(int64_t environment) {
+    return slots_[environment].discounted_return;
+  }
+
+  /// The state that all ranks share, which the next two are parts of.
+  void visit(const State& state);
+  void visit_normalizers(const State& state);
+  void visit_critic_normalizer(const State& state);
+
+ private:
+  // Sums over the episodes that ended in a batch. The channels' follow these.
+  enum Total : uint8_t {
+    kEpisodes,
+    kReturns,
+    kLengths,
+    kDivergences,
+    kWithChannels,
+    kFirstChannel
+  };
+
+  struct alignas(64) Slot {
+    double discounted_return = 0;
+    int64_t rows_done = 0;
+    std::vector<double> totals;
+    Normalizer::Tally observations;
+    Normalizer::Tally critic_observations;
+    Normalizer::Tally returns;
+    std::vector<float> spare_row;
+  };
+
+  [[nodiscard]] int64_t next_row(int64_t environment) const;
+  void write_row(int64_t environment, std::span<const float> action, const Step& step,
+                 const EpisodeTracker& episode);
+  [[nodiscard]] std::vector<double> add_up(std::vector<double> Slot::* field) const;
+  void scale_rewards();
+  void penalize_divergences();
+
+  SamplerOptions options_;
+  Collectives& ranks_;
+  std::vector<std::string> channel_columns_;
+  Batch batch_;
+  std::vector<Slot> slots_;
+  Normalizer observations_;
+  std::optional<Normalizer> critic_observations_;
+  Normalizer returns_;
+  Normalizer::Tally pending_observations_;
+  Normalizer::Tally pending_critic_observations_;
+  Normalizer::Tally pending_returns_;
+  int64_t steps_ = 0;
+};
+
+}  // namespace keel

@@ -1,0 +1,25 @@
+#include <keel/samplers/sampler_options.h>
+
+#include <keel/core/text.h>
+
+namespace keel {
+
+void SamplerOptions::declare(OptionReader& reader) {
+  reader.add("envs", envs, "Environments, over all ranks", at_least(1));
+  reader.add("batch_steps", batch_steps, "Steps in an epoch, over all environments", at_least(2));
+  reader.add("normalize_observations", normalize_observations,
+             "Shift and scale observations by running statistics");
+  reader.add("normalize_rewards", normalize_rewards,
+             "Divide rewards by the running deviation of the discounted return");
+  reader.add("reward_discount", reward_discount, "The discount of the return that scales rewards",
+             between(0, 1));
+  reader.add("episode_steps", episode_steps,
+             "Cut training episodes, but not evaluations, after this many steps; 0 is never",
+             at_least(0));
+  if (batch_steps % envs != 0) {
+    reader.refuse("batch_steps", concat("it must be a multiple of sampler.envs (", envs,
+                                        "), such as ", (batch_steps / envs + 1) * envs));
+  }
+}
+
+}  // namespace keel

@@ -1,0 +1,89 @@
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <queue>
+
+#include <keel/samplers/collector.h>
+#include <keel/samplers/environment_runner.h>
+
+namespace keel {
+namespace {
+
+class ThreadedCollector : public Collector {
+ public:
+  ThreadedCollector(const Task& task, uint64_t seed, BatchRecorder& recorder, ThreadPool& pool)
+      : recorder_(recorder), pool_(pool) {
+    slots_.reserve(recorder.environments());
+    for (int64_t i = 0; i < recorder.environments(); ++i) {
+      slots_.push_back({EnvironmentRunner(task, stream_of(seed, recorder, i))});
+    }
+  }
+
+  // Steps differ in cost, so threads take short turns on whichever free environment is furthest
+  // behind. They then finish together, whatever the numbers of threads and environments.
+  void collect(const Actor& actor) override {
+    constexpr int64_t kShortestTurn = 4;
+    constexpr int64_t kNone = -1;
+    std::mutex mutex;
+    std::atomic<bool> failed = false;
+    std::priority_queue<std::pair<int64_t, int64_t>>
+        waiting;  // Rows left, and to which environment.
+    for (int64_t i = 0; i < std::ssize(slots_); ++i) waiting.emplace(recorder_.rows_left(i), i);
+    const auto next_turn = [&](int64_t finished) {
+      const std::lock_guard lock(mutex);
+      if (finished != kNone && recorder_.rows_left(finished) > 0)
+        waiting.emplace(recorder_.rows_left(finished), finished);
+      if (waiting.empty()) return kNone;
+      const int64_t next = waiting.top().second;
+      waiting.pop();
+      return next;
+    };
+    pool_.for_each(std::min<int64_t>(pool_.threads(), std::ssize(slots_)), [&](int64_t) {
+      std::vector<float> action(recorder_.batch().action_size);
+      try {
+        for (int64_t next = next_turn(kNone); next != kNone && !failed; next = next_turn(next)) {
+          const int64_t left = recorder_.rows_left(next);
+          const int64_t turn = std::min(left, std::max(kShortestTurn, left / 2));
+          for (int64_t i = 0; i < turn && !failed; ++i) take_step(next, actor, action);
+        }
+      } catch (...) {
+        failed = true;
+        throw;
+      }
+    });
+  }
+
+  void visit(const State& state) override {
+    for (int64_t i = 0; i < std::ssize(slots_); ++i) {
+      const State own = scope_of(state, recorder_, i);
+      slots_[i].runner.visit(own);
+      own.add("discounted_return", recorder_.discounted_return(i));
+    }
+  }
+
+ private:
+  struct alignas(64) Slot {  // Apart, so that threads do not share a cache line.
+    EnvironmentRunner runner;
+  };
+
+  void take_step(int64_t environment, const Actor& actor, std::span<float> action) {
+    EnvironmentRunner& runner = slots_[environment].runner;
+    actor.act(recorder_.begin_step(environment, runner), &runner.random(), action);
+    const Step step = runner.step(action);
+    recorder_.end_step(environment, action, step, runner);
+    if (step.terminated || step.truncated) runner.reset();
+  }
+
+  BatchRecorder& recorder_;
+  ThreadPool& pool_;
+  std::vector<Slot> slots_;
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> make_threaded_collector(const Task& task, uint64_t seed,
+                                                   BatchRecorder& recorder, ThreadPool& pool) {
+  return std::make_unique<ThreadedCollector>(task, seed, recorder, pool);
+}
+
+}  // namespace keel
