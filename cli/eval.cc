@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include <cmath>
 #include <iostream>
 
@@ -25,8 +27,19 @@ Evaluation evaluate_on_video(StoredPolicy& policy, Evaluator::Request request,
   return result;
 }
 
-std::string json_number(double value) {
-  return std::isfinite(value) ? format_number(value) : "null";
+std::string to_json(const Evaluation& result) {
+  Metrics all = {{"return_mean", result.return_mean},
+                 {"return_std", result.return_std},
+                 {"length_mean", result.length_mean},
+                 {"episodes", result.episodes},
+                 {"divergences", result.divergences}};
+  std::vector<std::string> entries;
+  for (const auto& [name, value] : all.merge(result.channels)) {
+    entries.push_back(
+        concat(nlohmann::json(name).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace),
+               ": ", std::isfinite(value) ? format_number(value) : "null"));
+  }
+  return concat('{', join(entries), "}\n");
 }
 
 }  // namespace
@@ -44,17 +57,17 @@ ExitStatus eval_command(const Arguments& arguments) {
                                 ? policy->evaluate(request)
                                 : evaluate_on_video(*policy, request, arguments.video);
   if (arguments.json) {
-    std::cout << concat("{\"return_mean\": ", json_number(result.return_mean),
-                        ", \"return_std\": ", json_number(result.return_std),
-                        ", \"length_mean\": ", result.length_mean,
-                        ", \"episodes\": ", result.episodes,
-                        ", \"divergences\": ", result.divergences, "}\n");
+    std::cout << to_json(result);
   } else {
     std::cout << concat(
         "return ", format_fixed(result.return_mean, 1), " ± ", format_fixed(result.return_std, 1),
         " over ", counted(result.episodes, "episode"), " of mean length ",
         format_fixed(result.length_mean, 1), ", after ", with_commas(policy->steps()),
         " steps of training", divergence_note(result), '\n');
+    for (const auto& [name, sum] : result.channels) {
+      if (name.starts_with("cost/"))
+        std::cout << concat(name, ' ', format_fixed(sum, 1), " an episode\n");
+    }
   }
   return kDone;
 }

@@ -1,7 +1,6 @@
 #include <keel/samplers/evaluator.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cmath>
 
@@ -9,14 +8,14 @@ namespace keel {
 namespace {
 
 // Returns whether the simulation diverged.
-bool play(EnvironmentRunner& episode, const Actor& actor, const Normalizer& normalizer,
+bool play(EnvironmentRunner& runner, const Actor& actor, const Normalizer& normalizer,
           const Evaluator::Request& request, const std::atomic<bool>& failed) {
-  std::vector<float> observation(episode.spaces().observation.size());
-  std::vector<float> action(episode.spaces().action.size());
-  while (!failed && (!request.watch || request.watch(episode.environment()))) {
-    normalizer.apply(episode.observation(), observation);
-    actor.act(observation, request.stochastic ? &episode.random() : nullptr, action);
-    const Step step = episode.step(action);
+  std::vector<float> observation(runner.spaces().observation.size());
+  std::vector<float> action(runner.spaces().action.size());
+  while (!failed && (!request.watch || request.watch(runner.environment()))) {
+    normalizer.apply(runner.observation(), observation);
+    actor.act(observation, request.stochastic ? &runner.random() : nullptr, action);
+    const Step step = runner.step(action);
     if (step.terminated || step.truncated) return step.diverged;
   }
   return false;
@@ -36,35 +35,44 @@ Evaluation Evaluator::run(const Actor& actor, const Normalizer& normalizer,
                           const Request& request) {
   constexpr int64_t kRound = 256;
   Evaluation result;
+  const std::vector<std::string> columns = workers_.front().spaces().channels.columns();
+  std::vector<double> channel_sums(columns.size());
+  const int64_t width = 2 + std::ssize(columns);  // An episode's return, length and channels.
   double squared_deviations = 0;
   std::atomic<int64_t> divergences = 0;
   for (int64_t first = 0; first < request.episodes; first += kRound) {
     const int64_t count = std::min(kRound, request.episodes - first);
-    std::array<double, 2 * kRound> outcomes{};
+    std::vector<double> outcomes(width * count);
     std::atomic<int64_t> next = ranks_.rank();
     std::atomic<bool> failed = false;
     pool_.for_each(request.watch ? 1 : std::ssize(workers_), [&](int64_t worker) {
-      EnvironmentRunner& episode = workers_[worker];
+      EnvironmentRunner& runner = workers_[worker];
       try {
         for (int64_t i = 0; (i = next.fetch_add(ranks_.size())) < count && !failed;) {
-          episode.restart(Random(seed_, request.purpose, first + i));
-          if (play(episode, actor, normalizer, request, failed)) ++divergences;
-          outcomes[2 * i] = episode.total_reward();
-          outcomes[2 * i + 1] = static_cast<double>(episode.length());
+          runner.restart(Random(seed_, request.purpose, first + i));
+          if (play(runner, actor, normalizer, request, failed)) ++divergences;
+          outcomes[width * i] = runner.total_reward();
+          outcomes[width * i + 1] = static_cast<double>(runner.length());
+          std::ranges::copy(runner.channel_sums(), outcomes.begin() + width * i + 2);
         }
       } catch (...) {
         failed = true;
         throw;
       }
     });
-    ranks_.sum(std::span(outcomes).first(2 * count));
+    ranks_.sum(outcomes);
     for (int64_t i = 0; i < count; ++i) {  // Welford's update
+      const std::span outcome = std::span(outcomes).subspan(width * i, width);
       const auto seen = static_cast<double>(++result.episodes);
-      const double deviation = outcomes[2 * i] - result.return_mean;
+      const double deviation = outcome[0] - result.return_mean;
       result.return_mean += deviation / seen;
-      squared_deviations += deviation * (outcomes[2 * i] - result.return_mean);
-      result.length_mean += (outcomes[2 * i + 1] - result.length_mean) / seen;
+      squared_deviations += deviation * (outcome[0] - result.return_mean);
+      result.length_mean += (outcome[1] - result.length_mean) / seen;
+      std::ranges::transform(channel_sums, outcome.subspan(2), channel_sums.begin(), std::plus());
     }
+  }
+  for (size_t i = 0; i < columns.size(); ++i) {
+    result.channels.set(columns[i], channel_sums[i] / static_cast<double>(result.episodes));
   }
   auto all_divergences = static_cast<double>(divergences);
   ranks_.sum(std::span(&all_divergences, 1));
