@@ -93,6 +93,30 @@ Figure::Curve summarize(const Group& group, size_t series, const char* x_name,
   return curve;
 }
 
+// Leaves out the runs that lack the column, as those from an earlier Keel may.
+void add_curve(Figure::Panel& panel, Group group, size_t series, const char* x_name,
+               const std::string& y_name, double y_unit = 1) {
+  std::erase_if(group.runs,
+                [&](const Table& run) { return run.find(y_name) == run.columns.size(); });
+  Figure::Curve curve = summarize(group, series, x_name, y_name, y_unit);
+  if (!curve.points.empty()) panel.curves.push_back(std::move(curve));
+}
+
+std::vector<Figure::Panel> channel_panels(const std::vector<Group>& groups) {
+  std::set<std::string> names;
+  for (const Group& group : groups) {
+    for (const Table& run : group.runs) names.insert(run.columns.begin(), run.columns.end());
+  }
+  std::vector<Figure::Panel> panels;
+  for (const std::string& name : names) {
+    if (!name.starts_with("cost/") && !name.starts_with("info/")) continue;
+    Figure::Panel panel{name, "Environment steps", "Sum per episode"};
+    for (size_t i = 0; i < groups.size(); ++i) add_curve(panel, groups[i], i, "steps", name);
+    if (!panel.curves.empty()) panels.push_back(std::move(panel));
+  }
+  return panels;
+}
+
 std::string legend_for(const Group& group, const std::vector<Group>& groups) {
   const auto alike = std::ranges::count_if(groups, [&](const Group& other) {
     return other.task == group.task && other.algorithm == group.algorithm;
@@ -134,16 +158,13 @@ ExitStatus plot_command(const Arguments& arguments) {
     }
     memory.curves.push_back(
         summarize(group, figure.legend.size(), "epoch", "memory_allocated", 1024));
-    // A run from before the column existed has none.
-    Group with_heap = group;
-    std::erase_if(with_heap.runs,
-                  [](const Table& run) { return run.find("heap") == run.columns.size(); });
-    const Figure::Curve bytes =
-        summarize(with_heap, figure.legend.size(), "epoch", "heap", 1 << 20);
-    if (!bytes.points.empty()) heap.curves.push_back(bytes);
+    add_curve(heap, group, figure.legend.size(), "epoch", "heap", 1 << 20);
     figure.legend.push_back(legend_for(group, groups));
   }
   if (!has_values) throw InputError(concat("no run has a value of ", metric, " to plot"));
+  if (figure.panels.size() == 1 && metric == "return_mean") {
+    std::ranges::copy(channel_panels(groups), std::back_inserter(figure.panels));
+  }
   figure.panels.push_back(memory);
   if (!heap.curves.empty()) figure.panels.push_back(heap);
   write_atomically(arguments.out, figure.svg());
