@@ -40,12 +40,14 @@ Samples estimate_advantages(const Batch& batch, const Agent& agent,
                             const AdvantageOptions& options) {
   const at::Device device = agent.context.device;
   const auto matrix = [&](const std::vector<float>& values) {
+    if (values.empty()) return Tensor();
     return borrow(values.data(), {batch.rows, std::ssize(values) / batch.rows}).to(device);
   };
-  const States states{matrix(batch.observations), matrix(batch.times).squeeze(1)};
+  const States states{matrix(batch.observations), matrix(batch.times).squeeze(1),
+                      matrix(batch.critic_observations)};
   const std::vector<float> values = download(agent.value_function.predict(states));
-  const std::vector<float> next_values =
-      download(agent.value_function.predict({matrix(batch.next_observations), states.times + 1}));
+  const std::vector<float> next_values = download(agent.value_function.predict(
+      {matrix(batch.next_observations), states.times + 1, matrix(batch.next_critic_observations)}));
   if (std::ssize(values) != batch.rows)
     throw Error("a value function must predict one value a row");
 

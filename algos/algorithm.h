@@ -7,22 +7,31 @@
 
 namespace keel {
 
-/// What an algorithm trains. The trainer owns all three, and they outlive the algorithm.
+/// What an algorithm trains. The trainer owns all of it, saves it in checkpoints, and keeps it
+/// alive for longer than the algorithm.
 struct Agent {
   Policy& policy;
   ValueFunction& value_function;
   const Context& context;
+  /// A further value function, such as a cost's, built from the same `value_function` options but
+  /// with random streams of its own. The first call with a name makes it, and must be in the
+  /// algorithm's constructor:
+  ///
+  ///     keel::ValueFunction& cost_critic = agent.critic("cost");
+  std::function<ValueFunction&(const std::string& name)> critic{};
 };
 
+/// A learning rule. The trainer collects a batch with the current policy, and calls `update`.
 class Algorithm {
  public:
   virtual ~Algorithm() = default;
 
-  /// Learns from one batch. Every tensor made here must be gone on return: allocate what lasts in
-  /// the constructor, and change it in place. To refuse the batch, throw RefusedBatch on all ranks
-  /// before changing anything.
+  /// Changes the policy and the value function in place, and returns numbers to log. The memory
+  /// guard requires that every tensor made here is gone on return, so allocate what lasts in the
+  /// constructor. To skip the batch, throw RefusedBatch on all ranks. Whatever has been changed by
+  /// then stays changed.
   virtual Metrics update(const Batch& batch) = 0;
-  /// Names the algorithm's own state. The trainer saves the policy and the value function.
+  /// Saves or loads the algorithm's own state, such as an optimiser's.
   virtual void visit(const State& /*state*/) {}
 };
 

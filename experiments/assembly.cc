@@ -79,12 +79,17 @@ ActingAssembly::ActingAssembly(const Config& config, Collectives* world, int64_t
 
 TrainingAssembly::TrainingAssembly(const Config& config, Collectives* world)
     : ActingAssembly(config, world, rows_per_rank(config, world)),
-      sampler(config.run().sampler, config.task(), context.seed, pool, ranks),
-      critic_ranks(ranks.duplicate()),
-      critic_context{context.spaces, context.device, pool,
-                     *critic_ranks,  context.seed,   context.batch_rows},
-      value_function(config.make_value_function_(critic_context)),
-      algorithm(config.make_algorithm_({*policy, *value_function, context})) {}
+      sampler(config.run().sampler, config.task(), context.seed, pool, ranks) {
+  const auto critic =
+      [this, make = config.make_value_function_](const std::string& name) -> ValueFunction& {
+    const auto known = std::ranges::find(critics, name, &Critic::name);
+    if (known != critics.end()) return known->function();
+    if (algorithm)
+      throw Error(concat("ask for the critic ", name, " in the algorithm's constructor first"));
+    return critics.emplace_back(make, context, name).function();
+  };
+  algorithm = config.make_algorithm_({*policy, critic(""), context, critic});
+}
 
 Arrays TrainingAssembly::own_state() {
   return State::save(
@@ -93,7 +98,7 @@ Arrays TrainingAssembly::own_state() {
 
 void TrainingAssembly::visit(const State& state) {
   policy->visit(state.scope("policy"));
-  value_function->visit(state.scope("value_function"));
+  for (const Critic& critic : critics) critic.function().visit(state.scope(critic.scope()));
   algorithm->visit(state.scope("algo"));
   sampler.visit(state.scope("sampler"));
   if (state.loading()) actor = policy->actor();

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <list>
+
 #include <keel/experiments/config.h>
+#include <keel/experiments/critic.h>
 #include <keel/samplers/evaluator.h>
 #include <keel/samplers/sampler.h>
 #include <keel/tensors/guest.h>
@@ -32,10 +35,8 @@ struct TrainingAssembly : ActingAssembly {
   Arrays own_state();
 
   Sampler sampler;
-  /// The critic is fitted beside the policy's step, so it talks on a channel of its own.
-  std::unique_ptr<Collectives> critic_ranks;
-  Context critic_context;
-  std::unique_ptr<ValueFunction> value_function;
+  /// The first is the one that every run has. The algorithm asks for any others.
+  std::list<Critic> critics;
   std::unique_ptr<Algorithm> algorithm;
   /// For users' parts that draw from LibTorch's generator. It starts from the run's seed.
   GeneratorState generator = GeneratorState::current();

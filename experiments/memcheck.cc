@@ -26,7 +26,10 @@ LeakReport memcheck(const Config& config, const LeakOptions& options) {
   const Batch& batch = assembly.sampler.batch();
   const auto states = [&] {
     return States{upload(batch.observations, context.device).view({batch.rows, -1}),
-                  upload(batch.times, context.device)};
+                  upload(batch.times, context.device),
+                  batch.critic_observations.empty()
+                      ? Tensor()
+                      : upload(batch.critic_observations, context.device).view({batch.rows, -1})};
   };
   const auto use_policy = [&] {
     const std::span observation = std::span(batch.observations).first(batch.observation_size);
@@ -38,8 +41,8 @@ LeakReport memcheck(const Config& config, const LeakOptions& options) {
   };
   const auto sample = [&] { assembly.sampler.collect(*assembly.actor); };
   const auto fit_values = [&] {
-    static_cast<void>(assembly.value_function->predict(states()));
-    assembly.value_function->fit(states(), upload(batch.rewards, context.device), 0);
+    static_cast<void>(assembly.critics.front().function().predict(states()));
+    assembly.critics.front().function().fit(states(), upload(batch.rewards, context.device), 0);
   };
   const auto evaluate = [&] { trainer.evaluate(1); };
   return find_leaks({{"environment", step_environment},

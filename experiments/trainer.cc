@@ -15,13 +15,9 @@
 #include <keel/experiments/stored_run.h>
 #include <keel/memory/heap.h>
 #include <keel/tensors/device.h>
-#include <keel/tensors/transfer.h>
 
 namespace keel {
 namespace {
-
-// As for advantages: gradients get squared in float32.
-constexpr double kLargestValue = 1e15;
 
 // The keys that decide what a network's inputs and outputs stand for. Shapes alone do not tell.
 bool gives_weights_meaning(const std::string& key) {
@@ -30,28 +26,6 @@ bool gives_weights_meaning(const std::string& key) {
          is_within(key, {"policy", "value_function.type", "value_function.activation",
                          "sampler.normalize_observations", "sampler.normalize_rewards", "env.name",
                          "env.observations", "env.keyframe", "env.action_scale"});
-}
-
-// A ruined critic would get every later batch refused, by when it would be in every checkpoint.
-void require_sound(const Policy& policy, const ValueFunction& critic, const Batch& batch) {
-  if (!policy.parameters().isfinite().all().item<bool>()) {
-    throw Error("the update made the policy's weights NaN or infinite");
-  }
-  const auto some_rows = [&](const std::vector<float>& values, at::IntArrayRef shape) {
-    const Tensor all = borrow(values.data(), shape);
-    return all.slice(0, 0, batch.rows, 1 + batch.rows / 32)
-        .contiguous()
-        .to(policy.parameters().device());
-  };
-  const Tensor values =
-      critic.predict({some_rows(batch.observations, {batch.rows, batch.observation_size}),
-                      some_rows(batch.times, {batch.rows})});
-  if (!(values.abs().max().item<double>() < kLargestValue)) {
-    throw Error(
-        "the update made the value function's predictions NaN, infinite or beyond 1e15; try a "
-        "lower "
-        "value_function.learning_rate");
-  }
 }
 
 void require_own_names(const Metrics& update) {
@@ -139,7 +113,9 @@ Metrics Trainer::update() {
     throw;
   }
   require_own_names(metrics);
-  require_sound(policy(), *assembly_->value_function, assembly_->sampler.batch());
+  if (!policy().parameters().isfinite().all().item<bool>())
+    throw Error("the update made the policy's weights NaN or infinite");
+  for (const Critic& critic : assembly_->critics) critic.require_sound(assembly_->sampler.batch());
   refusal_.clear();
   refusals_ = 0;
   assembly_->sampler.accept();

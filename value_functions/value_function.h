@@ -4,24 +4,30 @@
 
 namespace keel {
 
-/// The states of a batch, on the run's device.
+/// The states of a batch, or of some of its rows, on the run's device.
 struct States {
-  Tensor observations;  ///< [rows, observation size]
+  Tensor observations;  ///< [rows, observation size], normalised.
   Tensor times;         ///< [rows]: steps since the episode began.
+  /// Defined only if the task has an observation for the critic. Pass it on with the others: Keel
+  /// then hands it to the value function as `observations`, whose size is the one in its `Context`.
+  Tensor critic_observations{};
 };
 
-/// An estimate of the discounted return that follows a state.
+/// A critic: an estimate of the discounted return that follows a state. Allocate its lasting
+/// tensors in the constructor, on `context.device`, and change them in place.
 class ValueFunction {
  public:
   virtual ~ValueFunction() = default;
 
-  /// [rows], without a graph.
+  /// One value for each state: [rows], without an autograd graph.
   [[nodiscard]] virtual Tensor predict(const States& states) const = 0;
-  /// Learns from this rank's `returns` [rows]. `steps_taken` counts environment steps. On the CPU
-  /// this may run on another thread, beside the policy's step.
+  /// Moves the predictions towards `returns` [rows], which are this rank's. `steps_taken` counts
+  /// environment steps, for schedules. On the CPU this may run on another thread, at the same time
+  /// as the policy's step.
   virtual void fit(const States& states, const Tensor& returns, int64_t steps_taken) = 0;
   /// False if the predictions say nothing about the future. Advantages then use λ = 1.
   [[nodiscard]] virtual bool learns() const { return true; }
+  /// Saves or loads the weights and the optimiser's state.
   virtual void visit(const State& /*state*/) {}
 };
 

@@ -1,0 +1,70 @@
+#include <keel/experiments/critic.h>
+
+#include <keel/core/errors.h>
+#include <keel/core/text.h>
+#include <keel/tensors/transfer.h>
+
+namespace keel {
+namespace {
+
+// Shows a value function the critic's observations in the place of the policy's, so that neither it
+// nor the algorithm need know of them.
+class CriticsView : public ValueFunction {
+ public:
+  explicit CriticsView(std::unique_ptr<ValueFunction> inner) : inner_(std::move(inner)) {}
+
+  [[nodiscard]] Tensor predict(const States& states) const override {
+    return inner_->predict(view(states));
+  }
+  void fit(const States& states, const Tensor& returns, int64_t steps_taken) override {
+    inner_->fit(view(states), returns, steps_taken);
+  }
+  [[nodiscard]] bool learns() const override { return inner_->learns(); }
+  void visit(const State& state) override { inner_->visit(state); }
+
+ private:
+  static States view(const States& states) {
+    if (states.critic_observations.defined()) return {states.critic_observations, states.times};
+    throw Error(
+        "this task has an observation for the critic, but these States have no "
+        "critic_observations");
+  }
+
+  std::unique_ptr<ValueFunction> inner_;
+};
+
+}  // namespace
+
+Critic::Critic(const Registry::Maker<ValueFunction, Context>& make, const Context& run,
+               const std::string& name)
+    : name_(name),
+      ranks_(run.ranks.duplicate()),
+      context_{run.spaces,
+               run.device,
+               run.pool,
+               *ranks_,
+               name.empty() ? run.seed : Random(run.seed, scope()).bits(),
+               run.batch_rows} {
+  const int64_t own_size = run.spaces.channels.critic_observation_size;
+  if (own_size > 0) context_.spaces.observation = Box::symmetric(own_size);
+  function_ = make(context_);
+  if (own_size > 0) function_ = std::make_unique<CriticsView>(std::move(function_));
+}
+
+void Critic::require_sound(const Batch& batch) const {
+  constexpr double kLargestValue = 1e15;  // As for advantages: gradients get squared in float32.
+  const auto some_rows = [&](const std::vector<float>& values) {
+    if (values.empty()) return Tensor();
+    const Tensor all = borrow(values.data(), {batch.rows, std::ssize(values) / batch.rows});
+    return all.slice(0, 0, batch.rows, 1 + batch.rows / 32).contiguous().to(context_.device);
+  };
+  const Tensor values =
+      function_->predict({some_rows(batch.observations), some_rows(batch.times).squeeze(1),
+                          some_rows(batch.critic_observations)});
+  if (values.abs().max().item<double>() < kLargestValue) return;
+  throw Error(concat(
+      "the update made the ", name_.empty() ? "value function" : name_ + " critic",
+      "'s predictions NaN, infinite or beyond 1e15; try a lower value_function.learning_rate"));
+}
+
+}  // namespace keel

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <keel/experiments/registry.h>
+
+namespace keel {
+
+/// A value function with a context of its own: the observations that the task gives its critic, a
+/// random seed, and a channel to the other ranks, since it may be fitted beside the policy's step.
+class Critic {
+ public:
+  /// The run's first critic has the empty name, and the run's own seed.
+  Critic(const Registry::Maker<ValueFunction, Context>& make, const Context& run,
+         const std::string& name);
+  Critic(const Critic&) = delete;
+  Critic& operator=(const Critic&) = delete;
+
+  [[nodiscard]] ValueFunction& function() const { return *function_; }
+  [[nodiscard]] const std::string& name() const { return name_; }
+  /// Where its arrays are in a checkpoint.
+  [[nodiscard]] std::string scope() const {
+    return name_.empty() ? "value_function" : "critics/" + name_;
+  }
+  /// Throws Error if its predictions on some of the batch's rows are NaN or huge. It would get
+  /// every later batch refused, by when it would be in every checkpoint.
+  void require_sound(const Batch& batch) const;
+
+ private:
+  std::string name_;
+  std::unique_ptr<Collectives> ranks_;
+  Context context_;
+  std::unique_ptr<ValueFunction> function_;
+};
+
+}  // namespace keel
