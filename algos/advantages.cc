@@ -38,6 +38,12 @@ std::array<Spread, 2> spreads(const std::vector<float>& first, const std::vector
 
 Samples estimate_advantages(const Batch& batch, const Agent& agent,
                             const AdvantageOptions& options) {
+  return estimate_advantages(batch, batch.rewards, agent.value_function, agent, options);
+}
+
+Samples estimate_advantages(const Batch& batch, std::span<const float> column,
+                            const ValueFunction& critic, const Agent& agent,
+                            const AdvantageOptions& options) {
   const at::Device device = agent.context.device;
   const auto matrix = [&](const std::vector<float>& values) {
     if (values.empty()) return Tensor();
@@ -45,15 +51,14 @@ Samples estimate_advantages(const Batch& batch, const Agent& agent,
   };
   const States states{matrix(batch.observations), matrix(batch.times).squeeze(1),
                       matrix(batch.critic_observations)};
-  const std::vector<float> values = download(agent.value_function.predict(states));
-  const std::vector<float> next_values = download(agent.value_function.predict(
+  const std::vector<float> values = download(critic.predict(states));
+  const std::vector<float> next_values = download(critic.predict(
       {matrix(batch.next_observations), states.times + 1, matrix(batch.next_critic_observations)}));
   if (std::ssize(values) != batch.rows)
     throw Error("a value function must predict one value a row");
 
-  std::vector<float> advantages =
-      generalized_advantages(batch, values, next_values, options.discount,
-                             agent.value_function.learns() ? options.lambda : 1);
+  std::vector<float> advantages = generalized_advantages(
+      batch, column, values, next_values, options.discount, critic.learns() ? options.lambda : 1);
   std::vector<float> returns(batch.rows);
   std::ranges::transform(advantages, values, returns.begin(), std::plus());
 

@@ -15,35 +15,53 @@ struct AdvantageOptions {
   bool center = true;
 
   void declare(OptionReader& reader) {
-    reader.add("discount", discount, "Weight of a reward one step later", between(0, 1));
-    reader.add("gae_lambda", lambda, "0 trusts the value function, 1 the rewards", between(0, 1));
+    reader.add("discount", discount, "The discount factor, gamma", between(0, 1));
+    reader.add("gae_lambda", lambda,
+               "GAE's lambda: 0 gives one-step TD errors, and 1 Monte Carlo returns",
+               between(0, 1));
     reader.add("center_advantages", center, "Shift and scale advantages to mean 0 and variance 1");
   }
 };
 
-/// A batch on the run's device, ready to learn from. It must not outlive the batch.
+/// A batch on the run's device, with its advantages. On the CPU it shares the batch's memory, so it
+/// must not outlive the update. An algorithm may replace `advantages` before it makes a Surrogate.
 struct Samples {
   States states;
   Tensor actions;     ///< [rows, action size]
   Tensor advantages;  ///< [rows]
   Tensor returns;     ///< [rows]: the value function's targets.
   int64_t steps_before = 0;
-  Metrics metrics;  ///< How well the value function predicted this batch.
+  Metrics metrics;  ///< `value_loss` and `explained_variance`, before the value function is fitted.
 };
 
-/// Generalised advantage estimation (Schulman et al., 2016), given each row's V(s) and V(s').
+/// Generalised advantage estimation (Schulman et al., 2016) for the batch's rewards, given V(s) and
+/// V(s') for each row. The sum stops at every ending, and bootstraps at all but terminations.
 std::vector<float> generalized_advantages(const Batch& batch, std::span<const float> values,
                                           std::span<const float> next_values, double discount,
                                           double lambda);
+/// The same with `column`, which has a number for each row, in the place of the rewards.
+std::vector<float> generalized_advantages(const Batch& batch, std::span<const float> column,
+                                          std::span<const float> values,
+                                          std::span<const float> next_values, double discount,
+                                          double lambda);
 
-/// Moves the batch to the device and estimates its advantages. Throws RefusedBatch, on every rank,
-/// if any is not finite.
+/// Moves the batch to the device, and estimates its rewards' advantages with the agent's value
+/// function. Throws RefusedBatch, on every rank, if any is not finite.
 Samples estimate_advantages(const Batch& batch, const Agent& agent,
                             const AdvantageOptions& options = {});
+/// The same for any `column`, with the `critic` that predicts its return. Fitting that critic is
+/// left to the caller:
+///
+///     const auto costs = keel::estimate_advantages(batch, batch.cost("speed"), critic, agent);
+///     critic.fit(costs.states, costs.returns, batch.steps_before);
+Samples estimate_advantages(const Batch& batch, std::span<const float> column,
+                            const ValueFunction& critic, const Agent& agent,
+                            const AdvantageOptions& options = {});
 
-/// Runs `improve_policy` and fits the value function. The two are independent, so on the CPU they
-/// run side by side, perhaps on other threads. Returns the metrics of both. If `improve_policy`
-/// throws RefusedBatch, the value function is still fitted.
+/// Calls `improve_policy`, and fits the agent's value function to `samples`. On the CPU the two run
+/// at the same time, perhaps on other threads, so `improve_policy` must not use that value
+/// function. Returns the metrics of both. If `improve_policy` throws RefusedBatch, the fit still
+/// finishes.
 Metrics improve_and_fit(const Agent& agent, const Samples& samples,
                         const std::function<Metrics()>& improve_policy);
 

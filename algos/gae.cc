@@ -1,12 +1,24 @@
 #include <algorithm>
 
 #include <keel/algos/advantages.h>
+#include <keel/core/errors.h>
 
 namespace keel {
 
 std::vector<float> generalized_advantages(const Batch& batch, std::span<const float> values,
                                           std::span<const float> next_values, double discount,
                                           double lambda) {
+  return generalized_advantages(batch, batch.rewards, values, next_values, discount, lambda);
+}
+
+std::vector<float> generalized_advantages(const Batch& batch, std::span<const float> column,
+                                          std::span<const float> values,
+                                          std::span<const float> next_values, double discount,
+                                          double lambda) {
+  if (std::ssize(column) != batch.rows || std::ssize(values) != batch.rows ||
+      std::ssize(next_values) != batch.rows) {
+    throw Error("advantages need a column and values with one number for each row of the batch");
+  }
   std::vector<float> advantages(batch.rows);
   // A diverged simulation keeps its reward for ever, so that ending an episode that way never pays.
   constexpr double kLongestHorizon = 1e4;
@@ -15,8 +27,8 @@ std::vector<float> generalized_advantages(const Batch& batch, std::span<const fl
   for (int64_t row = batch.rows - 1; row >= 0; --row) {
     const Ending ending = batch.endings[row];
     double future = ending == Ending::kTerminated ? 0 : discount * next_values[row];
-    if (batch.diverged[row] != 0) future = for_ever * batch.rewards[row];
-    const double td_error = batch.rewards[row] + future - values[row];
+    if (batch.diverged[row] != 0) future = for_ever * column[row];
+    const double td_error = column[row] + future - values[row];
     running = td_error + (ending == Ending::kNone ? discount * lambda * running : 0);
     advantages[row] = static_cast<float>(running);
   }
