@@ -5,16 +5,19 @@
 namespace keel {
 namespace {
 
-StepSummary search(const Tensor& parameters, const CgSummary& direction, double max_kl,
-                   const Judge& judge, const LineSearchOptions& options,
-                   const std::function<bool(const Trial&)>& acceptable) {
-  double length = std::sqrt(2 * max_kl / direction.curvature);
+double length_for(double kl, const CgSummary& direction) {
+  return std::sqrt(2 * kl / direction.curvature);
+}
+
+StepSummary search(const Tensor& parameters, const Tensor& direction, double length,
+                   const Judge& judge, const AcceptanceTest& accept,
+                   const LineSearchOptions& options) {
   if (!(length > 0 && length < std::numeric_limits<float>::max())) return {};
   const Tensor start = parameters.detach();
   for (int failed = 0; failed < options.trials; ++failed, length *= options.shrink) {
-    const Tensor candidate = start.add(direction.solution, length);
+    const Tensor candidate = start.add(direction, length);
     const Trial trial = judge(candidate);
-    if (std::isfinite(trial.improvement) && std::isfinite(trial.kl) && acceptable(trial)) {
+    if (std::isfinite(trial.improvement) && std::isfinite(trial.kl) && accept(candidate, trial)) {
       start.copy_(candidate);
       return {.accepted = true, .backtracks = failed, .trial = trial};
     }
@@ -24,16 +27,25 @@ StepSummary search(const Tensor& parameters, const CgSummary& direction, double 
 
 }  // namespace
 
+StepSummary backtrack(const Tensor& parameters, const Tensor& step, const Judge& judge,
+                      const AcceptanceTest& accept, const LineSearchOptions& options) {
+  return search(parameters, step.detach(), 1, judge, accept, options);
+}
+
 StepSummary line_search(const Tensor& parameters, const CgSummary& direction, double max_kl,
                         const Judge& judge, const LineSearchOptions& options) {
-  return search(parameters, direction, max_kl, judge, options,
-                [&](const Trial& trial) { return trial.improvement > 0 && trial.kl <= max_kl; });
+  const auto accept = [&](const Tensor&, const Trial& trial) {
+    return trial.improvement > 0 && trial.kl <= max_kl;
+  };
+  return search(parameters, direction.solution, length_for(max_kl, direction), judge, accept,
+                options);
 }
 
 StepSummary natural_step(const Tensor& parameters, const CgSummary& direction, double max_kl,
                          const Judge& judge) {
-  return search(parameters, direction, max_kl, judge, {.trials = 1},
-                [](const Trial&) { return true; });
+  const auto accept = [](const Tensor&, const Trial&) { return true; };
+  return search(parameters, direction.solution, length_for(max_kl, direction), judge, accept,
+                {.trials = 1});
 }
 
 }  // namespace keel
