@@ -9,10 +9,10 @@
 
 namespace keel {
 
-/// A value that does not exist, such as the mean return of no episodes.
+/// An undefined metric, such as the mean return of no episodes. Test for it with `std::isnan`.
 inline constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
 
-/// Named numbers, in the order first set. They are plain doubles, so they keep no graph alive.
+/// Named scalars to log, in insertion order. As plain doubles, they keep no autograd graph alive.
 class Metrics {
  public:
   using Entry = std::pair<std::string, double>;
@@ -30,6 +30,7 @@ class Metrics {
     entries_.emplace_back(name, value);
   }
 
+  /// Copies in the entries of `other`, overwriting those with the same name.
   Metrics& merge(const Metrics& other) {
     for (const auto& [name, value] : other) set(name, value);
     return *this;

@@ -13,7 +13,8 @@
 
 namespace keel {
 
-/// The finite values that a numeric option accepts.
+/// The values that a numeric option accepts. Both ends are included, except the `low` of `above`.
+/// Infinity and NaN are never accepted.
 struct Range {
   double low = -kInfinity;
   double high = kInfinity;
@@ -28,6 +29,7 @@ struct Interval {
   double low = -kInfinity;
   double high = kInfinity;
 
+  /// `contains` includes the two ends; `surrounds` excludes them.
   [[nodiscard]] bool contains(double value) const { return low <= value && value <= high; }
   [[nodiscard]] bool surrounds(double value) const { return low < value && value < high; }
 };
@@ -40,23 +42,25 @@ struct OptionHelp {
   std::string help;
 };
 
-/// Reads a section of the config into a part's options. A part declares each option once:
+/// Parses and validates one section of the config into an options struct. The struct declares each
+/// option once, with its key, field, help string and valid range:
 ///
 ///     struct Options {
 ///       double rate = 0.1;
 ///       void declare(OptionReader& reader) { reader.add("rate", rate, "Step size", above(0)); }
 ///     };
 ///
-/// `add` leaves the default in place if the key is absent, and throws InputError if its value is
-/// bad. The same call feeds the saved config, `--help` and the reference.
+/// `add` keeps the field's current value as the default if the key is absent, and throws InputError
+/// if the value is invalid. The saved config, `--help` and the option reference are generated from
+/// the same calls.
 class OptionReader {
  public:
   using Declare = std::function<void(OptionReader&)>;
   using Name = std::string_view;
 
-  /// Runs `declare` over `settings`, refuses the keys it did not ask for, and returns every option
-  /// with its final value. If `help` is given, it receives a row per option, and
-  /// `warnings` receives what `warn` says.
+  /// Runs `declare` on `settings` and returns every declared option with its final value, defaults
+  /// included. Throws InputError for an invalid value or an undeclared key. If not null, `help`
+  /// receives one row per option and `warnings` receives the messages from `warn`.
   static Setting read(const Setting& settings, const Declare& declare,
                       std::vector<OptionHelp>* help = nullptr,
                       std::vector<std::string>* warnings = nullptr);
@@ -65,7 +69,7 @@ class OptionReader {
   void add(Name name, int& value, Name help, Range range = {});
   void add(Name name, int64_t& value, Name help, Range range = {});
   void add(Name name, double& value, Name help, Range range = {});
-  /// `null` means none.
+  /// `null` in the config gives `std::nullopt`.
   void add(Name name, std::optional<double>& value, Name help, Range range = {});
   void add(Name name, std::vector<int>& values, Name help, Range range = {});
   void add(Name name, std::vector<double>& values, Name help, Range range = {});
@@ -74,7 +78,8 @@ class OptionReader {
   void add(Name name, std::string& value, Name help, const std::vector<std::string>& choices = {});
   /// A list of names, or one name.
   void add(Name name, std::vector<std::string>& values, Name help);
-  /// Relative to the file that names it. The result is absolute.
+  /// A relative path is resolved against the config file's folder, or against the working directory
+  /// if it did not come from a file. It is stored as an absolute path.
   void add(Name name, std::filesystem::path& value, Name help);
 
   /// `choices` names the enumerators 0, 1, ... in order.
@@ -88,16 +93,16 @@ class OptionReader {
     }
   }
 
-  /// A nested map.
+  /// Reads the nested map `name` with `declare`, which runs even if the map is absent.
   void section(Name name, const Declare& declare);
-  /// A list of maps. `declare` runs once for each.
+  /// Reads a list of maps, calling `declare` once per entry.
   void list(Name name, Name help, const Declare& declare);
 
   /// What the user wrote for `name`, or null.
   [[nodiscard]] const Setting* given(Name name) const { return settings_.find(name); }
   /// Throws InputError: "file:line: key is value; `reason`". `name` may be a dotted path.
   [[noreturn]] void refuse(Name name, std::string_view reason) const;
-  /// The same sentence as a warning, for a value that works but is probably a mistake.
+  /// Records a warning in the format of `refuse`, for a valid value that is probably a mistake.
   void warn(Name name, std::string_view reason) const;
 
  private:

@@ -7,7 +7,8 @@
 
 namespace keel {
 
-/// A tree of settings as the user wrote them, each with the place it came from.
+/// A node of an unvalidated config tree: null (`kEmpty`), a scalar kept as text, a list or a map.
+/// It records its file and line for error messages. OptionReader converts it to typed options.
 struct Setting {
   enum class Kind : uint8_t { kEmpty, kText, kList, kMap };
 
@@ -17,19 +18,20 @@ struct Setting {
   std::vector<Setting> children{};  ///< For `kList` and `kMap`.
   std::string file{};               ///< Empty unless it came from a file.
   int line = 0;
-  bool reused = false;  ///< An alias refers to it, so it may be there only to be referred to.
+  /// A top-level key that holds a YAML anchor in use, and so is not rejected as unknown.
+  bool reused = false;
 
   static Setting of(std::string text) { return {.kind = Kind::kText, .text = std::move(text)}; }
 
   /// The setting at a dotted path such as "algo.max_kl", or null.
   [[nodiscard]] const Setting* find(std::string_view path) const;
-  /// Puts `value` at a dotted path, and makes the maps on the way.
+  /// Stores `value` at a dotted path, creating intermediate maps as needed.
   void set(std::string_view path, Setting value);
   void erase(std::string_view path);
-  /// Lays `other` over this: maps merge key by key, and anything else replaces.
+  /// Overrides this map with `other`. Nested maps merge recursively; other values are replaced.
   void merge(const Setting& other);
 
-  /// "file:line: ", or nothing.
+  /// The prefix "file:line: " for a message, or an empty string if it did not come from a file.
   [[nodiscard]] std::string where() const;
   /// The value on one line, for a message.
   [[nodiscard]] std::string describe() const;

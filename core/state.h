@@ -12,7 +12,7 @@
 
 namespace keel {
 
-/// A named array of a checkpoint: a safetensors type ("F32", "I64", ...), a shape and the bytes.
+/// One array of a checkpoint: its safetensors dtype ("F32", "I64", ...), shape and raw bytes.
 struct Array {
   std::string type;
   std::vector<int64_t> shape;
@@ -22,28 +22,30 @@ struct Array {
 };
 using Arrays = std::map<std::string, Array>;
 
-/// Saves or loads a part through one function, in which the part names everything it remembers:
+/// A visitor that saves or loads checkpoint state. A component lists its persistent fields in one
+/// `visit` function, which serves both directions:
 ///
 ///     void visit(const State& state) override { state.add("angle", angle_); }
 ///
-/// A part must name the same arrays, with the same shapes, for its whole life.
+/// Every call of `visit` must list the same names, types and shapes: loading never resizes a field.
 class State {
  public:
   using Visit = std::function<void(const State&)>;
 
+  /// Copies out every field that `visit` lists. Throws Error if two have the same name.
   static Arrays save(const Visit& visit);
-  /// Visits twice: to check every name and shape, and then to copy. So if this throws InputError,
-  /// nothing has changed. Arrays that `visit` does not name are ignored.
+  /// Calls `visit` twice: first to check names, types and shapes, then to copy. A missing or
+  /// mismatched array throws InputError before any field changes. Extra arrays are ignored.
   static void load(const Arrays& arrays, const Visit& visit);
 
-  /// A view in which every name starts with "name/".
+  /// A visitor that prefixes every name with "name/", for a nested component.
   [[nodiscard]] State scope(std::string_view name) const;
-  /// Whether `add` overwrites its argument. For parts that visit a copy and must write it back.
+  /// True when `add` overwrites its argument. If that is a copy, the caller must write it back.
   [[nodiscard]] bool loading() const { return mode_ == Mode::kLoad; }
-  /// Whether a checkpoint is being written. A part that knows itself ruined should then throw.
+  /// True during `save`. A component whose state is corrupt (NaN weights, say) should then throw.
   [[nodiscard]] bool saving() const { return mode_ == Mode::kSave; }
 
-  /// A number, or a contiguous range of numbers.
+  /// Saves or loads a number, or a contiguous range of numbers such as a `std::vector<float>`.
   template <typename Value>
   void add(std::string_view name, Value& value) const {
     if constexpr (std::is_arithmetic_v<Value>) {

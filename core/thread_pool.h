@@ -6,7 +6,11 @@
 
 namespace keel {
 
-/// A fixed set of threads. The calling thread counts as one of them.
+/// A fixed-size pool for parallel loops. The caller of `for_each` also runs tasks, so
+/// `ThreadPool(n)` starts n - 1 worker threads.
+///
+///     ThreadPool pool(4);
+///     pool.for_each(std::ssize(results), [&](int64_t i) { results[i] = simulate(i); });
 class ThreadPool {
  public:
   explicit ThreadPool(int threads);
@@ -14,8 +18,9 @@ class ThreadPool {
 
   [[nodiscard]] int threads() const;
 
-  /// Runs task(0) ... task(count - 1), on any threads, and waits for them. Tasks may call this in
-  /// turn. If one throws, those not yet begun are dropped and the exception reaches the caller.
+  /// Runs task(0) ... task(count - 1) in parallel and waits for all of them. A task may itself call
+  /// `for_each`. If a task throws, those not yet started are skipped, and the first exception is
+  /// rethrown once the running ones finish.
   void for_each(int64_t count, const std::function<void(int64_t)>& task);
 
  private:
