@@ -13,22 +13,25 @@ namespace keel {
 
 using Tensor = at::Tensor;
 
-/// What a part needs to know about its run. The pool and the collectives outlive every part.
+/// The run's spaces, device and shared resources, passed to policies, value functions and
+/// algorithms. It outlives them, so they may store a reference to it.
 struct Context {
   Spaces spaces;
   at::Device device;
   ThreadPool& pool;
   Collectives& ranks;
   uint64_t seed = 0;
-  /// Rows of this rank's batch.
+  /// Rows (environment steps) in this rank's share of a batch.
   int64_t batch_rows = 0;
 
-  /// The mean over ranks of a float or double tensor. Ranks hold equally many rows, so this turns
-  /// a mean over one rank's rows into the mean over the batch. One process gets `local` back.
+  /// The elementwise mean over ranks of a float32 or float64 tensor. Every rank must call it. Ranks
+  /// hold equally many rows, so it turns a per-rank mean into the mean over the whole batch. With
+  /// one rank it returns `local` itself; otherwise, a detached tensor on the same device.
   [[nodiscard]] Tensor mean_over_ranks(const Tensor& local) const;
 };
 
-/// Saves or loads a tensor on any device. Loading writes in place.
+/// `State::add` for a tensor on any device. Loading overwrites it in place. Throws Error unless its
+/// dtype is float32, float64, int32, int64 or uint8.
 void visit_tensor(const State& state, std::string_view name, const Tensor& tensor);
 
 }  // namespace keel
