@@ -4,31 +4,33 @@
 
 namespace keel {
 
-/// A Gaussian's log standard deviation is clamped to these bounds wherever it is used. Below them
-/// the noise is lost in a float32 mean's rounding.
+/// A Gaussian's log standard deviation is clamped to these bounds wherever it is used. Below the
+/// minimum, the noise would be lost to float32 rounding when added to the mean.
 inline constexpr float kMinLogStd = -10;
 inline constexpr float kMaxLogStd = 4;
 
-/// One distribution over actions per row. Every method is differentiable and returns [rows].
+/// A batch of action distributions, one per row: diagonal Gaussian or categorical.
+/// `log_probability`, `entropy` and `kl` are differentiable and return [rows], in nats.
 class Distribution {
  public:
-  /// Independent normals. `mean` is [rows, actions]; `log_std` is the same, or [actions].
+  /// `mean` is [rows, action size]. `log_std` has that shape too, or [action size] if shared.
   static Distribution gaussian(const Tensor& mean, const Tensor& log_std);
-  /// `logits` is [rows, choices]. A logit of -inf rules its choice out.
+  /// `logits` is [rows, choices] and need not be normalised. A logit of -inf masks out its choice.
   static Distribution categorical(const Tensor& logits);
 
-  /// `actions` is [rows, actions]. For a categorical it is [rows, 1], the choice as a float.
+  /// `actions` is [rows, action size]. For a categorical it is [rows, 1]: the index, as a float.
   [[nodiscard]] Tensor log_probability(const Tensor& actions) const;
   [[nodiscard]] Tensor entropy() const;
-  /// KL(this ‖ other)
+  /// KL(this ‖ other). Both must be Gaussian, or both categorical.
   [[nodiscard]] Tensor kl(const Distribution& other) const;
 
-  /// The same numbers with no graph.
+  /// The same distribution, detached from the autograd graph.
   [[nodiscard]] Distribution detach() const;
 
   [[nodiscard]] bool is_gaussian() const { return log_std_.defined(); }
-  /// The mean, or the log-probability of each choice.
+  /// A Gaussian's mean, or a categorical's normalised log-probabilities.
   [[nodiscard]] const Tensor& location() const { return location_; }
+  /// A Gaussian's log standard deviation after clamping. An undefined tensor for a categorical.
   [[nodiscard]] const Tensor& log_std() const { return log_std_; }
 
  private:

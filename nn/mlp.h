@@ -20,25 +20,31 @@ struct MlpOptions {
   }
 };
 
-/// A forward pass that keeps its activations, and so gives products with J, the Jacobian of its
-/// output with respect to the weights, with no autograd graph. It holds while the weights and
-/// inputs are unchanged.
+/// A forward pass that caches its activations to compute Jacobian products without autograd. J is
+/// the Jacobian of the output with respect to the flat weights. The pass is valid only while the
+/// weights and inputs are unchanged, and must not outlive its Mlp or thread pool.
 class MlpPass {
  public:
   virtual ~MlpPass() = default;
 
   /// [rows, outputs]
   [[nodiscard]] virtual const Tensor& output() const = 0;
-  /// A hint that it is worth spending time and memory now to make each product faster.
+  /// A hint that many products will follow. The pass may then cache more to make each one faster.
   virtual void expect_many_products() {}
-  /// J v: from a vector like the weights to one like the output.
+  /// The Jacobian-vector product J v. Takes [number of weights] and returns [rows, outputs].
   [[nodiscard]] virtual Tensor jacobian_times(const Tensor& direction) const = 0;
-  /// Jᵀ u: from a vector like the output to one like the weights.
+  /// The vector-Jacobian product Jᵀ u, or backpropagation. Takes [rows, outputs] and returns
+  /// [number of weights].
   [[nodiscard]] virtual Tensor transposed_jacobian_times(const Tensor& sensitivity) const = 0;
 };
 
-/// The shape of a multilayer perceptron. Its weights are one flat tensor, which the caller owns:
-/// for each layer in turn, a row-major [inputs, outputs] matrix and then a bias.
+/// The architecture of a multilayer perceptron with a linear last layer. The caller owns the
+/// weights, as one flat tensor: for each layer, a row-major [inputs, outputs] matrix and then a
+/// bias.
+///
+///     const Mlp mlp(/*inputs=*/11, MlpOptions{}, /*outputs=*/3);
+///     const Tensor weights = mlp.initial_weights(Random(seed, "policy"), /*output_gain=*/0.01);
+///     const Tensor means = mlp.forward(weights, observations);  // [rows, 11] to [rows, 3]
 class Mlp {
  public:
   struct Layer {
@@ -46,27 +52,29 @@ class Mlp {
     Tensor bias;
   };
 
-  /// Throws InputError if training it on `rows` rows at once could not fit in memory.
+  /// Throws InputError if training on `rows` rows at once would exceed the host's memory limit.
   Mlp(int64_t inputs, const MlpOptions& options, int64_t outputs, int64_t rows = 1);
 
-  /// Inputs, hidden widths, outputs.
+  /// The size of every layer: {inputs, hidden..., outputs}.
   [[nodiscard]] const std::vector<int64_t>& widths() const { return widths_; }
   [[nodiscard]] Activation activation() const { return activation_; }
-  /// The number of weights.
+  /// The length of the flat weight tensor, biases included.
   [[nodiscard]] int64_t size() const;
 
-  /// Orthogonal matrices and zero biases, on the CPU. `output_gain` scales the last layer.
+  /// Orthogonal initialisation with zero biases, as float32 on the CPU. The gain is √2 for hidden
+  /// layers and `output_gain` for the last.
   [[nodiscard]] Tensor initial_weights(Random random, double output_gain) const;
-  /// Views into `weights`.
+  /// Each layer's matrix and bias, as views that share memory with `weights`.
   [[nodiscard]] std::vector<Layer> layers(const Tensor& weights) const;
 
-  /// [rows, inputs] to [rows, outputs], differentiable to any order.
+  /// Maps [rows, inputs] to [rows, outputs]. Autograd can differentiate it to any order.
   [[nodiscard]] Tensor forward(const Tensor& weights, const Tensor& inputs) const;
-  /// The same without a graph. On the CPU it runs on `pool`, with the same bits at any size of it.
+  /// A forward pass without an autograd graph. For float32 on the CPU it runs on `pool`, and its
+  /// results are bitwise identical for any number of threads.
   [[nodiscard]] std::unique_ptr<MlpPass> pass(const Tensor& weights, const Tensor& inputs,
                                               ThreadPool& pool) const;
 
-  /// A copy on the host.
+  /// Copies `weights` to host memory, for use without LibTorch.
   [[nodiscard]] Network network(const Tensor& weights) const;
   void visit(const State& state, const Tensor& weights) const;
 
