@@ -14,21 +14,24 @@ struct AdamOptions {
   Decay decay{};
 
   void declare(OptionReader& reader) {
-    reader.add("learning_rate", learning_rate, "Adam's step size", above(0, 1e6));
-    reader.add("max_gradient_norm", max_gradient_norm, "Longer gradients are scaled to this length",
-               above(0, 1e30));
+    reader.add("learning_rate", learning_rate, "Adam's learning rate", above(0, 1e6));
+    reader.add("max_gradient_norm", max_gradient_norm,
+               "Clip the gradient to this L2 norm; null disables clipping", above(0, 1e30));
     decay.declare(reader);
   }
 };
 
-/// Adam (Kingma and Ba, 2015) over one flat tensor, which it changes in place. All of its state is
-/// allocated at construction.
+/// Adam (Kingma and Ba, 2015) with β₁ = 0.9, β₂ = 0.999 and ε = 1e-8. It shares memory with the
+/// flat `parameters` tensor and updates it in place. All of its state is allocated at construction.
 class Adam {
  public:
   Adam(const Tensor& parameters, const AdamOptions& options);
 
-  /// One step against `gradient`. `steps_taken`, in environment steps, sets the decay.
+  /// Takes one descent step; negate `gradient` to maximise. `gradient` must have the parameters'
+  /// shape, dtype and device. `steps_taken` counts environment steps, for learning rate decay.
   void descend(const Tensor& gradient, int64_t steps_taken = 0);
+  /// Saves or loads the moments and update count, but not the parameters. Saving throws Error if
+  /// the second moment is not finite.
   void visit(const State& state);
 
  private:

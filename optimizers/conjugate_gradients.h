@@ -13,26 +13,34 @@ struct CgOptions {
   double tolerance = 1e-6;
 
   void declare(OptionReader& reader) {
-    reader.add("cg_iterations", iterations, "Most conjugate gradient iterations", at_least(1));
-    reader.add("cg_damping", damping, "Added to the Fisher matrix's diagonal", between(0, 1e38));
-    reader.add("cg_tolerance", tolerance, "Relative residual at which CG stops", between(0, 1));
+    reader.add("cg_iterations", iterations, "Maximum number of conjugate gradient (CG) iterations",
+               at_least(1));
+    reader.add("cg_damping", damping, "Damping added to the Fisher matrix's diagonal in CG",
+               between(0, 1e38));
+    reader.add("cg_tolerance", tolerance, "CG stops early once its relative residual falls to this",
+               between(0, 1));
   }
 };
 
 struct CgSummary {
-  /// x, on the device of b. It is finite whenever b is.
+  /// The approximate solution x, on the device of b. It is finite whenever b is.
   Tensor solution;
-  /// xᵀ (A + damping I) x
+  /// xᵀ (A + damping I) x, from which TRPO scales its step to the KL limit.
   double curvature = 0;
-  /// |b - (A + damping I) x| / |b|
+  /// The relative residual |b - (A + damping I) x| / |b|, or 0 if b is zero.
   double residual = 0;
   int iterations = 0;
-  /// A direction's curvature was not a positive number, and `solution` is the iterate before it.
+  /// True if CG stopped early because the curvature along a search direction was zero, negative or
+  /// not finite. `solution` is then the last iterate before that direction.
   bool non_positive_curvature = false;
 };
 
-/// Solves (A + damping I) x = b for a symmetric A, given `product`: v ↦ A v. On an accelerator it
-/// waits for the device once, at the end.
+/// Solves (A + damping I) x = b by conjugate gradients from x = 0. `b` is a flat tensor, and
+/// `product` returns A v for a symmetric A. Failure to converge shows in the summary and does not
+/// throw. On an accelerator it synchronises only once, at the end, so it calls `product`
+/// `options.iterations` times even if it converges sooner.
+///
+///     const CgSummary summary = conjugate_gradients([&](const Tensor& v) { return a.mv(v); }, b);
 CgSummary conjugate_gradients(c10::function_ref<Tensor(const Tensor&)> product, const Tensor& b,
                               const CgOptions& options = {});
 

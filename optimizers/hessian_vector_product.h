@@ -7,23 +7,27 @@
 
 namespace keel {
 
-/// v ↦ H v, where H is the Hessian of a scalar function. This object is the only owner of the
-/// autograd graph behind the products, so the graph is gone after `release()` or the destructor.
+/// Computes H v by double backpropagation, without forming H, the Hessian of a scalar function. The
+/// autograd graph is built once and reused by every product. This object is its only owner, so
+/// `release()` or the destructor frees it.
+///
+///     const HessianVectorProduct hessian([](const Tensor& x) { return x.pow(4).sum(); }, point);
+///     const Tensor product = hessian(vector);
 class HessianVectorProduct {
  public:
-  /// Calls `function` once. It must compute a scalar from `parameters`, which require gradients.
-  /// They must not change while products are taken. Their `.grad` is never touched. Throws Error if
-  /// one is frozen, or if the function uses none of them.
+  /// Calls `function` once, to compute a scalar from `parameters`. They must not change while this
+  /// object is in use; their `.grad` is never touched. Throws Error if a parameter does not require
+  /// gradients, or if the result is not a scalar that depends on at least one of them.
   HessianVectorProduct(const std::function<Tensor()>& function, std::vector<Tensor> parameters);
 
-  /// For one flat tensor, which need not require gradients: `function` is given one that does.
+  /// The Hessian of `function` at `point`, a flat tensor that need not require gradients.
   HessianVectorProduct(const std::function<Tensor(const Tensor&)>& function, const Tensor& point);
 
   HessianVectorProduct(HessianVectorProduct&&) = default;
   HessianVectorProduct& operator=(HessianVectorProduct&&) = default;
 
-  /// `vector` and the result are flat, over all parameters in order. The result has no graph.
-  /// Throws Error after `release()`.
+  /// Returns H `vector`, detached. Both are flat, with the parameters concatenated in order. Throws
+  /// Error if `vector` has the wrong shape, or after `release()`.
   Tensor operator()(const Tensor& vector) const;
 
   void release();

@@ -13,19 +13,23 @@ struct MinibatchOptions {
   int64_t size = 128;
 
   void declare(OptionReader& reader) {
-    reader.add("epochs", epochs, "Passes over each batch", at_least(1));
-    reader.add("minibatch", size, "Most rows in a gradient step, over all ranks", at_least(1));
+    reader.add("epochs", epochs, "Number of optimisation passes over each batch", at_least(1));
+    reader.add("minibatch", size, "Maximum samples per minibatch, summed over all ranks",
+               at_least(1));
   }
 };
 
-/// Shuffled passes over a batch. The order depends on the seed, the rank and the step count alone,
-/// so there is no state to save.
+/// Splits a batch into shuffled minibatches of nearly equal size, reshuffling for each pass. The
+/// shuffle is seeded by the run's seed, `section`, the rank and the step count, so there is no
+/// state to checkpoint.
 class Minibatches {
  public:
-  /// `section` is where the options came from. It names the random stream and any error.
+  /// `section` is the config section of `options`, such as "algo". `context` must outlive this
+  /// object. Throws InputError if the minibatch size is not a multiple of the number of ranks.
   Minibatches(const MinibatchOptions& options, const Context& context, std::string section);
 
-  /// Calls `step` with the row indices, on the device, of each minibatch of each pass.
+  /// Calls `step` for each minibatch of each pass, with int64 indices in [0, rows) on the run's
+  /// device. `rows` counts this rank's rows; `steps_taken` counts environment steps so far.
   void for_each(int64_t rows, int64_t steps_taken,
                 const std::function<void(const Tensor& indices)>& step) const;
 
