@@ -15,23 +15,31 @@ struct FisherOptions {
   int stride = 1;
 
   void declare(OptionReader& reader) {
-    reader.add("fisher", method,
-               "How Fisher products are taken; auto is closed_form on the CPU, if the policy has "
-               "one, and autograd elsewhere",
-               {"auto", "autograd", "closed_form"});
-    reader.add("fisher_stride", stride, "The Fisher matrix uses every n-th row", at_least(1));
+    reader.add(
+        "fisher", method,
+        "Fisher-vector product method; auto is closed_form on the CPU if available, else autograd",
+        {"auto", "autograd", "closed_form"});
+    reader.add("fisher_stride", stride,
+               "Estimate the Fisher matrix from every n-th sample of the batch", at_least(1));
   }
 
-  /// Throws InputError if the policy cannot do as asked. For algorithms' constructors.
+  /// Throws InputError if `method` is closed_form but the policy has no `closed_form_fisher`. Call
+  /// it from an algorithm's constructor, to fail before training starts.
   void check(const Agent& agent) const;
 };
 
-/// v ↦ F v, for the policy's mean Fisher matrix over all ranks. It owns what the products need,
-/// autograd graphs or cached activations, and frees that when it is destroyed.
+/// The Fisher-vector product F v, where F is the Hessian of the mean KL(π_old ‖ π_θ) at the
+/// policy's current parameters. They must not change while this object is in use. It owns the
+/// autograd graphs or cached activations behind the products, so use it as a temporary to free them
+/// early:
+///
+///     const CgSummary direction = conjugate_gradients(FisherProduct(agent, samples), gradient);
 class FisherProduct {
  public:
   FisherProduct(const Agent& agent, const Samples& samples, const FisherOptions& options = {});
 
+  /// Returns F `vector` without damping, averaged over ranks; every rank must call it. Both have
+  /// the shape of the policy's parameters.
   Tensor operator()(const Tensor& vector) const;
 
  private:

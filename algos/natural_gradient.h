@@ -18,7 +18,9 @@ struct NaturalGradientOptions {
   void declare(OptionReader& reader) {
     advantages.declare(reader);
     surrogate.declare(reader);
-    reader.add("max_kl", max_kl, "Mean KL divergence allowed in one step", above(0));
+    reader.add("max_kl", max_kl,
+               "Trust region size: mean KL divergence per update (TRPO's limit, NPG's target)",
+               above(0));
     decay.declare(reader);
     cg.declare(reader);
     fisher.declare(reader);

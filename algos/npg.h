@@ -4,7 +4,9 @@
 
 namespace keel {
 
-/// Natural policy gradient (Kakade, 2001), with its step scaled to a predicted KL divergence.
+/// Natural policy gradient (Kakade, 2001). The step is scaled so that the quadratic approximation
+/// of the KL divergence equals `max_kl`. Unlike TRPO it has no line search: the true KL may exceed
+/// `max_kl`, and the step is rejected only if its length is zero or a result is not finite.
 class Npg : public Algorithm {
  public:
   using Options = NaturalGradientOptions;

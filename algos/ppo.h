@@ -6,7 +6,9 @@
 
 namespace keel {
 
-/// Proximal policy optimisation with the clipped objective (Schulman et al., 2017).
+/// Proximal policy optimisation with the clipped objective (Schulman et al., 2017). Each update
+/// makes several passes of minibatch Adam steps over the batch, with no KL penalty or early
+/// stopping.
 class Ppo : public Algorithm {
  public:
   struct Options {
@@ -19,7 +21,8 @@ class Ppo : public Algorithm {
     void declare(OptionReader& reader) {
       advantages.declare(reader);
       surrogate.declare(reader);
-      reader.add("clip", clip, "How far from 1 a likelihood ratio still earns", above(0, 1e6));
+      reader.add("clip", clip, "PPO's clip range: the likelihood ratio is clipped to 1 ± this",
+                 above(0, 1e6));
       adam.declare(reader);
       minibatches.declare(reader);
     }

@@ -4,7 +4,13 @@
 
 namespace keel {
 
-/// Trust region policy optimisation (Schulman et al., 2015).
+/// Trust region policy optimisation (Schulman et al., 2015). Each update finds the natural gradient
+/// by conjugate gradients, then backtracks along it until the surrogate objective improves with a
+/// mean KL divergence of at most `max_kl`. If no step passes, the policy is unchanged and the
+/// metric `rejected` is 1. The value function is fitted in either case.
+///
+///     Trpo trpo(Trpo::Options{}, Agent{policy, value_function, context});
+///     const Metrics metrics = trpo.update(batch);
 class Trpo : public Algorithm {
  public:
   struct Options : NaturalGradientOptions {

@@ -5,7 +5,7 @@
 
 namespace keel {
 
-/// The vanilla policy gradient (Williams, 1992): one Adam step a batch.
+/// Vanilla policy gradient (Williams, 1992). Each update takes one Adam step on the whole batch.
 class Vpg : public Algorithm {
  public:
   struct Options {
