@@ -6,8 +6,9 @@
 
 namespace keel {
 
-/// A Gaussian or a categorical policy, as the task requires. Its parameters are the network's
-/// weights, followed by the log-stds if those do not depend on the state.
+/// A multilayer perceptron policy: diagonal Gaussian for continuous actions, categorical for
+/// discrete ones. Its parameters are the network's weights. A Gaussian without
+/// `state_dependent_std` appends one log standard deviation per action dimension.
 class MlpPolicy : public Policy {
  public:
   struct Options {
@@ -17,10 +18,11 @@ class MlpPolicy : public Policy {
 
     void declare(OptionReader& reader) {
       network.declare(reader);
-      reader.add("initial_log_std", initial_log_std, "Log of a Gaussian policy's first noise level",
+      reader.add("initial_log_std", initial_log_std,
+                 "Initial log standard deviation of a Gaussian policy",
                  between(kMinLogStd, kMaxLogStd));
       reader.add("state_dependent_std", state_dependent_std,
-                 "Whether the network also gives the log-std");
+                 "Make the log standard deviation a network output instead of a free parameter");
     }
   };
 
@@ -36,7 +38,7 @@ class MlpPolicy : public Policy {
   [[nodiscard]] std::unique_ptr<Actor> actor() const override;
   void visit(const State& state) override;
 
-  /// A network that gives only the mean, or the logits.
+  /// A host copy of the network that outputs only the Gaussian's mean, or the categorical's logits.
   [[nodiscard]] Network deterministic_network() const;
 
  private:

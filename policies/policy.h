@@ -9,9 +9,18 @@
 
 namespace keel {
 
-/// A distribution over actions for each observation, as a function of one flat parameter tensor.
-/// A subclass needs only `forward`. The other virtual functions are fast paths, whose defaults go
-/// through it.
+/// A stochastic policy: maps observations to action distributions, given one flat parameter tensor.
+/// A subclass calls `set_parameters` in its constructor and overrides `forward`; the other virtual
+/// functions have working defaults. A linear categorical policy:
+///
+///     struct LinearPolicy : Policy {
+///       explicit LinearPolicy(const Context& context) : Policy(context) {
+///         set_parameters(at::zeros({context.spaces.observation.size(), context.spaces.choices}));
+///       }
+///       Distribution forward(const Tensor& parameters, const Tensor& inputs) const override {
+///         return Distribution::categorical(inputs.mm(parameters.view({inputs.size(1), -1})));
+///       }
+///     };
 class Policy {
  public:
   using Objective = std::function<Tensor(const Distribution&)>;
@@ -20,31 +29,36 @@ class Policy {
   explicit Policy(const Context& context) : context_(context) {}
   virtual ~Policy() = default;
 
-  /// `observations` is [rows, observation size]. This must be twice differentiable in `parameters`
-  /// and use no other tensor that lasts: it is called with trial parameters, and from several
-  /// threads at once with a CPU copy.
+  /// Returns one distribution per row of `observations`, which is [rows, observation size]. It must
+  /// be thread-safe and twice differentiable in `parameters`. Use only the arguments, never
+  /// `parameters()` or another stored tensor: the line search passes candidate parameters, and
+  /// actors pass a CPU copy even when the run is on a GPU.
   [[nodiscard]] virtual Distribution forward(const Tensor& parameters,
                                              const Tensor& observations) const = 0;
 
-  /// `forward` without a graph.
+  /// `forward` without recording an autograd graph.
   [[nodiscard]] virtual Distribution evaluate(const Tensor& parameters,
                                               const Tensor& observations) const;
-  /// The gradient of a scalar `objective` at the current parameters, over this rank's rows.
+  /// The flat gradient of the scalar `objective(forward(θ, observations))` at θ = `parameters()`.
+  /// It is not averaged over ranks.
   [[nodiscard]] virtual Tensor gradient(const Tensor& observations,
                                         const Objective& objective) const;
-  /// v ↦ F v without autograd, for the mean Fisher matrix over these rows. Empty if there is none.
+  /// Optionally returns a function that computes F v without autograd, where F is the Fisher matrix
+  /// averaged over these observations. The default is an empty function, meaning unsupported.
   [[nodiscard]] virtual Product closed_form_fisher(const Tensor& /*observations*/) const {
     return {};
   }
-  /// A snapshot of the current parameters. It must not outlive the policy.
+  /// An actor that samples on the CPU from a copy of the current parameters. It must not outlive
+  /// the policy. The default throws InputError if `forward`'s result does not match the action
+  /// space.
   [[nodiscard]] virtual std::unique_ptr<Actor> actor() const;
   virtual void visit(const State& state);
 
-  /// Flat, float32, on the run's device and without a graph. Algorithms change it in place.
+  /// A flat float32 tensor on the run's device, detached. Algorithms update it in place.
   [[nodiscard]] const Tensor& parameters() const { return parameters_; }
 
  protected:
-  /// Call this once, from the constructor. It copies `initial` to the device.
+  /// Call this once, from the constructor. It flattens `initial` and copies it to the run's device.
   void set_parameters(const Tensor& initial);
   [[nodiscard]] const Context& context() const { return context_; }
 
