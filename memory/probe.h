@@ -6,27 +6,35 @@
 
 namespace keel {
 
-/// The live tensors of the whole process on one device.
+/// The memory held by all of the process's live tensors on one device.
 struct MemoryReading {
-  /// On CUDA this is `torch.cuda.memory_allocated`, in which blocks are rounded up.
+  /// Includes the allocator's rounding of block sizes. On CUDA it is `torch.cuda.memory_allocated`;
+  /// on the CPU it equals `requested_bytes`.
   int64_t allocated_bytes = 0;
-  int64_t requested_bytes = 0;
-  int64_t blocks = 0;
+  int64_t requested_bytes = 0;  ///< Before rounding.
+  int64_t blocks = 0;           ///< The number of live allocations.
 
   bool operator==(const MemoryReading&) const = default;
 };
 
-/// Reads a device's allocator. On the CPU, the first probe puts a counter in front of LibTorch's
-/// allocator, and tensors made before that are not counted.
+/// Reads the tensor allocator's statistics for one device. The first probe, on any device, replaces
+/// LibTorch's CPU allocator with a counting one for the rest of the process. CPU tensors allocated
+/// before that are not counted.
+///
+///     const MemoryProbe probe(c10::kCPU);
+///     const MemoryReading before = probe.read();
+///     run_update();
+///     const int64_t growth = probe.read().requested_bytes - before.requested_bytes;
 class MemoryProbe {
  public:
   explicit MemoryProbe(c10::Device device);
 
   [[nodiscard]] MemoryReading read() const;
-  /// The most allocated bytes since the last call.
+  /// Returns the peak of `allocated_bytes` and resets it. All probes of a device share one peak.
   [[nodiscard]] int64_t take_peak() const;
-  /// Whether a trial tensor moves all three counters, and freeing it moves them back. If not, equal
-  /// readings prove nothing.
+  /// A self-test: true if allocating a small tensor raises all three counters and freeing it
+  /// restores them. If false, equal readings do not rule out a leak. Other threads must not
+  /// allocate or free tensors during the call.
   [[nodiscard]] bool responds() const;
   [[nodiscard]] c10::Device device() const { return device_; }
 
