@@ -5,15 +5,17 @@
 
 namespace keel {
 
-/// Ridge regression on the observation, its square, and the time and its square and cube (Duan et
-/// al., 2016). Each fit starts afresh from one batch.
+/// The linear feature baseline of Duan et al. (2016): ridge regression of the returns on [o, o², t,
+/// t², t³, 1], where o is the observation clipped to ±10 and t is the episode's step count / 100.
+/// Each fit uses only the current batch and replaces the previous coefficients.
 class LinearBaseline : public ValueFunction {
  public:
   struct Options {
     double ridge = 1e-5;
 
     void declare(OptionReader& reader) {
-      reader.add("ridge", ridge, "Penalty on the squared coefficients, per row", above(0));
+      reader.add("ridge", ridge, "L2 penalty on the coefficients, added to the mean squared error",
+                 above(0));
     }
   };
 

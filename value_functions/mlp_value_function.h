@@ -7,7 +7,8 @@
 
 namespace keel {
 
-/// A network fitted to the returns by Adam on the squared error.
+/// A multilayer perceptron that predicts the return from the observation. Each fit continues from
+/// the current weights, with minibatch Adam steps on the mean squared error.
 class MlpValueFunction : public ValueFunction {
  public:
   struct Options {

@@ -7,7 +7,8 @@
 
 namespace keel {
 
-/// No baseline at all. Returns are sums of rewards, cut off at a time limit or the batch's edge.
+/// A value function that always predicts 0. Advantages are then plain discounted returns (λ = 1),
+/// with no bootstrapping where a time limit or the end of the batch truncates an episode.
 class ZeroBaseline : public ValueFunction {
  public:
   struct Options {
