@@ -252,9 +252,12 @@ TEST_F(Robot, StartsStayWithinEveryKindOfLimit) {
 }
 
 TEST_F(Robot, ActuatorsAndSensorsWithAMemoryStartAtThePose) {
+  // MuJoCo 3.12 gives a pid either a slew limit or an integrator.
+  const char* const pid = mj_version() < 4000000
+                              ? R"(pid input="pos" ctrlrange="0 2" slewmax="0.5")"
+                              : R"(pid input="pos" ctrlrange="0 2" slewmax="0.5" ki="1")";
   for (const char* actuator : {R"(position ctrlrange="0 2" delay="0.02" nsample="12")",
-                               R"(position ctrlrange="0 2" timeconst="0.1")",
-                               R"(pid input="pos" ctrlrange="0 2" slewmax="0.5" ki="1")",
+                               R"(position ctrlrange="0 2" timeconst="0.1")", pid,
                                R"(intvelocity ctrlrange="-1 1" actrange="0 2")"}) {
     write_model(concat('<', actuator, R"( joint="lift" kp="400" kv="40"/>)"),
                 concat(R"(<sensor><jointpos joint="lift" delay="0.02" nsample="12"/>
