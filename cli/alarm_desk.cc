@@ -32,7 +32,7 @@ AlarmDesk::Verdict AlarmDesk::settle(const Say& say) {
         alarm.message, "; `", several ? concat("mpirun -n ", alarm.ranks, ' ') : "",
         shell_quote(program_), " memcheck ", shell_quote(folder_->name()), "` shows where"));
     if (!std::exchange(recorded_, true) || alarm.fatal) folder_->record_alarm(alarm);
-    if (alarm.fatal) verdict = alarm.heap_rate > 0 ? Verdict::kSaveAndStop : Verdict::kStop;
+    if (alarm.fatal) verdict = alarm.is_about_heap() ? Verdict::kSaveAndStop : Verdict::kStop;
   }
   return static_cast<Verdict>(ranks_.broadcast({static_cast<char>(verdict)}).front());
 }

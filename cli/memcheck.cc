@@ -85,7 +85,7 @@ ExitStatus replay_run(const fs::path& run, const Setting& settings, Arguments ar
   const LeakReport report = replay(settings, arguments.registry, start, alarm, arguments.ranks);
   if (!speaks) return kDone;
   if (report.leaks()) return print_report(report, arguments);
-  if (alarm.heap_rate > 0 && !report.heap_tracked) {
+  if (alarm.is_about_heap() && !report.heap_tracked) {
     throw Error("this program's heap cannot be traced; link it with keel::heap_tracking");
   }
   if (!start) {

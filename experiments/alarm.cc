@@ -38,7 +38,7 @@ class Rerun {
 };
 
 bool has_recurred(const GrowthTrace& trace, const RecordedAlarm& alarm, double epochs) {
-  if (alarm.heap_rate == 0) return trace.tensor_bytes() > 0;
+  if (!alarm.is_about_heap()) return trace.tensor_bytes() > 0;
   // The alarm's rate includes malloc's overhead, which is most of a small block.
   constexpr double kLeastShare = 0.125;
   return static_cast<double>(trace.heap_bytes() + trace.tensor_bytes()) >=
@@ -70,7 +70,7 @@ LeakReport replay(Setting settings, const Registry& registry,
   // did. Within as many epochs again it must double, so a heap's trace may go on for that long.
   const int64_t first = std::max(alarm.epoch, trainer.epoch() + MemoryGuard::kWarmUpEpochs + 1);
   const int64_t last =
-      first + (alarm.heap_rate > 0 ? std::clamp<int64_t>(first - trainer.epoch(), 10, 200) : 0);
+      first + (alarm.is_about_heap() ? std::clamp<int64_t>(first - trainer.epoch(), 10, 200) : 0);
   Rerun rerun(trainer);
   rerun.until(first - 2);
   GrowthTrace trace(trainer.device(), /*stacks=*/true);
@@ -91,7 +91,7 @@ LeakReport replay(Setting settings, const Registry& registry,
   if (!recurred) return report;
   part.tensor_bytes = static_cast<double>(trace.tensor_bytes()) / epochs;
   part.heap_bytes = static_cast<double>(trace.heap_bytes()) / epochs;
-  part.sites = trace.sites(part.name, epochs, /*only_tensors=*/alarm.heap_rate == 0);
+  part.sites = trace.sites(part.name, epochs, /*only_tensors=*/!alarm.is_about_heap());
   // What was allocated once, in the same epoch by chance, is left out.
   std::erase_if(part.sites, [&](const LeakSite& site) {
     return site.tensor_bytes + site.heap_bytes < alarm.heap_rate / 50;

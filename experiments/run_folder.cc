@@ -165,7 +165,7 @@ void RunFolder::record_alarm(const RecordedAlarm& alarm) const {
   fs::path start;
   for (const auto& [epoch, file] : list_checkpoints(path())) {
     // A heap that grows steadily will do so after a later checkpoint too.
-    if (epoch <= alarm.latest_start() || alarm.heap_rate > 0) start = file;
+    if (epoch <= alarm.latest_start() || alarm.is_about_heap()) start = file;
     if (epoch <= alarm.latest_start()) break;
   }
   remove(path() / kBeforeAlarm);

@@ -31,11 +31,6 @@ std::string describe_change(int64_t epoch, c10::Device device, const MemoryReadi
                 with_sign(after.blocks - before.blocks), " blocks)");
 }
 
-std::string describe_growth(const detail::HeapTrend::Growth& growth) {
-  return concat("grew by ", format_bytes(growth.bytes_per_epoch), " an epoch since epoch ",
-                growth.since_epoch);
-}
-
 void give_up(Check& check, const std::string& reason) {
   if (check == Check::kAssert) throw InputError(reason);
   if (std::exchange(check, Check::kOff) == Check::kWarn) std::cerr << "warning: " + reason + '\n';
@@ -92,13 +87,20 @@ void MemoryGuard::check_heap(int64_t epoch, bool warming_up) {
   heap_ = heap_bytes();
   if (warm_up_left_ > 0) return;
   if (warming_up) heap_baseline_ = heap_;
-  if (options_.heap == Check::kOff || heap_growth_) return;
-  heap_growth_ = trend_.add(epoch, heap_);
-  if (!heap_growth_) return;
-  raise({concat("the heap ", describe_growth(*heap_growth_), ", to ",
+  if (options_.heap == Check::kOff) return;
+  const auto growth = trend_.add(epoch, heap_);
+  if (!growth) return;
+  trend_ = {};
+  heap_grew_until_ = epoch;
+  // Growth at much the same rate is the one already reported, going on.
+  constexpr double kAlike = 4;
+  const double ratio = heap_growth_ ? growth->bytes_per_epoch / heap_growth_->bytes_per_epoch : 0;
+  if (options_.heap == Check::kWarn && ratio > 1 / kAlike && ratio < kAlike) return;
+  heap_growth_ = growth;
+  raise({concat("the heap grew by ", format_bytes(growth->bytes_per_epoch),
+                " an epoch since epoch ", growth->since_epoch, ", to ",
                 format_bytes(static_cast<double>(heap_)), " in epoch ", epoch),
-         options_.heap == Check::kAssert, heap_growth_->steep_epoch,
-         heap_growth_->bytes_per_epoch});
+         options_.heap == Check::kAssert, growth->steep_epoch, growth->bytes_per_epoch});
 }
 
 void MemoryGuard::raise(const MemoryAlarm& alarm) const {
@@ -130,10 +132,14 @@ std::string MemoryGuard::heap_summary() const {
     held += concat(", ", growth < 0 ? '-' : '+', format_bytes(std::abs(growth)), " since warm-up");
   }
   if (options_.heap == Check::kOff) return held + "; not checked";
-  if (heap_growth_) return concat(held, "; it ", describe_growth(*heap_growth_));
-  const std::optional<double> slowest = trend_.sensitivity();
-  if (!slowest) return held + "; not checked: a trend needs 10 epochs after the warm-up";
-  return concat(held, "; no steady growth of ", format_bytes(*slowest), " an epoch or more");
+  if (heap_growth_) {
+    return concat(held, "; it grew by ", format_bytes(heap_growth_->bytes_per_epoch),
+                  " an epoch from epoch ", heap_growth_->since_epoch, " to ", heap_grew_until_,
+                  " at least");
+  }
+  if (!trend_.has_judged())
+    return held + "; not checked: a trend needs 10 epochs after the warm-up";
+  return held + "; no steady growth was found";
 }
 
 }  // namespace keel

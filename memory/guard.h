@@ -31,6 +31,8 @@ struct MemoryAlarm {
   int64_t epoch = 0;    ///< An epoch in which it grew.
   /// The heap's growth in bytes an epoch, or 0 if the alarm is about tensors.
   double heap_rate = 0;
+
+  [[nodiscard]] bool is_about_heap() const { return heap_rate > 0; }
 };
 
 /// Finds leaks in a training loop, by two checks that begin after the warm-up:
@@ -70,7 +72,7 @@ class MemoryGuard {
   /// The epochs whose tensors were compared with the baseline, or 0 if any differed.
   [[nodiscard]] int64_t constant_epochs() const { return changed_in_ ? 0 : compared_; }
   /// Whether the heap has been read for long enough to judge, and has shown no steady growth.
-  [[nodiscard]] bool heap_is_flat() const { return trend_.sensitivity() && !heap_growth_; }
+  [[nodiscard]] bool heap_is_flat() const { return trend_.has_judged() && !heap_growth_; }
   /// A line each on what was checked, and what was found.
   [[nodiscard]] std::string tensor_summary() const;
   [[nodiscard]] std::string heap_summary() const;
@@ -98,7 +100,8 @@ class MemoryGuard {
   std::optional<int64_t> heap_baseline_;
   int64_t heap_ = 0;
   detail::HeapTrend trend_;
-  std::optional<detail::HeapTrend::Growth> heap_growth_;
+  std::optional<detail::HeapTrend::Growth> heap_growth_;  // The latest that was reported.
+  int64_t heap_grew_until_ = 0;
 };
 
 }  // namespace keel

@@ -41,20 +41,13 @@ std::optional<HeapTrend::Growth> HeapTrend::Span::judge() const {
   const int last = rises.back();
   if (kIntervals - last >= 2 * (last - rises[rises.size() - 2])) return std::nullopt;
 
+  // Two rises alone may be two buffers, unless they are a doubling's.
+  if (rises.size() == 2 && 2 * change(last) < 3 * change(rises.front())) return std::nullopt;
+
   const int64_t since = marks.front().lowest_epoch;
   return Growth{
       since, static_cast<double>(total) / static_cast<double>(marks.back().lowest_epoch - since),
       std::ranges::max(marks[last], marks[last - 1], {}, &Mark::largest_jump).largest_jump_epoch};
-}
-
-std::optional<double> HeapTrend::sensitivity() const {
-  std::optional<double> slowest;
-  for (const Span& span : spans_) {
-    if (readings_ < span.stride * std::ssize(span.marks)) break;
-    slowest =
-        static_cast<double>(span.least_growth) / static_cast<double>(span.stride * kIntervals);
-  }
-  return slowest;
 }
 
 }  // namespace keel::detail

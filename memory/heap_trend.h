@@ -21,9 +21,8 @@ class HeapTrend {
 
   /// Takes the reading at the end of each epoch, in order.
   std::optional<Growth> add(int64_t epoch, int64_t bytes);
-  /// The slowest growth, in bytes an epoch, that the readings so far could have shown. It is
-  /// nothing until the shortest span is complete.
-  [[nodiscard]] std::optional<double> sensitivity() const;
+  /// Whether the shortest span is complete.
+  [[nodiscard]] bool has_judged() const { return readings_ > kIntervals; }
 
  private:
   static constexpr int kIntervals = 10;

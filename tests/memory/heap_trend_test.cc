@@ -79,12 +79,14 @@ TEST(HeapTrend, BuffersThatComeAndGoAreNoLeak) {
   EXPECT_EQ(verdict_on([](double epoch) { return 2e5 * std::fmod(epoch, 17); }).epoch, 0);
 }
 
-TEST(HeapTrend, ClaimsNoMoreThanItsReadingsCouldShow) {
-  detail::HeapTrend trend;
-  for (int64_t epoch = 2; epoch < 12; ++epoch) trend.add(epoch, 0);
-  EXPECT_EQ(trend.sensitivity(), std::nullopt);
-  trend.add(12, 0);
-  EXPECT_EQ(trend.sensitivity(), 5e5);
+TEST(HeapTrend, TwoBuffersAreNoLeak) {
+  for (const double second : {10, 12, 40, 100, 170}) {
+    EXPECT_EQ(verdict_on([&](double epoch) {
+                return (epoch >= 3 ? 3e6 : 0) + (epoch >= second ? 3e6 : 0);
+              }).epoch,
+              0)
+        << second;
+  }
 }
 
 }  // namespace

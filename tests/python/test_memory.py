@@ -88,7 +88,7 @@ def test_memcheck_of_a_run_with_no_alarm_repeats_its_parts():
 @pytest.mark.parametrize(
     ("settings", "tensors", "heap"),
     [
-        ([], "unchanged in the 18 epochs", "no steady growth of 488.3 KiB an epoch or more"),
+        ([], "unchanged in the 18 epochs", "no steady growth was found"),
         (["total_steps=2048"], "unchanged in the 6 epochs", "not checked: a trend needs 10"),
         (["total_steps=512"], "not checked: no epoch", "not checked"),
         (["memory={check: off, heap: off}"], "not checked", "since warm-up; not checked"),
