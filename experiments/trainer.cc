@@ -13,7 +13,7 @@
 #include <keel/experiments/migration.h>
 #include <keel/experiments/settings/difference.h>
 #include <keel/experiments/stored_run.h>
-#include <keel/memory/heap.h>
+#include <keel/memory/thread_caches.h>
 #include <keel/tensors/device.h>
 
 namespace keel {
