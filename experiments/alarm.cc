@@ -72,8 +72,9 @@ LeakReport replay(Setting settings, const Registry& registry,
   const int64_t last =
       first + (alarm.is_about_heap() ? std::clamp<int64_t>(first - trainer.epoch(), 10, 200) : 0);
   Rerun rerun(trainer);
+  GrowthTrace trace(trainer.device());
   rerun.until(first - 2);
-  GrowthTrace trace(trainer.device(), /*stacks=*/true);
+  Ledger::take_stacks();
   rerun.until(first - 1);
   trace.begin();
   double epochs = 0;
@@ -88,8 +89,8 @@ LeakReport replay(Setting settings, const Registry& registry,
 
   PartReport& part = report.parts.emplace_back();
   part.name = epochs > 1 ? concat("epochs ", first, '-', trainer.epoch()) : concat("epoch ", first);
-  if (!recurred) return report;
   part.tensor_bytes = static_cast<double>(trace.tensor_bytes()) / epochs;
+  if (!recurred) return report;
   part.heap_bytes = static_cast<double>(trace.heap_bytes()) / epochs;
   part.sites = trace.sites(part.name, epochs, /*only_tensors=*/!alarm.is_about_heap());
   // What was allocated once, in the same epoch by chance, is left out.

@@ -7,13 +7,13 @@
 
 namespace keel {
 
-/// Measures what the calling thread allocates and keeps. Run the code under test once or more
-/// before `begin`, so that a block which merely replaces an older one cancels out.
+/// Measures what the calling thread allocates and keeps. It knows only the blocks allocated while
+/// it lives, so run the code under test before `begin` too: a block that merely replaces an older
+/// one then cancels out.
 class GrowthTrace {
  public:
-  /// `stacks` costs microseconds an allocation, and is what `sites` needs. Throws InputError if the
-  /// device's counters do not respond.
-  GrowthTrace(c10::Device device, bool stacks);
+  /// Throws InputError if the device's counters do not respond.
+  explicit GrowthTrace(c10::Device device);
 
   void begin();
   /// Takes the growth since `begin`, which the calls below then give.
@@ -22,9 +22,9 @@ class GrowthTrace {
   /// Bytes requested on the device, plus those on the CPU.
   [[nodiscard]] int64_t tensor_bytes() const { return growth_.tensor_bytes; }
   [[nodiscard]] int64_t heap_bytes() const;
-  /// The lines that kept memory, with bytes divided by `repeats`. A kept autograd graph comes
-  /// first, as one site, and then the others from the largest down. `only_tensors` leaves out
-  /// what no tensor operator allocated.
+  /// It needs `Ledger::take_stacks` before `begin`. The lines that kept memory, with bytes divided
+  /// by `repeats`. A kept autograd graph comes first, as one site, and then the others from the
+  /// largest down. `only_tensors` leaves out what no tensor operator allocated.
   [[nodiscard]] std::vector<LeakSite> sites(const std::string& part, double repeats,
                                             bool only_tensors = false) const;
 

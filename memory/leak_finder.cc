@@ -10,7 +10,8 @@ namespace keel {
 namespace {
 
 PartReport examine(const Part& part, c10::Device device, const LeakOptions& options, bool stacks) {
-  GrowthTrace trace(device, stacks);
+  GrowthTrace trace(device);
+  if (stacks) Ledger::take_stacks();
   for (int i = 0; i < options.warm_up; ++i) part.repeat();
   trace.begin();
   for (int i = 0; i < options.repeats; ++i) part.repeat();

@@ -15,7 +15,6 @@ namespace {
 
 struct Block {
   Ledger::Origin origin;
-  size_t size;
   uint64_t serial;
 };
 
@@ -45,12 +44,12 @@ void with_blocks(const Work& work) {
 Ledger::Pause::Pause() : was_recording_(std::exchange(recording, false)) {}
 Ledger::Pause::~Pause() { recording = was_recording_; }
 
-Ledger::Ledger(bool stacks) {
+Ledger::Ledger() {
   if (blocks != nullptr) throw Error("only one leak search can run at a time");
   std::array<void*, 1> frame{};
   backtrace(frame.data(), 1);  // Its first call loads the unwinder, which allocates.
   blocks = new std::unordered_map<void*, Block>;
-  with_stacks = stacks;
+  with_stacks = false;
   recording = true;
 }
 
@@ -62,14 +61,16 @@ Ledger::~Ledger() {
   delete table;
 }
 
+void Ledger::take_stacks() { with_stacks = true; }
+
 std::map<Ledger::Origin, Ledger::Amount> Ledger::totals() {
   std::map<Origin, Amount> totals;
   with_blocks([&](const auto& table) {
     for (const auto& [address, block] : table) {
       Amount& amount = totals[block.origin];
-      amount.bytes += static_cast<int64_t>(block.size);
+      amount.bytes += static_cast<int64_t>(block.origin.block_size);
       ++amount.blocks;
-      if (block.serial < amount.newest || block.size < sizeof(void*)) continue;
+      if (block.serial < amount.newest || block.origin.block_size < sizeof(void*)) continue;
       amount.newest = block.serial;
       amount.first_word = *static_cast<const void* const*>(address);
     }
@@ -88,7 +89,7 @@ bool Ledger::sees_heap() {
 void Ledger::allocated(void* address, size_t size, Kind kind) noexcept {
   if (!recording || address == nullptr) return;
   with_blocks([&](auto& table) {
-    Block& block = table[address] = {{kind, {}}, size, ++allocations};
+    Block& block = table[address] = {{kind, {}, size}, ++allocations};
     if (with_stacks)
       backtrace(block.origin.stack.data(), static_cast<int>(block.origin.stack.size()));
   });

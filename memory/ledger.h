@@ -18,6 +18,7 @@ class Ledger {
   struct Origin {
     Kind kind;
     std::array<void*, 48> stack;  ///< Return addresses, innermost first, and then nulls.
+    size_t block_size;
 
     auto operator<=>(const Origin&) const = default;
   };
@@ -41,12 +42,13 @@ class Ledger {
     bool was_recording_;
   };
 
-  /// Without `stacks`, which cost microseconds each, all origins of a kind are one.
-  explicit Ledger(bool stacks = false);
+  Ledger();
   ~Ledger();
   Ledger(const Ledger&) = delete;
   Ledger& operator=(const Ledger&) = delete;
 
+  /// From now on, blocks get their call stacks, which cost microseconds each.
+  static void take_stacks();
   /// What is alive now, by where it came from.
   [[nodiscard]] static std::map<Origin, Amount> totals();
   /// Whether `malloc` reports here.

@@ -105,6 +105,18 @@ TEST_P(Replay, AVectorThatGrowsInAnEnvironment) {
   expect_traced("vector");
 }
 
+TEST_P(Replay, AFullQueueBesideALeakIsNotBlamed) {
+  ASSERT_EQ(
+      train("hoarder", "Pendulum-v1",
+            {"algo.keep=queue", "total_steps=20480", "checkpoint.every=0", "memory.heap=assert"}),
+      3)
+      << said_;
+  ASSERT_EQ(keel({"memcheck", folder_ / "run", "--json", "--from-start"}), 3) << said_;
+  const auto sites = nlohmann::json::parse(printed_).at("parts").at(0).at("sites");
+  ASSERT_EQ(sites.size(), 1) << printed_;
+  EXPECT_NEAR(sites.at(0).at("heap_bytes").get<double>(), 1e5, 1e4);
+}
+
 TEST_P(Replay, ABufferThatFillsAndStaysRaisesNoAlarm) {
   ASSERT_EQ(train("hoarder", "Pendulum-v1", {"algo.keep=buffer", "memory.heap=assert"}), 0)
       << said_;

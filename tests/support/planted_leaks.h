@@ -23,12 +23,14 @@ class AveragingCritic : public MlpValueFunction {
       const Tensor loss = (offset_ - returns).square().mean();
       offset_.detach().sub_(torch::autograd::grad({loss}, {offset_}).front(), 0.01);
       average_ = 0.99 * average_ + 0.01 * loss;  // LEAK average
+      shown_ = offset_.square();                 // Its graph is newer, but replaces the last one.
     }
   }
 
  private:
   Tensor offset_;
   Tensor average_;
+  Tensor shown_;
 };
 
 class DiaryEnvironment : public Environment {
@@ -56,7 +58,7 @@ class Hoarder : public Trpo {
 
     void declare(OptionReader& reader) {
       Trpo::Options::declare(reader);
-      reader.add("keep", keep, "", {"late", "counted", "cpu", "loss", "buffer"});
+      reader.add("keep", keep, "", {"late", "counted", "cpu", "loss", "buffer", "queue", "freed"});
       reader.add("rank", rank, "");
     }
   };
@@ -78,6 +80,12 @@ class Hoarder : public Trpo {
       kept_.push_back(agent_.policy.forward(leaf, states).entropy());  // LEAK loss
     }
     if (keep == "buffer" && buffer_.size() < 8) buffer_.emplace_back(1 << 20);
+    if (keep == "queue") {  // A full queue of the last 8 epochs, beside a smaller leak.
+      buffer_.emplace_back(1 << 20);
+      if (buffer_.size() > 8) buffer_.erase(buffer_.begin());
+      notes_.emplace_back(100000, 'x');  // LEAK queue
+    }
+    if (keep == "freed") kept_.assign(epoch < 16 ? 1 : 0, weights.clone());
     return Trpo::update(batch);
   }
 
@@ -86,6 +94,7 @@ class Hoarder : public Trpo {
   Agent agent_;
   std::vector<Tensor> kept_;
   std::vector<std::vector<float>> buffer_;
+  std::vector<std::string> notes_;
 };
 
 inline void add_planted_leaks(Registry& registry) {
