@@ -2,6 +2,7 @@
 
 #include <keel/core/text.h>
 #include <keel/experiments/settings/yaml.h>
+#include <keel/memory/ledger.h>
 
 namespace keel {
 
@@ -27,11 +28,16 @@ AlarmDesk::Verdict AlarmDesk::settle(const Say& say) {
   for (const std::string& text : ranks_.gather(own)) {
     if (text.empty() || verdict != Verdict::kGoOn) continue;
     const RecordedAlarm alarm = RecordedAlarm::decode(parse_yaml(text, ""));
+    // Only a single process can preload the wrapper that traces the heap.
+    const bool with_mpirun = several && (!alarm.is_about_heap() || Ledger::sees_heap());
     say(concat(
         alarm.fatal ? "keel: " : "warning: ", several ? concat("rank ", alarm.rank, ": ") : "",
-        alarm.message, "; `", several ? concat("mpirun -n ", alarm.ranks, ' ') : "",
+        alarm.message, "; `", with_mpirun ? concat("mpirun -n ", alarm.ranks, ' ') : "",
         shell_quote(program_), " memcheck ", shell_quote(folder_->name()), "` shows where"));
-    if (!std::exchange(recorded_, true) || alarm.fatal) folder_->record_alarm(alarm);
+    // Tensors may change in every epoch, and the first such epoch is the quickest to replay.
+    const bool is_repeat =
+        std::exchange(last_was_tensors_, !alarm.is_about_heap()) && !alarm.is_about_heap();
+    if (!is_repeat) folder_->record_alarm(alarm);
     if (alarm.fatal) verdict = alarm.is_about_heap() ? Verdict::kSaveAndStop : Verdict::kStop;
   }
   return static_cast<Verdict>(ranks_.broadcast({static_cast<char>(verdict)}).front());

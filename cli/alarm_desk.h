@@ -33,7 +33,7 @@ class AlarmDesk {
   std::string program_;
   std::vector<MemoryAlarm> pending_;
   bool raised_ = false;
-  bool recorded_ = false;
+  bool last_was_tensors_ = false;
 };
 
 }  // namespace keel

@@ -1,18 +1,13 @@
-#include <fcntl.h>
-#include <unistd.h>
 
 #include <iostream>
 
+#include <keel/cli/relaunch.h>
 #include <keel/cli/support.h>
-#include <keel/core/platform/files.h>
-#include <keel/core/platform/plugin.h>
-#include <keel/core/platform/process.h>
 #include <keel/core/text.h>
 #include <keel/experiments/alarm.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/stored_run.h>
 #include <keel/experiments/trainer.h>
-#include <keel/memory/heap.h>
 #include <keel/memory/ledger.h>
 
 namespace keel {
@@ -20,45 +15,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Set in a process whose malloc wrapper is preloaded, to the LD_PRELOAD that the user had.
-constexpr const char* kPreloaded = "KEEL_EARLIER_PRELOAD";
-
 ExitStatus print_report(const LeakReport& report, const Arguments& arguments) {
   std::cout << (arguments.json ? report.json() + '\n' : report.text()) << std::flush;
   return report.leaks() ? kMemoryGrew : kDone;
-}
-
-// Runs the same command in a new process, whose environment has `variables` added.
-ExitStatus memcheck_anew(const Arguments& arguments, std::vector<std::string> variables) {
-  std::vector<std::string> command = std::move(variables);
-  command.insert(command.begin(), "env");
-  command.insert(command.end(), {concat("/proc/", getpid(), "/exe"), "memcheck",
-                                 concat("--warm-up=", arguments.warm_up),
-                                 concat("--repeats=", arguments.repeats)});
-  if (arguments.json) command.emplace_back("--json");
-  if (arguments.from_start) command.emplace_back("--from-start");
-  command.insert(command.end(), {"--", arguments.words.front()});
-  command.insert(command.end(), arguments.overrides.begin(), arguments.overrides.end());
-  const int status = Process(command).wait();
-  return status <= kMemoryGrew ? static_cast<ExitStatus>(status) : kFailed;
-}
-
-// A program that does not link keel::heap_tracking gets the same wrapper for this command alone.
-std::optional<ExitStatus> with_heap_tracking(const Arguments& arguments) {
-  if (const char* const earlier = std::getenv(kPreloaded)) {
-    setenv("LD_PRELOAD", earlier, 1);  // Any child must start without the wrapper.
-    unsetenv(kPreloaded);
-    return std::nullopt;
-  }
-  const fs::path wrapper = plugin_file("heap");
-  if (Ledger::sees_heap() || !heap_responds() || arguments.ranks.size() > 1 || !exists(wrapper)) {
-    return std::nullopt;
-  }
-  const File file(wrapper, O_RDONLY);  // LD_PRELOAD cannot hold a path with a space or a colon.
-  const std::string handle = concat("/proc/", getpid(), "/fd/", file.handle().filename().string());
-  const char* const earlier = std::getenv("LD_PRELOAD") != nullptr ? std::getenv("LD_PRELOAD") : "";
-  return memcheck_anew(
-      arguments, {concat(kPreloaded, '=', earlier), concat("LD_PRELOAD=", handle, ' ', earlier)});
 }
 
 std::optional<Checkpoint> checkpoint_before_alarm(const fs::path& run) {
@@ -71,8 +30,13 @@ std::optional<Checkpoint> checkpoint_before_alarm(const fs::path& run) {
   }
 }
 
-ExitStatus replay_run(const fs::path& run, const Setting& settings, Arguments arguments) {
+ExitStatus replay_run(const fs::path& run, const Setting& settings, const Arguments& arguments) {
   const RecordedAlarm alarm = RecordedAlarm::decode(read_yaml(run / kAlarmFile));
+  if (alarm.is_about_heap() && !Ledger::sees_heap()) {
+    throw InputError(
+        "this program's heap cannot be traced here; link it with keel::heap_tracking, or leave out "
+        "mpirun");
+  }
   const bool speaks = arguments.ranks.rank() == alarm.rank % arguments.ranks.size();
   const auto say = [&](const std::string& line) { std::cerr << (speaks ? line + '\n' : ""); };
   const auto start = arguments.from_start ? std::nullopt : checkpoint_before_alarm(run);
@@ -85,8 +49,11 @@ ExitStatus replay_run(const fs::path& run, const Setting& settings, Arguments ar
   const LeakReport report = replay(settings, arguments.registry, start, alarm, arguments.ranks);
   if (!speaks) return kDone;
   if (report.leaks()) return print_report(report, arguments);
-  if (alarm.is_about_heap() && !report.heap_tracked) {
-    throw Error("this program's heap cannot be traced; link it with keel::heap_tracking");
+  if (report.parts.front().tensor_bytes < 0) {
+    say("Tensor memory fell again: that epoch frees a tensor from an earlier one. Nothing leaks, "
+        "so there is no line "
+        "to name. Keep the tensor, or set memory.check=warn.");
+    return kMemoryGrew;
   }
   if (!start) {
     say("The growth did not come again. It has been fixed, or it depends on something that a "
@@ -95,10 +62,9 @@ ExitStatus replay_run(const fs::path& run, const Setting& settings, Arguments ar
     return print_report(report, arguments);
   }
   say("The growth did not come again. It may depend on state that no checkpoint holds.");
-  if (arguments.ranks.size() > 1) throw Error("the replay found nothing; add --from-start");
   // This process has run the user's code, whose static variables would spoil a second replay.
-  arguments.from_start = true;
-  return memcheck_anew(arguments, {});
+  if (const auto status = relaunch_with("--from-start", arguments)) return *status;
+  throw Error("the replay found nothing; add --from-start");
 }
 
 }  // namespace
@@ -111,11 +77,11 @@ ExitStatus memcheck_command(const Arguments& arguments) {
     throw InputError(
         "--from-start and mpirun are for the folder of a run that has had a memory alarm");
   }
+  if (const auto status = relaunch_with_heap_tracking(arguments)) return *status;
   if (!is_run) return print_report(memcheck(read_config(arguments), options), arguments);
 
   const fs::path run = arguments.words.front();
   require_run(run);
-  if (const auto status = with_heap_tracking(arguments)) return *status;
   Setting settings = run_settings(run);
   settings.merge(parse_overrides(arguments.overrides));
   if (has_alarm) return replay_run(run, settings, arguments);

@@ -10,7 +10,7 @@ LeakReport memcheck(const Config& config, const LeakOptions& options) {
   // On one thread every lazy allocation happens in the warm-up, so any later one is growth.
   Config quiet = config;
   quiet.run_.threads = 1;
-  quiet.run_.memory.check = MemoryOptions::Check::kOff;
+  quiet.run_.memory = {MemoryOptions::Check::kOff, MemoryOptions::Check::kOff};
   Trainer trainer(quiet);
   TrainingAssembly& assembly = *trainer.assembly_;
   const GuestScope guest;

@@ -85,7 +85,7 @@ std::string LeakReport::text() const {
     }
   }
   if (!heap_tracked) details += "The heap was not tracked; link keel::heap_tracking to track it.\n";
-  return table + details + (leaks() ? "" : "No leaks.\n");
+  return table + details + (leaks() ? "" : heap_tracked ? "No leaks.\n" : "No leaks of tensors.\n");
 }
 
 std::string LeakReport::json() const {

@@ -112,3 +112,14 @@ def test_a_heap_that_cannot_be_read_is_not_called_checked():
     assert "  heap    not checked" in said
     assert {row["heap"] for row in rows("my run")} == {""}
     keel("plot", "my run", "--out", "plot.svg")
+
+
+def test_the_search_by_parts_sees_the_heap_of_a_program_that_does_not_wrap_malloc():
+    search = ["memcheck", *AVERAGING[:3], *SMALL, "memory.heap=assert"]
+    assert line_of("average") in run(TEST_LAUNCHER, *search, status=3).stdout
+
+
+def test_a_freed_tensor_is_not_called_fixed():
+    train = ["train", "hoarder", "Pendulum-v1", "algo.keep=freed", *TWENTY_EPOCHS]
+    stopped = run(TEST_LAUNCHER, *train, status=3)
+    assert "Tensor memory fell" in run(*advice(stopped), status=3).stderr

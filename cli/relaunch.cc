@@ -1,0 +1,58 @@
+#include <keel/cli/relaunch.h>
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include <keel/core/platform/files.h>
+#include <keel/core/platform/plugin.h>
+#include <keel/core/platform/process.h>
+#include <keel/core/text.h>
+#include <keel/memory/heap.h>
+#include <keel/memory/ledger.h>
+
+namespace keel {
+namespace {
+
+// Set in a process whose wrapper is preloaded, to the LD_PRELOAD that the user had.
+constexpr const char* kEarlierPreload = "KEEL_EARLIER_PRELOAD";
+
+std::optional<ExitStatus> relaunch(const std::vector<std::string>& variables,
+                                   const std::vector<std::string>& flags,
+                                   const Arguments& arguments) {
+  std::vector<std::string> words;
+  std::ifstream own("/proc/self/cmdline");
+  for (std::string word; std::getline(own, word, '\0');) words.push_back(word);
+  if (words.size() < 2 || words[1] != "memcheck" || arguments.ranks.size() > 1) return std::nullopt;
+  words[0] = concat("/proc/", getpid(), "/exe");
+  words.insert(words.begin() + 2, flags.begin(), flags.end());
+  words.insert(words.begin(), variables.begin(), variables.end());
+  words.insert(words.begin(), "env");
+  const int status = Process(words).wait();
+  return status <= kMemoryGrew ? static_cast<ExitStatus>(status) : kFailed;
+}
+
+}  // namespace
+
+std::optional<ExitStatus> relaunch_with(const std::string& flag, const Arguments& arguments) {
+  return relaunch({}, {flag}, arguments);
+}
+
+std::optional<ExitStatus> relaunch_with_heap_tracking(const Arguments& arguments) {
+  if (const char* const earlier = std::getenv(kEarlierPreload)) {
+    setenv("LD_PRELOAD", earlier, 1);  // Any child must start without the wrapper.
+    unsetenv(kEarlierPreload);
+    return std::nullopt;
+  }
+  const std::filesystem::path wrapper = plugin_file("heap");
+  if (Ledger::sees_heap() || !heap_responds() || !exists(wrapper)) return std::nullopt;
+  const File file(wrapper, O_RDONLY);  // LD_PRELOAD cannot hold a path with a space or a colon.
+  const std::string handle = concat("/proc/", getpid(), "/fd/", file.handle().filename().string());
+  const char* const earlier = std::getenv("LD_PRELOAD") != nullptr ? std::getenv("LD_PRELOAD") : "";
+  return relaunch(
+      {concat(kEarlierPreload, '=', earlier), concat("LD_PRELOAD=", handle, ' ', earlier)}, {},
+      arguments);
+}
+
+}  // namespace keel
