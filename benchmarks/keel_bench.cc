@@ -13,7 +13,9 @@
 
 #include <keel/core/errors.h>
 #include <keel/core/stopwatch.h>
+#include <keel/envs/mujoco/mjcf.h>
 #include <keel/envs/mujoco/mujoco_environment.h>
+#include <keel/envs/mujoco/values.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/trainer.h>
 #include <keel/tensors/guest.h>

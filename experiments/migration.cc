@@ -23,6 +23,16 @@ Arrays migrated(Arrays state, const Arrays& environments) {
       added.add(name, unknown);
     }
   }));
+  // Ant, Humanoid and Swimmer tracked only x. Their y feeds nothing but those unknown sums.
+  for (const auto& [name, array] : environments) {
+    const auto stored = state.find(name);
+    if (!name.ends_with("/task/tracked") || stored == state.end() ||
+        stored->second.shape != std::vector<int64_t>{1} || array.shape != std::vector<int64_t>{2}) {
+      continue;
+    }
+    stored->second.shape = array.shape;
+    stored->second.bytes.resize(array.bytes.size());
+  }
   return state;
 }
 

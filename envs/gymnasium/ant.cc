@@ -29,14 +29,16 @@ class Ant : public Runner {
                 .frame_skip = 5,
                 .floor_axes = 2,
                 .velocity_noise = Noise::kNormal},
-               options.running),
+               options.running,
+               {"reward_forward", "reward_ctrl", "reward_contact", "reward_survive", "x_velocity",
+                "y_velocity"}),
         options_(options) {}
 
  private:
   void after_physics() override { mj_rnePostConstraint(&model(), &data()); }
 
   void track(std::vector<double>& quantities) const override {
-    quantities.push_back(body_position("torso")[0]);
+    append(quantities, body_position("torso").first(2));
   }
 
   void observe(std::vector<double>& observation) const override {
@@ -53,9 +55,11 @@ class Ant : public Runner {
       const double clipped = std::clamp(force, low, high);
       contact += clipped * clipped;
     }
-    return options_.health.step(
-        options_.health.z_range.contains(positions()[2]),
-        Runner::score(action).reward - options_.contact_cost_weight * contact);
+    const double contact_cost = options_.contact_cost_weight * contact;
+    const bool healthy = options_.health.z_range.contains(positions()[2]);
+    set_info({forward_reward(), -control_cost(action), -contact_cost,
+              options_.health.bonus(healthy), rate(0), rate(1)});
+    return options_.health.step(healthy, forward_reward() - control_cost(action) - contact_cost);
   }
 
   Options options_;

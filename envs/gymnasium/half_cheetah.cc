@@ -12,7 +12,13 @@ class HalfCheetah : public Runner {
 
   explicit HalfCheetah(const Options& options)
       : Runner({.model = "half_cheetah.xml", .frame_skip = 5, .velocity_noise = Noise::kNormal},
-               options) {}
+               options, {"reward_forward", "reward_ctrl", "x_velocity"}) {}
+
+ private:
+  [[nodiscard]] Step score(Values action) const override {
+    set_info({forward_reward(), -control_cost(action), rate()});
+    return {.reward = forward_reward() - control_cost(action)};
+  }
 };
 
 }  // namespace

@@ -22,7 +22,8 @@ class Hopper : public Runner {
 
   explicit Hopper(const Options& options)
       : Runner({.model = "hopper.xml", .frame_skip = 4, .seen_velocities = {-10, 10}},
-               options.body.running),
+               options.body.running,
+               {"reward_forward", "reward_ctrl", "reward_survive", "x_velocity"}),
         options_(options) {}
 
  private:
@@ -31,7 +32,9 @@ class Hopper : public Runner {
     const bool healthy = options_.body.upright(positions()) &&
                          std::ranges::all_of(positions().subspan(2), in_range) &&
                          std::ranges::all_of(velocities(), in_range);
-    return options_.body.health.step(healthy, Runner::score(action).reward);
+    set_info(
+        {forward_reward(), -control_cost(action), options_.body.health.bonus(healthy), rate()});
+    return options_.body.health.step(healthy, forward_reward() - control_cost(action));
   }
 
   Options options_;

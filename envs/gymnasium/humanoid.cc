@@ -18,22 +18,31 @@ class Humanoid : public HumanoidBody {
   };
 
   explicit Humanoid(const Options& options)
-      : HumanoidBody("humanoid.xml", options), options_(options) {}
+      : HumanoidBody("humanoid.xml", options,
+                     {"reward_forward", "reward_ctrl", "reward_contact", "reward_survive",
+                      "x_velocity", "y_velocity"}),
+        options_(options) {}
 
  private:
   void track(std::vector<double>& quantities) const override {
-    double moment = 0;
-    double mass = 0;
-    for (int64_t body = 0; body < model().nbody; ++body) {
-      moment += model().body_mass[body] * data().xipos[3 * body];
-      mass += model().body_mass[body];
+    for (int64_t axis = 0; axis < 2; ++axis) {  // Of the centre of mass.
+      double moment = 0;
+      double mass = 0;
+      for (int64_t body = 0; body < model().nbody; ++body) {
+        moment += model().body_mass[body] * data().xipos[3 * body + axis];
+        mass += model().body_mass[body];
+      }
+      quantities.push_back(moment / mass);
     }
-    quantities.push_back(moment / mass);
   }
 
   [[nodiscard]] Step score(Values action) const override {
-    return options_.health.step(options_.health.z_range.surrounds(positions()[2]),
-                                options_.forward_reward_weight * rate() - costs(action));
+    const double forward = options_.forward_reward_weight * rate();
+    const double control = control_cost(action);
+    const double contact = contact_cost();
+    const bool healthy = options_.health.z_range.surrounds(positions()[2]);
+    set_info({forward, -control, -contact, options_.health.bonus(healthy), rate(0), rate(1)});
+    return options_.health.step(healthy, forward - (control + contact));
   }
 
   Options options_;

@@ -8,7 +8,7 @@
 namespace keel {
 
 /// What Humanoid and HumanoidStandup share: the start, the observation and the contact cost.
-class HumanoidBody : public MujocoEnvironment {
+class HumanoidBody : public GymnasiumTask {
  public:
   struct Options {
     BodyOptions body{.ctrl_cost_weight = 0.1, .reset_noise_scale = 0.01};
@@ -32,13 +32,13 @@ class HumanoidBody : public MujocoEnvironment {
   };
 
  protected:
-  HumanoidBody(const char* model, const Options& options)
-      : MujocoEnvironment(builtin_model(model), 5), options_(options) {}
+  HumanoidBody(const char* model, const Options& options, std::vector<std::string> info_names)
+      : GymnasiumTask(model, 5, std::move(info_names)), options_(options) {}
 
-  [[nodiscard]] double costs(Values action) const {
+  [[nodiscard]] double control_cost(Values action) const { return options_.body.cost(action); }
+  [[nodiscard]] double contact_cost() const {
     const double contact = options_.contact_weight * sum_of_squares(per_body(data().cfrc_ext, 6));
-    return options_.body.cost(action) +
-           std::clamp(contact, options_.contact_range.low, options_.contact_range.high);
+    return std::clamp(contact, options_.contact_range.low, options_.contact_range.high);
   }
 
  private:

@@ -16,11 +16,17 @@ class HumanoidStandup : public HumanoidBody {
   };
 
   explicit HumanoidStandup(const Options& options)
-      : HumanoidBody("humanoidstandup.xml", options), height_weight_(options.height_weight) {}
+      : HumanoidBody("humanoidstandup.xml", options,
+                     {"reward_linup", "reward_quadctrl", "reward_impact"}),
+        height_weight_(options.height_weight) {}
 
  private:
   [[nodiscard]] Step score(Values action) const override {
-    return {.reward = height_weight_ * positions()[2] / model().opt.timestep - costs(action) + 1};
+    const double height = height_weight_ * positions()[2] / model().opt.timestep;
+    const double control = control_cost(action);
+    const double contact = contact_cost();
+    set_info({height, -control, -contact});
+    return {.reward = height - (control + contact) + 1};
   }
 
   double height_weight_;

@@ -6,7 +6,7 @@
 namespace keel {
 namespace {
 
-class InvertedDoublePendulum : public MujocoEnvironment {
+class InvertedDoublePendulum : public GymnasiumTask {
  public:
   struct Options {
     double healthy_reward = 10;
@@ -19,7 +19,9 @@ class InvertedDoublePendulum : public MujocoEnvironment {
   };
 
   explicit InvertedDoublePendulum(const Options& options)
-      : MujocoEnvironment(builtin_model("inverted_double_pendulum.xml"), 5), options_(options) {}
+      : GymnasiumTask("inverted_double_pendulum.xml", 5,
+                      {"reward_survive", "distance_penalty", "velocity_penalty"}),
+        options_(options) {}
 
  private:
   void randomize(Random& random) override {
@@ -40,8 +42,9 @@ class InvertedDoublePendulum : public MujocoEnvironment {
     const double distance = 0.01 * x * x + (height - 2) * (height - 2);
     const double speed = 1e-3 * v[1] * v[1] + 5e-3 * v[2] * v[2];
     const bool fallen = height <= 1;
-    return {.reward = (fallen ? 0 : options_.healthy_reward) - distance - speed,
-            .terminated = fallen};
+    const double bonus = fallen ? 0 : options_.healthy_reward;
+    set_info({bonus, -distance, -speed});
+    return {.reward = bonus - distance - speed, .terminated = fallen};
   }
 
   Options options_;

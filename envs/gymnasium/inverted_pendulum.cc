@@ -6,7 +6,7 @@
 namespace keel {
 namespace {
 
-class InvertedPendulum : public MujocoEnvironment {
+class InvertedPendulum : public GymnasiumTask {
  public:
   struct Options {
     double reset_noise_scale = 0.01;
@@ -15,7 +15,7 @@ class InvertedPendulum : public MujocoEnvironment {
   };
 
   explicit InvertedPendulum(const Options& options)
-      : MujocoEnvironment(builtin_model("inverted_pendulum.xml"), 2), options_(options) {}
+      : GymnasiumTask("inverted_pendulum.xml", 2, {"reward_survive"}), options_(options) {}
 
  private:
   void randomize(Random& random) override {
@@ -29,7 +29,9 @@ class InvertedPendulum : public MujocoEnvironment {
 
   [[nodiscard]] Step score(Values /*action*/) const override {
     const bool fallen = std::abs(positions()[1]) > 0.2;
-    return {.reward = fallen ? 0.0 : 1.0, .terminated = fallen};
+    const double bonus = fallen ? 0 : 1;
+    set_info({bonus});
+    return {.reward = bonus, .terminated = fallen};
   }
 
   Options options_;

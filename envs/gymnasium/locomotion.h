@@ -1,6 +1,6 @@
 #pragma once
 
-#include <keel/envs/mujoco/mujoco_environment.h>
+#include <keel/envs/gymnasium/gymnasium_task.h>
 
 // The options and reward terms that several tasks share, under Gymnasium's names.
 namespace keel {
@@ -37,10 +37,6 @@ struct RunningOptions : BodyOptions {
     reader.add("forward_reward_weight", forward_reward_weight, "Reward for forward velocity");
     BodyOptions::declare(reader);
   }
-
-  [[nodiscard]] double reward(double velocity, Values action) const {
-    return forward_reward_weight * velocity - cost(action);
-  }
 };
 
 struct HealthOptions {
@@ -54,8 +50,9 @@ struct HealthOptions {
     reader.add("healthy_z_range", z_range, "Healthy heights of the torso");
   }
 
+  [[nodiscard]] double bonus(bool healthy) const { return healthy ? reward : 0; }
   [[nodiscard]] Step step(bool healthy, double other_rewards) const {
-    return {.reward = other_rewards + (healthy ? reward : 0), .terminated = terminate && !healthy};
+    return {.reward = other_rewards + bonus(healthy), .terminated = terminate && !healthy};
   }
 };
 
@@ -76,8 +73,9 @@ struct UprightOptions {
   }
 };
 
-/// A robot that is rewarded for the rate of its first position, and sees its joints.
-class Runner : public MujocoEnvironment {
+/// A robot that is rewarded for the rate of its first position, and sees its joints. It tracks its
+/// positions on the floor.
+class Runner : public GymnasiumTask {
  protected:
   struct Build {
     const char* model;
@@ -87,8 +85,8 @@ class Runner : public MujocoEnvironment {
     Interval seen_velocities{};
   };
 
-  Runner(const Build& build, const RunningOptions& options)
-      : MujocoEnvironment(builtin_model(build.model), build.frame_skip),
+  Runner(const Build& build, const RunningOptions& options, std::vector<std::string> info_names)
+      : GymnasiumTask(build.model, build.frame_skip, std::move(info_names)),
         build_(build),
         options_(options) {}
 
@@ -97,7 +95,7 @@ class Runner : public MujocoEnvironment {
   }
 
   void track(std::vector<double>& quantities) const override {
-    quantities.push_back(positions()[0]);
+    append(quantities, positions().first(build_.floor_axes));
   }
 
   void observe(std::vector<double>& observation) const override {
@@ -105,9 +103,8 @@ class Runner : public MujocoEnvironment {
     append(observation, velocities(), build_.seen_velocities);
   }
 
-  [[nodiscard]] Step score(Values action) const override {
-    return {.reward = options_.reward(rate(), action)};
-  }
+  [[nodiscard]] double forward_reward() const { return options_.forward_reward_weight * rate(); }
+  [[nodiscard]] double control_cost(Values action) const { return options_.cost(action); }
 
  private:
   Build build_;

@@ -1,12 +1,12 @@
 #include <cmath>
 
-#include <keel/envs/mujoco/mujoco_environment.h>
+#include <keel/envs/gymnasium/gymnasium_task.h>
 #include <keel/envs/tasks.h>
 
 namespace keel {
 namespace {
 
-class Pusher : public MujocoEnvironment {
+class Pusher : public GymnasiumTask {
  public:
   struct Options {
     double near_weight = 0.5;
@@ -22,7 +22,8 @@ class Pusher : public MujocoEnvironment {
   };
 
   explicit Pusher(const Options& options)
-      : MujocoEnvironment(builtin_model("pusher_v5.xml"), 5), options_(options) {}
+      : GymnasiumTask("pusher_v5.xml", 5, {"reward_dist", "reward_near", "reward_ctrl"}),
+        options_(options) {}
 
  private:
   static constexpr int kArmJoints = 7;
@@ -49,9 +50,11 @@ class Pusher : public MujocoEnvironment {
     const auto object_to = [&](const char* body) {
       return mju_dist3(body_position("object").data(), body_position(body).data());
     };
-    return {.reward = -options_.distance_weight * object_to("goal") -
-                      options_.near_weight * object_to("tips_arm") -
-                      options_.control_weight * sum_of_squares(action)};
+    const double distance = options_.distance_weight * object_to("goal");
+    const double near = options_.near_weight * object_to("tips_arm");
+    const double control = options_.control_weight * sum_of_squares(action);
+    set_info({-distance, -near, -control});
+    return {.reward = -distance - near - control};
   }
 
   Options options_;

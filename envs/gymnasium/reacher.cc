@@ -1,12 +1,12 @@
 #include <cmath>
 
-#include <keel/envs/mujoco/mujoco_environment.h>
+#include <keel/envs/gymnasium/gymnasium_task.h>
 #include <keel/envs/tasks.h>
 
 namespace keel {
 namespace {
 
-class Reacher : public MujocoEnvironment {
+class Reacher : public GymnasiumTask {
  public:
   struct Options {
     double distance_weight = 1;
@@ -19,7 +19,7 @@ class Reacher : public MujocoEnvironment {
   };
 
   explicit Reacher(const Options& options)
-      : MujocoEnvironment(builtin_model("reacher.xml"), 2), options_(options) {}
+      : GymnasiumTask("reacher.xml", 2, {"reward_dist", "reward_ctrl"}), options_(options) {}
 
  private:
   void randomize(Random& random) override {
@@ -44,10 +44,11 @@ class Reacher : public MujocoEnvironment {
   }
 
   [[nodiscard]] Step score(Values action) const override {
-    const double distance =
-        mju_dist3(body_position("fingertip").data(), body_position("target").data());
-    return {.reward = -options_.distance_weight * distance -
-                      options_.control_weight * sum_of_squares(action)};
+    const double distance = options_.distance_weight * mju_dist3(body_position("fingertip").data(),
+                                                                 body_position("target").data());
+    const double control = options_.control_weight * sum_of_squares(action);
+    set_info({-distance, -control});
+    return {.reward = -distance - control};
   }
 
   Options options_;

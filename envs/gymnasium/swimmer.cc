@@ -11,7 +11,14 @@ class Swimmer : public Runner {
   };
 
   explicit Swimmer(const Options& options)
-      : Runner({.model = "swimmer.xml", .frame_skip = 4, .floor_axes = 2}, options) {}
+      : Runner({.model = "swimmer.xml", .frame_skip = 4, .floor_axes = 2}, options,
+               {"reward_forward", "reward_ctrl", "x_velocity", "y_velocity"}) {}
+
+ private:
+  [[nodiscard]] Step score(Values action) const override {
+    set_info({forward_reward(), -control_cost(action), rate(0), rate(1)});
+    return {.reward = forward_reward() - control_cost(action)};
+  }
 };
 
 }  // namespace

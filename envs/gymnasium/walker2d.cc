@@ -15,12 +15,14 @@ class Walker2d : public Runner {
 
   explicit Walker2d(const Options& options)
       : Runner({.model = "walker2d_v5.xml", .frame_skip = 4, .seen_velocities = {-10, 10}},
-               options.running),
+               options.running, {"reward_forward", "reward_ctrl", "reward_survive", "x_velocity"}),
         options_(options) {}
 
  private:
   [[nodiscard]] Step score(Values action) const override {
-    return options_.health.step(options_.upright(positions()), Runner::score(action).reward);
+    const bool healthy = options_.upright(positions());
+    set_info({forward_reward(), -control_cost(action), options_.health.bonus(healthy), rate()});
+    return options_.health.step(healthy, forward_reward() - control_cost(action));
   }
 
   Options options_;

@@ -1,11 +1,14 @@
 #include <keel/envs/mujoco/mujoco_environment.h>
 
 #include <algorithm>
+#include <iostream>
 #include <utility>
 
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
 #include <keel/envs/mujoco/error_scope.h>
+#include <keel/envs/mujoco/model_files.h>
+#include <keel/envs/mujoco/values.h>
 
 namespace keel {
 namespace {
@@ -14,18 +17,34 @@ bool any_bad(Values values) { return std::ranges::any_of(values, mju_isBad); }
 
 }  // namespace
 
-double sum_of_squares(Values values) {
-  double sum = 0;
-  for (const double value : values) sum += value * value;
-  return sum;
+MujocoModel load_mujoco_model(const std::filesystem::path& file) {
+  const ModelFiles files(file);
+  for (const std::string& warning : files.warnings)
+    std::cerr << concat("warning: ", file.string(), ": ", warning, '\n');
+  return files.model;
 }
 
-void append(std::vector<double>& observation, Values values, Interval range) {
+MujocoModel parse_mujoco_model(const std::string& mjcf) {
+  constexpr const char* kName = "model.xml";
+  mjVFS files;
+  mj_defaultVFS(&files);
+  const std::unique_ptr<mjVFS, decltype(&mj_deleteVFS)> owner(&files, mj_deleteVFS);
+  mj_addBufferVFS(&files, kName, mjcf.data(), static_cast<int>(mjcf.size()));
+  std::vector<std::string> warnings;
+  MujocoModel model = compile_file(kName, files, warnings);
+  for (const std::string& warning : warnings)
+    std::cerr << concat("warning: the model: ", warning, '\n');
+  return model;
+}
+
+void MujocoEnvironment::append(std::vector<double>& observation, Values values, Interval range) {
   for (const double value : values) observation.push_back(std::clamp(value, range.low, range.high));
 }
 
 MujocoEnvironment::MujocoEnvironment(Model model, int frame_skip)
     : handler_(hold_mujoco_handler()), model_(std::move(model)), frame_skip_(frame_skip) {
+  if (!model_ || frame_skip < 1)
+    throw InputError("a MuJoCo task needs a model, and a frame_skip of 1 or more");
   const MujocoErrorScope errors(nullptr);
   data_.reset(mj_makeData(model_.get()));
 }
@@ -36,8 +55,11 @@ Spaces MujocoEnvironment::spaces() const {
   Spaces spaces{Box::symmetric(std::ssize(observation)), {}};
   for (int64_t i = 0; i < model_->nu; ++i) {
     // Gymnasium's bounds are float32, and actions are clipped to those.
-    spaces.action.low.push_back(static_cast<float>(model_->actuator_ctrlrange[2 * i]));
-    spaces.action.high.push_back(static_cast<float>(model_->actuator_ctrlrange[2 * i + 1]));
+    const bool limited = model_->actuator_ctrllimited[i] != 0;
+    spaces.action.low.push_back(limited ? static_cast<float>(model_->actuator_ctrlrange[2 * i])
+                                        : -kInfinity);
+    spaces.action.high.push_back(limited ? static_cast<float>(model_->actuator_ctrlrange[2 * i + 1])
+                                         : kInfinity);
   }
   return spaces;
 }
@@ -87,6 +109,10 @@ void MujocoEnvironment::refresh(std::span<double> observation) {
   track(tracked_);
   observation_.clear();
   observe(observation_);
+  if (observation_.size() != observation.size()) {
+    throw Error(concat("observe gave ", observation_.size(), " values, but the observation has ",
+                       observation.size()));
+  }
   std::ranges::copy(observation_, observation.begin());
 }
 
@@ -101,7 +127,7 @@ void MujocoEnvironment::visit(const State& state) {
 }
 
 double MujocoEnvironment::rate(size_t index) const {
-  return (tracked_[index] - tracked_before_[index]) / step_seconds();
+  return (tracked_.at(index) - tracked_before_.at(index)) / step_seconds();
 }
 
 void MujocoEnvironment::perturb(Random& random, double scale, Noise velocity_noise) {
@@ -113,7 +139,9 @@ void MujocoEnvironment::perturb(Random& random, double scale, Noise velocity_noi
 }
 
 Values MujocoEnvironment::body_position(const char* name) const {
-  return {data_->xpos + int64_t{3} * mj_name2id(model_.get(), mjOBJ_BODY, name), 3};
+  const int64_t body = mj_name2id(model_.get(), mjOBJ_BODY, name);
+  if (body < 0) throw InputError(concat("the model has no body named ", name));
+  return {data_->xpos + 3 * body, 3};
 }
 
 }  // namespace keel

@@ -3,7 +3,9 @@
 #include <string>
 #include <vector>
 
+#include <keel/envs/mujoco/mjcf.h>
 #include <keel/envs/mujoco/mujoco_environment.h>
+#include <keel/envs/mujoco/values.h>
 
 namespace keel {
 

@@ -1,7 +1,9 @@
 #include <cmath>
 
 #include <keel/envs/checker.h>
+#include <keel/envs/mujoco/mjcf.h>
 #include <keel/envs/mujoco/mujoco_environment.h>
+#include <keel/envs/mujoco/values.h>
 #include <keel/samplers/environment_runner.h>
 
 #include "support/fixtures.h"

@@ -1,6 +1,7 @@
 """Every built-in task, stepped beside the real Gymnasium package."""
 
 import json
+import re
 
 import gymnasium as gym
 import numpy as np
@@ -97,9 +98,12 @@ def replay(task, episodes, options):
     for episode in episodes:
         start_from(env, episode["physics"])
         np.testing.assert_allclose(episode["observation"], unrounded(env), rtol=0, atol=1e-9)
-        for action, observation, reward, terminated, truncated in episode["steps"]:
+        for action, observation, reward, terminated, truncated, info in episode["steps"]:
             discrete = isinstance(env.action_space, gym.spaces.Discrete)
-            _, expected, *flags, _ = env.step(int(action[0]) if discrete else np.array(action))
+            _, expected, *flags, terms = env.step(int(action[0]) if discrete else np.array(action))
+            wanted = ("reward_.*", ".*_penalty", "[xy]_velocity")
+            terms = {k: v for k, v in terms.items() if re.fullmatch("|".join(wanted), k)}
+            assert info == pytest.approx(terms, rel=0, abs=1e-9)
             np.testing.assert_allclose(observation, unrounded(env), rtol=0, atol=1e-9)
             assert abs(reward - expected) <= 1e-9
             assert [terminated, truncated] == flags

@@ -42,7 +42,7 @@ def test_every_command_flag_and_metric_is_documented(hopper):
         for flag in re.findall(r"--[a-z-]+", keel(command, "--help").stdout):
             assert flag in page, command
     for metric in rows(hopper)[0]:
-        assert f"`{metric}`" in (ROOT / "docs/runs.md").read_text()
+        assert f"`{re.sub('/.*', '/NAME', metric)}`" in (ROOT / "docs/runs.md").read_text()
 
 
 def test_links_between_pages_lead_somewhere():

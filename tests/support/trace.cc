@@ -25,6 +25,13 @@ std::vector<double> copy_of(std::span<const double> values) {
   return {values.begin(), values.end()};
 }
 
+std::map<std::string, double> info_of(const EpisodeTracker& episode) {
+  std::map<std::string, double> info;
+  const std::vector<std::string>& names = episode.spaces().channels.info;
+  for (size_t i = 0; i < names.size(); ++i) info[names[i]] = episode.channels()[i];
+  return info;
+}
+
 void trace(const Task& task, int episodes, int steps) {
   EnvironmentRunner episode(task, Random(1, "trace"));
   const Spaces& spaces = episode.spaces();
@@ -55,8 +62,8 @@ void trace(const Task& task, int episodes, int steps) {
                                : random.uniform(spaces.action.low[j], spaces.action.high[j]));
       }
       step = episode.step(action);
-      record["steps"].push_back(
-          {action, copy_of(episode.observation()), step.reward, step.terminated, step.truncated});
+      record["steps"].push_back({action, copy_of(episode.observation()), step.reward,
+                                 step.terminated, step.truncated, info_of(episode)});
     }
     std::cout << record << '\n';
   }
