@@ -56,6 +56,12 @@ set_source_files_properties(nn/kernels.cc PROPERTIES COMPILE_OPTIONS "-O3;-ffp-c
 # The command line's parser is not hot, and is slow to optimise.
 set_source_files_properties(cli/launcher.cc PROPERTIES COMPILE_OPTIONS "-O0;-g0")
 
+# For users' own MuJoCo tasks: the very MuJoCo that Keel is built on.
+add_library(keel_mujoco INTERFACE)
+add_library(keel::mujoco ALIAS keel_mujoco)
+target_include_directories(keel_mujoco SYSTEM INTERFACE ${KEEL_MUJOCO_HEADERS})
+target_link_libraries(keel_mujoco INTERFACE ${KEEL_MUJOCO_LIBRARY})
+
 add_library(keel_heap_tracking OBJECT memory/heap_tracking.cc)
 add_library(keel::heap_tracking ALIAS keel_heap_tracking)
 keel_target(keel_heap_tracking)

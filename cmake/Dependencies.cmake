@@ -36,6 +36,9 @@ if(mujoco_VERSION VERSION_LESS 3.12)
   message(FATAL_ERROR "Keel needs MuJoCo 3.12 or later, and found '${mujoco_VERSION}'. Set mujoco_ROOT.")
 endif()
 
+get_target_property(KEEL_MUJOCO_LIBRARY mujoco::mujoco LOCATION)
+get_target_property(KEEL_MUJOCO_HEADERS mujoco::mujoco INTERFACE_INCLUDE_DIRECTORIES)
+
 set(KEEL_DEPENDENCY_DIRS ${LibTorch_LIBRARY_DIR})
 foreach(library mujoco::mujoco yaml-cpp::yaml-cpp Crc32c::crc32c cpptrace::cpptrace)
   if(NOT TARGET ${library})

@@ -12,9 +12,9 @@ else()
   find_package(keel REQUIRED)
 endif()
 
-foreach(example custom_algorithm custom_policy custom_environment)
+foreach(example custom_algorithm custom_policy custom_environment custom_mujoco_task)
   add_executable(${example} ${example}.cc)
-  # keel::heap_tracking and -g1 are optional: they let `memcheck` see the heap and name lines.
-  target_link_libraries(${example} PRIVATE keel::keel keel::heap_tracking)
-  target_compile_options(${example} PRIVATE -g1)
+  target_link_libraries(${example} PRIVATE keel::keel)
+  target_compile_options(${example} PRIVATE -g1)  # So that `memcheck` can name lines.
 endforeach()
+target_link_libraries(custom_mujoco_task PRIVATE keel::mujoco)

@@ -54,7 +54,7 @@ add_dependencies(keel_test_launcher keel_heap)
 file(GLOB other_builds CONFIGURE_DEPENDS fuzz/*.cc release-0.1/*.cc ../examples/*.cc)
 add_library(keel_lint_only OBJECT EXCLUDE_FROM_ALL ${other_builds})
 keel_target(keel_lint_only)
-target_link_libraries(keel_lint_only PRIVATE keel GTest::gtest)
+target_link_libraries(keel_lint_only PRIVATE keel keel::mujoco GTest::gtest)
 
 file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)
 foreach(file ${python_tests})

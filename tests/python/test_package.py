@@ -36,6 +36,7 @@ def examples(prefix):
         ("custom_algorithm", "natural CartPole-v1 algo.rate=0.2", 400),
         ("custom_policy", "trpo InvertedPendulum-v5 policy.type=linear", 900),
         ("custom_environment", "ppo Homing env.wind=0.02", -10),
+        ("custom_mujoco_task", "trpo SwingUp sampler.batch_steps=1024", 70),
     ],
 )
 def test_an_example_learns_with_constant_memory(examples, example, arguments, score):
@@ -60,7 +61,7 @@ def test_the_example_environment_passes_the_checker(examples):
 
 
 def test_installed_headers_include_only_installed_headers(prefix):
-    headers = list(prefix.glob("include/keel/*/*.h"))
+    headers = list(prefix.glob("include/keel/**/*.h"))
     assert len(headers) > 20
     for header in headers:
         for name in re.findall(r"#include <(keel/.+)>", header.read_text()):
