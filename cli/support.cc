@@ -6,6 +6,7 @@
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
 #include <keel/envs/mujoco/mujoco_environment.h>
+#include <keel/envs/wrapper.h>
 #include <keel/experiments/stored_run.h>
 
 namespace keel {
@@ -64,6 +65,8 @@ std::filesystem::path require_output_file(const std::filesystem::path& file) {
 }
 
 MujocoEnvironment& drawable(Environment& environment) {
+  if (const auto* const wrapper = dynamic_cast<EnvironmentWrapper*>(&environment))
+    return drawable(wrapper->inner());
   auto* const simulation = dynamic_cast<MujocoEnvironment*>(&environment);
   if (simulation == nullptr) throw InputError("only MuJoCo tasks and robots can be drawn");
   return *simulation;

@@ -6,6 +6,7 @@
 #include <keel/algos/vpg.h>
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
+#include <keel/envs/task.h>
 #include <keel/envs/tasks.h>
 #include <keel/policies/mlp_policy.h>
 #include <keel/value_functions/linear_baseline.h>
@@ -13,6 +14,23 @@
 #include <keel/value_functions/zero_baseline.h>
 
 namespace keel {
+namespace {
+
+template <typename Result>
+void insert_entry(std::vector<Registry::Entry<Result>>& entries, Registry::Entry<Result> entry) {
+  for (const auto& other : entries) {
+    if (lowercase(entry.name) != lowercase(other.name)) continue;
+    throw InputError(concat("cannot register ", entry.name, ": there is already a ", other.name));
+  }
+  entries.push_back(std::move(entry));
+}
+
+void read_time_limit(OptionReader& reader, Task& task) {
+  reader.add("max_episode_steps", task.max_episode_steps, "An episode is cut after this many steps",
+             at_least(1));
+}
+
+}  // namespace
 
 Registry::Registry() {
   add_algorithm<Trpo>("trpo", "Trust region policy optimisation");
@@ -24,26 +42,65 @@ Registry::Registry() {
   add_value_function<LinearBaseline>("linear", "Ridge regression on fixed features");
   add_value_function<ZeroBaseline>("zero", "No baseline; gae_lambda is then 1");
   for (const BuiltinTask& task : builtin_tasks()) {
-    add_task(task.name, task.help, task.max_episode_steps, task.read);
+    add_environments(task.name, task.help, task.max_episode_steps, task.read);
     tasks_.back().implied_by = task.implied_by;
   }
 }
 
-void Registry::require_distinct(const std::string& name, const std::string& other) {
-  if (lowercase(name) == lowercase(other)) {
-    throw InputError(concat("cannot register ", name, ": there is already a ", other));
-  }
+void Registry::add_algorithm(const std::string& name, const std::string& help,
+                             const Factory<Maker<Algorithm, Agent>>& factory) {
+  insert_entry(algorithms_, {name, help, factory.read});
 }
 
-void Registry::add_task(const std::string& name, const std::string& help, int64_t max_episode_steps,
-                        const std::function<Maker<Environment>(OptionReader&)>& read_options) {
-  insert(tasks_, {name, help, [=](OptionReader& reader) {
-                    Task task{{}, max_episode_steps, name};
-                    reader.add("max_episode_steps", task.max_episode_steps,
-                               "An episode is cut after this many steps", at_least(1));
-                    task.make = read_options(reader);
-                    return task;
-                  }});
+void Registry::add_policy(const std::string& name, const std::string& help,
+                          const Factory<Maker<Policy, Context>>& factory) {
+  insert_entry(policies_, {name, help, factory.read});
+}
+
+void Registry::add_value_function(const std::string& name, const std::string& help,
+                                  const Factory<Maker<ValueFunction, Context>>& factory) {
+  insert_entry(value_functions_, {name, help, factory.read});
+}
+
+void Registry::add_task(const std::string& name, const std::string& help,
+                        const Factory<Task>& factory) {
+  const auto read_all = [name, factory](OptionReader& reader) {
+    Task task = factory.read(reader);
+    read_time_limit(reader, task);
+    if (task.name.empty()) task.name = name;
+    return task;
+  };
+  insert_entry(tasks_, {name, help, read_all});
+}
+
+void Registry::add_environments(
+    const std::string& name, const std::string& help, int64_t max_episode_steps,
+    const std::function<Maker<Environment>(OptionReader&)>& read_options) {
+  const auto read_all = [=](OptionReader& reader) {
+    Task task{{}, max_episode_steps, name};
+    read_time_limit(reader, task);
+    task.make = read_options(reader);
+    return task;
+  };
+  insert_entry(tasks_, {name, help, read_all});
+}
+
+void Registry::add_wrapped(const std::string& name, const std::string& inner,
+                           const std::string& help,
+                           const std::function<Wrap(OptionReader&)>& read_options) {
+  std::vector<std::string> names(tasks_.size());
+  std::ranges::transform(tasks_, names.begin(), &Entry<Task>::name);
+  const auto found = std::ranges::find(names, lowercase(inner), lowercase);
+  if (found == names.end())
+    throw InputError(concat("cannot wrap ", inner, "; ", suggest(inner, names)));
+  const auto read_all = [=, read_inner = tasks_[found - names.begin()].read](OptionReader& reader) {
+    const Task task = read_inner(reader);
+    if (!task.make)
+      throw InputError(concat("cannot wrap ", inner, ": it has only a VectorEnvironment"));
+    return Task{[task, wrap = read_options(reader)] { return wrap(make_environment(task)); },
+                task.max_episode_steps, name};
+  };
+  insert_entry(tasks_, {name, help, read_all});
 }
 
 }  // namespace keel

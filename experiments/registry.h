@@ -11,15 +11,37 @@
 
 namespace keel {
 
-/// The parts that a config can name. It starts with Keel's own.
+/// The algorithms, policies, value functions and tasks that a config can name. It starts with
+/// Keel's own. Adding a name twice, in any letter case, throws InputError.
 ///
-/// A class is constructed from its `Options`, which has a `declare` (see OptionReader), and then
-/// from an `Agent` (algorithms), a `Context` (policies and value functions) or nothing
-/// (environments). A class without `Options` takes just the latter. Adding a name twice throws.
+/// A part is added as a class or as a factory. A class is constructed from its nested `Options`, if
+/// it has one (see OptionReader), and then from an `Agent` for an algorithm, a `Context` for a
+/// policy or value function, and nothing for an environment. A factory may capture your own
+/// objects, which must outlive the trainer:
+///
+///     registry.add_algorithm<Mine>("mine");
+///     registry.add_algorithm("logged", "Help", [&log](const keel::Agent& agent) {
+///       return std::make_unique<Logged>(log, agent);
+///     });
 class Registry {
  public:
   template <typename Part, typename... Arguments>
   using Maker = std::function<std::unique_ptr<Part>(const Arguments&...)>;
+
+  /// Converts from a `Result`, which is a `Maker` or a `Task`. For a part with options, it also
+  /// converts from a function that reads them from an `OptionReader&`, and returns the `Result`.
+  template <typename Result>
+  struct Factory {
+    template <typename Source>
+    Factory(Source source) {
+      if constexpr (std::is_convertible_v<Source, Result>) {
+        read = [result = Result(std::move(source))](OptionReader&) { return result; };
+      } else {
+        read = std::move(source);
+      }
+    }
+    std::function<Result(OptionReader&)> read;
+  };
 
   template <typename Result>
   struct Entry {
@@ -34,21 +56,43 @@ class Registry {
 
   template <typename Type>
   void add_algorithm(const std::string& name, const std::string& help = "") {
-    insert(algorithms_, {name, help, read<Type, Algorithm, Agent>});
+    add_algorithm(name, help, read<Type, Algorithm, Agent>);
   }
   template <typename Type>
   void add_policy(const std::string& name, const std::string& help = "") {
-    insert(policies_, {name, help, read<Type, Policy, Context>});
+    add_policy(name, help, read<Type, Policy, Context>);
   }
   template <typename Type>
   void add_value_function(const std::string& name, const std::string& help = "") {
-    insert(value_functions_, {name, help, read<Type, ValueFunction, Context>});
+    add_value_function(name, help, read<Type, ValueFunction, Context>);
   }
   template <typename Type>
   void add_environment(const std::string& name, const std::string& help = "",
                        int64_t max_episode_steps = 1000) {
-    add_task(name, help, max_episode_steps, read<Type, Environment>);
+    add_environments(name, help, max_episode_steps, read<Type, Environment>);
   }
+  /// Adds a task whose environments are those of the task `inner`, each inside a `Type` (see
+  /// EnvironmentWrapper). That is constructed from its `Options`, if it has one, and the inner
+  /// environment's `std::unique_ptr`. The new task has the options of both, and the same presets as
+  /// any task that is not built in.
+  template <typename Type>
+  void add_wrapper(const std::string& name, const std::string& inner,
+                   const std::string& help = "") {
+    add_wrapped(name, inner, help, [](OptionReader& reader) -> Wrap {
+      return [make = constructor<Type>(reader)](std::unique_ptr<Environment> environment) {
+        return make(std::move(environment));
+      };
+    });
+  }
+
+  void add_algorithm(const std::string& name, const std::string& help,
+                     const Factory<Maker<Algorithm, Agent>>& factory);
+  void add_policy(const std::string& name, const std::string& help,
+                  const Factory<Maker<Policy, Context>>& factory);
+  void add_value_function(const std::string& name, const std::string& help,
+                          const Factory<Maker<ValueFunction, Context>>& factory);
+  /// The task's `max_episode_steps` becomes the default of that option.
+  void add_task(const std::string& name, const std::string& help, const Factory<Task>& factory);
 
   [[nodiscard]] const auto& algorithms() const { return algorithms_; }
   [[nodiscard]] const auto& policies() const { return policies_; }
@@ -56,27 +100,33 @@ class Registry {
   [[nodiscard]] const auto& tasks() const { return tasks_; }
 
  private:
-  template <typename Type, typename Part, typename... Arguments>
-  static Maker<Part, Arguments...> read([[maybe_unused]] OptionReader& reader) {
+  using Wrap = std::function<std::unique_ptr<Environment>(std::unique_ptr<Environment>)>;
+
+  // Reads a class's options, and returns what constructs it from them and any other arguments.
+  template <typename Type>
+  static auto constructor([[maybe_unused]] OptionReader& reader) {
     if constexpr (requires { typename Type::Options; }) {
       typename Type::Options options;
       options.declare(reader);
-      return
-          [options](const Arguments&... rest) { return std::make_unique<Type>(options, rest...); };
+      return [options](auto&&... rest) {
+        return std::make_unique<Type>(options, std::forward<decltype(rest)>(rest)...);
+      };
     } else {
-      return [](const Arguments&... rest) { return std::make_unique<Type>(rest...); };
+      return [](auto&&... rest) {
+        return std::make_unique<Type>(std::forward<decltype(rest)>(rest)...);
+      };
     }
   }
 
-  template <typename Result>
-  static void insert(std::vector<Entry<Result>>& entries, Entry<Result> entry) {
-    for (const Entry<Result>& other : entries) require_distinct(entry.name, other.name);
-    entries.push_back(std::move(entry));
+  template <typename Type, typename Part, typename... Arguments>
+  static Maker<Part, Arguments...> read(OptionReader& reader) {
+    return constructor<Type>(reader);
   }
 
-  static void require_distinct(const std::string& name, const std::string& other);
-  void add_task(const std::string& name, const std::string& help, int64_t max_episode_steps,
-                const std::function<Maker<Environment>(OptionReader&)>& read_options);
+  void add_environments(const std::string& name, const std::string& help, int64_t max_episode_steps,
+                        const std::function<Maker<Environment>(OptionReader&)>& read_options);
+  void add_wrapped(const std::string& name, const std::string& inner, const std::string& help,
+                   const std::function<Wrap(OptionReader&)>& read_options);
 
   std::vector<Entry<Maker<Algorithm, Agent>>> algorithms_;
   std::vector<Entry<Maker<Policy, Context>>> policies_;
