@@ -67,6 +67,24 @@ Config Config::preset(const std::string& algorithm, const std::string& task,
   return Config(settings, registry);
 }
 
+Config Config::of(const TrainerParts& parts, const Overrides& overrides) {
+  const std::string name = "custom";
+  Registry registry;
+  Overrides all;
+  if (parts.task.make) registry.add_task(name, "", parts.task);
+  if (parts.algorithm) registry.add_algorithm(name, "", parts.algorithm);
+  if (parts.policy) {
+    registry.add_policy(name, "", parts.policy);
+    all.push_back("policy.type=" + name);
+  }
+  if (parts.value_function) {
+    registry.add_value_function(name, "", parts.value_function);
+    all.push_back("value_function.type=" + name);
+  }
+  all.insert(all.end(), overrides.begin(), overrides.end());
+  return preset(parts.algorithm ? name : "trpo", name, all, registry);
+}
+
 Config Config::load(const std::filesystem::path& file, const Overrides& overrides,
                     const Registry& registry) {
   Setting settings = read_yaml(file);
@@ -74,7 +92,8 @@ Config Config::load(const std::filesystem::path& file, const Overrides& override
   return Config(settings, registry);
 }
 
-Config::Config(const Setting& settings, const Registry& registry, std::vector<OptionHelp>* help) {
+Config::Config(const Setting& settings, const Registry& registry, std::vector<OptionHelp>* help)
+    : registry_(std::make_shared<Registry>(registry)) {
   const auto declare = [&](OptionReader& all) {
     declare_acting(all, registry);
     declare_training(all, registry);
@@ -82,7 +101,8 @@ Config::Config(const Setting& settings, const Registry& registry, std::vector<Op
   resolved_ = OptionReader::read(settings, declare, help, &warnings_);
 }
 
-Config::Config(ActingOnly /*tag*/, Setting settings, const Registry& registry) {
+Config::Config(ActingOnly /*tag*/, Setting settings, const Registry& registry)
+    : registry_(std::make_shared<Registry>(registry)) {
   for (const char* const key : {"value_function", "algo", "evaluation", "checkpoint", "memory"})
     settings.erase(key);
   resolved_ =

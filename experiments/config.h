@@ -7,8 +7,19 @@
 
 namespace keel {
 
-/// A run's settings, checked and complete. Every way of making one throws InputError for bad
-/// input. Overrides are written as on the command line: "algo.max_kl=0.02".
+/// The parts of a run as objects, for a program that has no use for names. A part that is left
+/// empty is chosen by the options, as usual: TRPO, with `mlp` networks. The others are named
+/// `custom`.
+struct TrainerParts {
+  Task task{};
+  Registry::Maker<Algorithm, Agent> algorithm{};
+  Registry::Maker<Policy, Context> policy{};
+  Registry::Maker<ValueFunction, Context> value_function{};
+};
+
+/// A run's settings, checked and with every default filled in, and the means to make its parts.
+/// Every way of making one throws InputError for bad input, naming the key. Overrides are written
+/// as on the command line: "algo.max_kl=0.02". docs/options.md lists the keys.
 class Config {
  public:
   using Overrides = std::vector<std::string>;
@@ -34,12 +45,16 @@ class Config {
   /// What `keel train FILE` runs. Keys that the file leaves out take their defaults, not a preset.
   static Config load(const std::filesystem::path& file, const Overrides& overrides = {},
                      const Registry& registry = {});
+  /// The preset for a task that is not built in, with `parts` in it.
+  static Config of(const TrainerParts& parts, const Overrides& overrides = {});
   /// If `help` is given, it receives a row for each option that these settings have.
   explicit Config(const Setting& settings, const Registry& registry = {},
                   std::vector<OptionHelp>* help = nullptr);
 
   [[nodiscard]] const Run& run() const { return run_; }
   [[nodiscard]] const Task& task() const { return task_; }
+  /// A copy of the one that it was made with.
+  [[nodiscard]] const Registry& registry() const { return *registry_; }
   /// Every option with its value. Training on it repeats the run.
   [[nodiscard]] const Setting& resolved() const { return resolved_; }
   /// Settings that work but are probably mistakes. A `Trainer` prints them.
@@ -58,6 +73,7 @@ class Config {
   void declare_acting(OptionReader& reader, const Registry& registry);
   void declare_training(OptionReader& reader, const Registry& registry);
 
+  std::shared_ptr<const Registry> registry_;
   Run run_;
   Task task_;
   Registry::Maker<Policy, Context> make_policy_;

@@ -8,13 +8,15 @@ namespace keel {
 
 struct TrainingAssembly;
 
-/// The training loop, an epoch at a time. It writes no files of its own accord.
+/// Trains a policy, an epoch at a time. It writes no files of its own accord; a `TrainingRun` adds
+/// the run's folder, with logs and checkpoints.
 ///
 ///     keel::Trainer trainer(keel::Config::preset("trpo", "Hopper-v5"));
 ///     while (!trainer.finished()) std::cout << trainer.run_epoch()["return_mean"] << '\n';
 ///
-/// Use it from one thread. Memory counters are process-wide, so with the guard on, keep no other
-/// tensors or trainers that come and go between its epochs. It sets LibTorch to one CPU thread.
+/// Use it from one thread. The memory guard counts the whole process, so between epochs keep no new
+/// tensors, and make or destroy no other trainer, unless `memory.check` is `off`. During its calls
+/// LibTorch has one thread and the run's own random state. Between them, both are as you set them.
 class Trainer {
  public:
   /// This many refused batches in a row end the run with Error.
@@ -24,17 +26,22 @@ class Trainer {
   explicit Trainer(const Config& config, Collectives* ranks = nullptr);
   /// The same, and the trainer keeps `ranks`: `Trainer trainer(config, join_ranks())`.
   Trainer(const Config& config, std::unique_ptr<Collectives> ranks);
+  /// From objects: `Trainer trainer({.task = my_task}, {"algo.name=ppo"})`.
+  explicit Trainer(const TrainerParts& parts, const Config::Overrides& overrides = {},
+                   Collectives* ranks = nullptr)
+      : Trainer(Config::of(parts, overrides), ranks) {}
   ~Trainer();
 
-  /// Samples, updates, evaluates if that is due, and checks memory. Throws MemoryError if memory
-  /// changed. docs/runs.md lists the metrics.
+  /// Collects a batch, updates the policy, evaluates it if that is due, and checks memory. Throws
+  /// MemoryError if a check that is set to `assert` fails. docs/runs.md lists the metrics.
   Metrics run_epoch();
   /// Whether `total_steps` or `evaluation.stop_at_return` has been reached.
   [[nodiscard]] bool finished() const;
   /// Plays the current policy, as `keel eval` would.
   Evaluation evaluate(int64_t episodes, bool stochastic = false);
 
-  /// All that the run remembers. Rank 0's has every rank's environments.
+  /// Everything that a resume needs: weights, optimisers, normalisers, environments and counters.
+  /// Under MPI, only rank 0's result has all ranks' environments.
   [[nodiscard]] Arrays state();
   /// Throws InputError, and changes nothing, if an array is missing or has another shape.
   void restore(const Arrays& state);
