@@ -23,6 +23,8 @@ class Random {
   /// In [0, count).
   int64_t below(int64_t count);
 
+  bool operator==(const Random&) const = default;
+  /// Saves or loads the place in the stream.
   void visit(const State& state) { state.add("random", words_); }
 
  private:

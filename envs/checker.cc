@@ -5,6 +5,7 @@
 #include <map>
 
 #include <keel/core/text.h>
+#include <keel/envs/checked_vector.h>
 #include <keel/envs/task.h>
 
 namespace keel {
@@ -31,6 +32,11 @@ class Probe {
     State::load(State::save([&](const State& state) { other.environment_->visit(state); }),
                 [&](const State& state) { environment_->visit(state); });
     age_ = other.age_;
+  }
+
+  [[nodiscard]] bool claims_to_save() const {
+    const auto* const vector = dynamic_cast<const OneOfVector*>(environment_.get());
+    return vector == nullptr || vector->saves_state();
   }
 
   // The first problem of each kind.
@@ -70,6 +76,10 @@ class Probe {
                   {std::isnan(result.reward) ? 0 : result.reward, result.terminated ? 1.0 : 0.0});
     inspect_observation("step");
     inspect_channels(/*after_reset=*/false);
+    if (age_ + 1 >= limit_ && !result.terminated && !result.truncated &&
+        dynamic_cast<OneOfVector*>(environment_.get()) != nullptr) {
+      note("limit", "a VectorEnvironment must truncate its episodes at max_episode_steps");
+    }
     if (result.terminated || result.truncated || ++age_ >= limit_) reset(random);
   }
 
@@ -137,6 +147,7 @@ void check_by_playing(const Task& task, int steps, std::vector<std::string>& pro
   if (first.play(1, steps, true) != trace) {
     problems.emplace_back("an episode depends on earlier ones; reset must set all of the state");
   }
+  if (!first.claims_to_save()) return;
   first.play(2, 3, true);
   second.copy_state_from(first);
   if (first.play(3, steps, false) != second.play(3, steps, false)) {
@@ -178,6 +189,11 @@ std::vector<std::string> check_environment(const Task& task, int steps) {
   try {
     problems = check_spaces(spaces_of(task));
     if (problems.empty()) check_by_playing(task, steps, problems);
+    if (problems.empty() && task.make && task.make_vector) {
+      Task batched = task;
+      batched.make = {};
+      check_by_playing(batched, steps, problems);
+    }
   } catch (const std::exception& error) {
     problems.push_back(concat("it threw an exception: ", error.what()));
   }

@@ -56,14 +56,21 @@ class Environment {
   virtual void visit(const State& /*state*/) {}
 };
 
+class VectorEnvironment;
+
 /// A task with its options applied: the means to make its instances.
 struct Task {
-  std::function<std::unique_ptr<Environment>()> make;
+  std::function<std::unique_ptr<Environment>()> make{};
   int64_t max_episode_steps = 1000;
   /// For messages. The registry fills it in if it is empty.
   std::string name{};
   /// If these are given, Keel makes no instance merely to ask for them.
   std::optional<Spaces> spaces{};
+  /// For a batched simulator (see vector_environment.h): makes one with `count` environments, which
+  /// Keel then trains on. `make` may be left empty. Evaluation then plays its episodes in turn, on
+  /// a second simulator with a `count` of 1.
+  std::function<std::unique_ptr<VectorEnvironment>(int64_t count, int64_t max_episode_steps)>
+      make_vector{};
 };
 
 }  // namespace keel

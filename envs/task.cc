@@ -5,6 +5,7 @@
 
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
+#include <keel/envs/checked_vector.h>
 
 namespace keel {
 namespace {
@@ -27,7 +28,9 @@ std::string list_fault(const char* list, const char* prefix, const std::vector<s
 }  // namespace
 
 std::unique_ptr<Environment> make_environment(const Task& task) {
-  if (!task.make) throw InputError(concat(task.name, ": the task has no `make`"));
+  if (!task.make && task.make_vector) return std::make_unique<OneOfVector>(task);
+  if (!task.make)
+    throw InputError(concat(task.name, ": the task has neither `make` nor `make_vector`"));
   std::unique_ptr<Environment> environment = task.make();
   if (task.spaces) require_stated_spaces(task, environment->spaces());
   return environment;

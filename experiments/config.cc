@@ -71,7 +71,7 @@ Config Config::of(const TrainerParts& parts, const Overrides& overrides) {
   const std::string name = "custom";
   Registry registry;
   Overrides all;
-  if (parts.task.make) registry.add_task(name, "", parts.task);
+  if (parts.task.make || parts.task.make_vector) registry.add_task(name, "", parts.task);
   if (parts.algorithm) registry.add_algorithm(name, "", parts.algorithm);
   if (parts.policy) {
     registry.add_policy(name, "", parts.policy);

@@ -8,6 +8,7 @@
 #include <keel/algos/algorithm.h>
 #include <keel/core/options.h>
 #include <keel/envs/environment.h>
+#include <keel/envs/vector_environment.h>
 
 namespace keel {
 

@@ -168,6 +168,10 @@ Arrays Trainer::state() {
 void Trainer::restore(const Arrays& state) {
   State::load(migrated(state, assembly_->own_state()),
               [this](const State& visitor) { visit(visitor); });
+  if (assembly_->sampler.restores_episodes() || assembly_->ranks.rank() > 0) return;
+  std::cerr << concat("warning: ", config_.task().name,
+                      " cannot save its state, so its episodes start again, and the run goes on "
+                      "from the same weights but not bit for bit\n");
 }
 
 void Trainer::save(const std::filesystem::path& file) {

@@ -33,4 +33,8 @@ inline State scope_of(const State& state, const BatchRecorder& recorder, int64_t
 std::unique_ptr<Collector> make_threaded_collector(const Task& task, uint64_t seed,
                                                    BatchRecorder& recorder, ThreadPool& pool);
 
+/// Steps one `VectorEnvironment` on the calling thread, with the actor run on all its rows at once.
+std::unique_ptr<Collector> make_lockstep_collector(const Task& task, uint64_t seed,
+                                                   BatchRecorder& recorder);
+
 }  // namespace keel

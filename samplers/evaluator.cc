@@ -25,8 +25,9 @@ bool play(EnvironmentRunner& runner, const Actor& actor, const Normalizer& norma
 
 Evaluator::Evaluator(const Task& task, uint64_t seed, ThreadPool& pool, Collectives& ranks)
     : seed_(seed), pool_(pool), ranks_(ranks) {
-  workers_.reserve(pool.threads());
-  for (int i = 0; i < pool.threads(); ++i) workers_.emplace_back(task, Random(seed, "idle"));
+  const int count = task.make ? pool.threads() : 1;  // A VectorEnvironment stays on this thread.
+  workers_.reserve(count);
+  for (int i = 0; i < count; ++i) workers_.emplace_back(task, Random(seed, "idle"));
 }
 
 // Episodes run in rounds, and each round is summed in episode order, so neither memory nor the

@@ -52,12 +52,18 @@ int64_t Sampler::rows(const SamplerOptions& options, const Task& task, const Col
 
 Sampler::Sampler(const SamplerOptions& options, const Task& task, uint64_t seed, ThreadPool& pool,
                  Collectives& ranks)
-    : BatchRecorder(options, spaces_of(task), rows(options, task, ranks), ranks) {
+    : Sampler(options, task, spaces_of(task), seed, pool, ranks) {}
+
+Sampler::Sampler(const SamplerOptions& options, const Task& task, const Spaces& spaces,
+                 uint64_t seed, ThreadPool& pool, Collectives& ranks)
+    : BatchRecorder(options, spaces, rows(options, task, ranks), ranks) {
   Task trained = task;
   if (options.episode_steps > 0) {
     trained.max_episode_steps = std::min(task.max_episode_steps, options.episode_steps);
   }
-  collector_ = make_threaded_collector(trained, seed, *this, pool);
+  trained.spaces = spaces;  // Every instance must have these, since the batch is sized by them.
+  collector_ = task.make_vector ? make_lockstep_collector(trained, seed, *this)
+                                : make_threaded_collector(trained, seed, *this, pool);
   if (options.normalize_observations) {
     constexpr int64_t kPilotSteps = 256;
     run_pilot(trained, seed, std::min(kPilotSteps, options.batch_steps), *this);

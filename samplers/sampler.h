@@ -28,6 +28,9 @@ class Sampler : public BatchRecorder {
   [[nodiscard]] bool restores_episodes() const { return collector_->restores_episodes(); }
 
  private:
+  Sampler(const SamplerOptions& options, const Task& task, const Spaces& spaces, uint64_t seed,
+          ThreadPool& pool, Collectives& ranks);
+
   std::unique_ptr<Collector> collector_;
 };
 

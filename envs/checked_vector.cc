@@ -1,0 +1,96 @@
+#include <keel/envs/checked_vector.h>
+
+#include <algorithm>
+#include <utility>
+
+#include <keel/core/errors.h>
+#include <keel/core/text.h>
+#include <keel/envs/task.h>
+
+namespace keel {
+
+CheckedVector::CheckedVector(const Task& task, int64_t count)
+    : task_name_(task.name),
+      count_(count),
+      environment_(task.make_vector(count, task.max_episode_steps)),
+      spaces_(environment_->spaces()),
+      same_step_(environment_->autoreset() == VectorEnvironment::Autoreset::kSameStep) {
+  require_stated_spaces(task, spaces_);
+  size_result(/*must_fit=*/false);
+}
+
+void CheckedVector::size_result(bool must_fit) {
+  const auto size = [&](const char* name, auto& rows, int64_t width) {
+    if (must_fit && std::ssize(rows) != count_ * width) {
+      throw Error(concat(task_name_, ": it gave ", counted(std::ssize(rows), "value"), " in `",
+                         name, "`, but ", counted(count_, "environment"), " need ", width,
+                         " each"));
+    }
+    rows.resize(count_ * width);
+  };
+  const Channels& channels = spaces_.channels;
+  size("observations", result_.observations, spaces_.observation.size());
+  size("steps", result_.steps, 1);
+  size("final_observations", result_.final_observations, spaces_.observation.size());
+  size("costs", result_.costs, std::ssize(channels.costs));
+  size("info", result_.info, std::ssize(channels.info));
+  size("critic_observations", result_.critic_observations, channels.critic_observation_size);
+  size("final_critic_observations", result_.final_critic_observations,
+       channels.critic_observation_size);
+}
+
+void CheckedVector::reset(std::span<Random> random) {
+  environment_->reset(random, result_);
+  size_result(/*must_fit=*/true);
+}
+
+void CheckedVector::step(std::span<const double> actions, std::span<Random> random) {
+  environment_->step(actions, random, result_);
+  size_result(/*must_fit=*/true);
+}
+
+bool CheckedVector::has_ended(int64_t environment) const {
+  const Step& step = outcome(environment);
+  return step.terminated || step.truncated || step.diverged;
+}
+
+std::span<const double> CheckedVector::read(int64_t environment, bool final,
+                                            ChannelValues& values) const {
+  const auto row = [&](const std::vector<double>& rows) {
+    const size_t width = rows.size() / count_;
+    return std::span(rows).subspan(environment * width, width);
+  };
+  const auto copy = [&](const std::vector<double>& rows, std::vector<double>& target) {
+    target.assign(row(rows).begin(), row(rows).end());
+  };
+  copy(result_.costs, values.costs);
+  copy(result_.info, values.info);
+  copy(final ? result_.final_critic_observations : result_.critic_observations,
+       values.critic_observation);
+  return row(final ? result_.final_observations : result_.observations);
+}
+
+std::span<const double> CheckedVector::read_step(int64_t environment, ChannelValues& values) const {
+  return read(environment, same_step_ && has_ended(environment), values);
+}
+
+std::span<const double> CheckedVector::read_current(int64_t environment,
+                                                    ChannelValues& values) const {
+  return read(environment, /*final=*/false, values);
+}
+
+void OneOfVector::reset(Random& random, std::span<double> observation) {
+  // A second reset would draw from the stream again, as a plain Environment's would not.
+  if (std::exchange(after_autoreset_, std::nullopt) != random) vector_.reset({&random, 1});
+  std::ranges::copy(vector_.read_current(0, values_), observation.begin());
+}
+
+Step OneOfVector::step(std::span<const double> action, Random& random,
+                       std::span<double> observation) {
+  vector_.step(action, {&random, 1});
+  std::ranges::copy(vector_.read_step(0, values_), observation.begin());
+  if (vector_.resets_in_same_step() && vector_.has_ended(0)) after_autoreset_ = random;
+  return vector_.outcome(0);
+}
+
+}  // namespace keel

@@ -1,0 +1,125 @@
+#include <algorithm>
+
+#include <keel/core/errors.h>
+#include <keel/core/text.h>
+#include <keel/envs/checked_vector.h>
+#include <keel/samplers/collector.h>
+
+namespace keel {
+namespace {
+
+// With next-step resets, an environment spends a call on each reset, and so fills its rows later
+// than others. Those cannot be paused, so they play on, and their further steps get no rows.
+class LockstepCollector : public Collector {
+ public:
+  LockstepCollector(const Task& task, uint64_t seed, BatchRecorder& recorder)
+      : task_name_(task.name),
+        recorder_(recorder),
+        count_(recorder.environments()),
+        vector_(task, count_),
+        episodes_(count_, EpisodeTracker(task, vector_.spaces())),
+        awaits_reset_(count_),
+        noise_(count_),
+        observations_(count_ * recorder.batch().observation_size),
+        actions_(count_ * recorder.batch().action_size),
+        clipped_(actions_.size()) {
+    for (int64_t i = 0; i < count_; ++i) random_.push_back(stream_of(seed, recorder, i));
+    reset_all();
+  }
+
+  void collect(const Actor& actor) override {
+    for (bool unfinished = true; unfinished;) {
+      choose_actions(actor);
+      vector_.step(clipped_, random_);
+      unfinished = false;
+      for (int64_t i = 0; i < count_; ++i) {
+        awaits_reset_[i] != 0 ? begin_episode(i) : record_step(i);
+        unfinished |= recorder_.rows_left(i) > 0;
+      }
+    }
+  }
+
+  void visit(const State& state) override {
+    for (int64_t i = 0; i < count_; ++i) {
+      const State own = scope_of(state, recorder_, i);
+      random_[i].visit(own);
+      if (!restores_episodes()) continue;
+      vector_.environment().visit(i, own.scope("task"));
+      episodes_[i].visit(own);
+      own.add("discounted_return", recorder_.discounted_return(i));
+      if (!vector_.resets_in_same_step()) own.add("awaits_reset", awaits_reset_[i]);
+    }
+    if (state.loading() && !restores_episodes()) reset_all();
+  }
+
+  [[nodiscard]] bool restores_episodes() const override {
+    return vector_.environment().saves_state();
+  }
+
+ private:
+  template <typename Number>
+  std::span<Number> row(std::vector<Number>& rows, int64_t environment) const {
+    const size_t width = rows.size() / count_;
+    return std::span(rows).subspan(environment * width, width);
+  }
+
+  void reset_all() {
+    vector_.reset(random_);
+    for (int64_t i = 0; i < count_; ++i) {
+      begin_episode(i);
+      recorder_.discounted_return(i) = 0;
+    }
+  }
+
+  void begin_episode(int64_t i) {
+    episodes_[i].begin(vector_.read_current(i, values_), values_);
+    awaits_reset_[i] = 0;
+  }
+
+  void choose_actions(const Actor& actor) {
+    for (int64_t i = 0; i < count_; ++i) {
+      noise_[i] = awaits_reset_[i] != 0 ? nullptr : &random_[i];
+      if (awaits_reset_[i] == 0)
+        std::ranges::copy(recorder_.begin_step(i, episodes_[i]), row(observations_, i).begin());
+    }
+    actor.act_on_rows(observations_, noise_, actions_);
+    for (int64_t i = 0; i < count_; ++i) episodes_[i].clip(row(actions_, i), row(clipped_, i));
+  }
+
+  void record_step(int64_t i) {
+    const Step step =
+        episodes_[i].advance(vector_.outcome(i), vector_.read_step(i, values_), values_);
+    if (step.truncated && !vector_.has_ended(i)) {
+      throw Error(
+          concat(task_name_,
+                 ": a VectorEnvironment must truncate its episodes at max_episode_steps, which is ",
+                 episodes_[i].length()));
+    }
+    recorder_.end_step(i, row(actions_, i), step, episodes_[i]);
+    if (!vector_.has_ended(i)) return;
+    awaits_reset_[i] = 1;
+    if (vector_.resets_in_same_step()) begin_episode(i);
+  }
+
+  std::string task_name_;
+  BatchRecorder& recorder_;
+  int64_t count_;
+  CheckedVector vector_;
+  std::vector<EpisodeTracker> episodes_;
+  std::vector<Random> random_;
+  std::vector<uint8_t> awaits_reset_;
+  std::vector<Random*> noise_;
+  std::vector<float> observations_;
+  std::vector<float> actions_;
+  std::vector<double> clipped_;
+  ChannelValues values_;
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> make_lockstep_collector(const Task& task, uint64_t seed,
+                                                   BatchRecorder& recorder) {
+  return std::make_unique<LockstepCollector>(task, seed, recorder);
+}
+
+}  // namespace keel
