@@ -1,0 +1,78 @@
+#include <keel/policies/tensor_actor.h>
+
+#include <keel/core/errors.h>
+#include <keel/core/text.h>
+#include <keel/policies/sampling.h>
+#include <keel/tensors/device.h>
+#include <keel/tensors/transfer.h>
+
+namespace keel {
+namespace {
+
+void require_fit(const Distribution& distribution, const Spaces& spaces) {
+  const bool continuous = spaces.choices == 0;
+  const int64_t size = continuous ? spaces.action.size() : spaces.choices;
+  if (distribution.is_gaussian() != continuous || distribution.location().dim() != 2 ||
+      distribution.location().size(1) != size ||
+      (continuous && distribution.log_std().numel() != size)) {
+    throw InputError(concat("for this task the policy must return a ",
+                            continuous ? "gaussian with a mean and log-std" : "categorical",
+                            " of shape [rows, ", size, "]"));
+  }
+}
+
+class TensorActor : public Actor {
+ public:
+  TensorActor(std::function<Distribution(const Tensor&)> forward, const Spaces& spaces)
+      : forward_(std::move(forward)) {
+    require_fit(distribution(std::vector<float>(spaces.observation.size()), 1), spaces);
+  }
+
+  void act(std::span<const float> observation, Random* noise,
+           std::span<float> action) const override {
+    act_on_rows(observation, {&noise, 1}, action);
+  }
+
+  void act_on_rows(std::span<const float> observations, std::span<Random* const> noise,
+                   std::span<float> actions) const override {
+    const Distribution choices = distribution(observations, std::ssize(noise));
+    const std::vector<float> locations = download(choices.location());
+    const std::vector<float> log_stds =
+        choices.is_gaussian() ? download(choices.log_std()) : std::vector<float>();
+    const size_t width = locations.size() / noise.size();
+    for (size_t row = 0; row < noise.size(); ++row) {
+      const std::span location = std::span(locations).subspan(row * width, width);
+      if (choices.is_gaussian()) {
+        // The log-std may be one row that all share.
+        sample_gaussian(location, std::span(log_stds).subspan(row * width % log_stds.size(), width),
+                        noise[row], actions.subspan(row * width, width));
+      } else {
+        actions[row] = sample_categorical(location, noise[row]);
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] Distribution distribution(std::span<const float> observations, int64_t rows) const {
+    use_one_tensor_thread();
+    const at::NoGradGuard no_graph;
+    try {
+      // The copy is aligned, and MKL's last bits depend on alignment.
+      return forward_(borrow(observations.data(), {rows, std::ssize(observations) / rows}).clone());
+    } catch (c10::Error& error) {
+      error.add_context("in the policy's forward");
+      throw;
+    }
+  }
+
+  std::function<Distribution(const Tensor&)> forward_;
+};
+
+}  // namespace
+
+std::unique_ptr<Actor> make_tensor_actor(std::function<Distribution(const Tensor&)> forward,
+                                         const Spaces& spaces) {
+  return std::make_unique<TensorActor>(std::move(forward), spaces);
+}
+
+}  // namespace keel

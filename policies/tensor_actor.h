@@ -1,0 +1,15 @@
+#pragma once
+
+#include <functional>
+
+#include <keel/core/actor.h>
+#include <keel/nn/distribution.h>
+
+namespace keel {
+
+/// An actor that runs `forward` through LibTorch, on the CPU and without a graph. Throws InputError
+/// if that does not give the distribution that `spaces` call for.
+std::unique_ptr<Actor> make_tensor_actor(
+    std::function<Distribution(const Tensor& observations)> forward, const Spaces& spaces);
+
+}  // namespace keel
