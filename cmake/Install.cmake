@@ -8,11 +8,12 @@ set(public_headers
     envs/checker.h envs/environment.h envs/vector_environment.h envs/wrapper.h
     envs/mujoco/mujoco_environment.h
     memory/gtest.h memory/guard.h memory/heap_trend.h memory/leak_finder.h memory/probe.h
-    nn/distribution.h nn/mlp.h
+    nn/distribution.h nn/mlp.h nn/module.h
     optimizers/adam.h optimizers/conjugate_gradients.h optimizers/hessian_vector_product.h
     optimizers/minibatches.h optimizers/schedule.h optimizers/trust_region.h
     samplers/evaluation.h samplers/sampler_options.h
-    policies/policy.h value_functions/value_function.h
+    policies/module_policy.h policies/policy.h
+    value_functions/module_value_function.h value_functions/value_function.h
     algos/advantages.h algos/algorithm.h algos/fisher.h algos/surrogate.h
     experiments/config.h experiments/launch.h experiments/registry.h experiments/trainer.h)
 foreach(header ${public_headers})

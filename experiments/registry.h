@@ -31,14 +31,15 @@ class Registry {
 
   /// Converts from a `Result`, which is a `Maker` or a `Task`. For a part with options, it also
   /// converts from a function that reads them from an `OptionReader&`, and returns the `Result`.
+  /// Spell out the type of a lambda's parameter, which tells the two apart.
   template <typename Result>
   struct Factory {
     template <typename Source>
     Factory(Source source) {
-      if constexpr (std::is_convertible_v<Source, Result>) {
-        read = [result = Result(std::move(source))](OptionReader&) { return result; };
-      } else {
+      if constexpr (std::is_invocable_r_v<Result, Source, OptionReader&>) {
         read = std::move(source);
+      } else {
+        read = [result = Result(std::move(source))](OptionReader&) { return result; };
       }
     }
     std::function<Result(OptionReader&)> read;

@@ -1,0 +1,101 @@
+#include <keel/nn/flat_module.h>
+
+#include <ATen/ops/cat.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/linspace.h>
+
+#include <keel/core/errors.h>
+#include <keel/core/text.h>
+
+namespace keel {
+namespace {
+
+// Its parameters and then its buffers. A tensor that two layers share is listed once.
+std::vector<std::pair<std::string, Tensor>> tensors_of(const torch::nn::Module& module) {
+  std::vector<std::pair<std::string, Tensor>> tensors;
+  for (const auto& group : {module.named_parameters(), module.named_buffers()}) {
+    for (const auto& item : group) {
+      const auto is_same = [&](const auto& known) { return known.second.is_same(item.value()); };
+      if (item.value().defined() && std::ranges::none_of(tensors, is_same))
+        tensors.emplace_back(item.key(), item.value());
+    }
+  }
+  return tensors;
+}
+
+}  // namespace
+
+FlatModule::FlatModule(ModuleMaker make, int64_t inputs, int64_t outputs, const std::string& role)
+    : make_(std::move(make)), inputs_(inputs), outputs_(outputs) {
+  const ModuleHandle first = make_(inputs, outputs);
+  std::vector<Tensor> trained;
+  int64_t offset = 0;
+  for (const auto& [name, tensor] : tensors_of(*first.module)) {
+    if (tensor.requires_grad() && (tensor.scalar_type() != at::kFloat || !tensor.is_cpu())) {
+      throw InputError(concat(role, "'s module has ", name, ", which is not float32 on the CPU"));
+    }
+    entries_.push_back(
+        {name, tensor.requires_grad() ? Tensor() : tensor.clone(), offset, tensor.sizes().vec()});
+    if (!tensor.requires_grad()) continue;
+    trained.push_back(tensor.detach().flatten());
+    offset += tensor.numel();
+  }
+  if (trained.empty())
+    throw InputError(
+        role +
+        "'s module has no parameters; register them with register_module or register_parameter");
+  initial_ = at::cat(trained);
+  require_pure(first, role);
+}
+
+void FlatModule::require_pure(const ModuleHandle& first, const std::string& role) const {
+  if (tensors_of(*make_(inputs_, outputs_).module)
+          .front()
+          .second.is_same(tensors_of(*first.module).front().second)) {
+    throw InputError(role + "'s maker must return a new module, with new tensors, at every call");
+  }
+  const at::NoGradGuard no_graph;
+  constexpr int64_t kRows = 16;
+  const Tensor rows = at::linspace(0, 1000, kRows * inputs_).sin().view({kRows, inputs_});
+  const Tensor all = first.forward(rows);
+  if (all.sizes() != at::IntArrayRef{kRows, outputs_}) {
+    throw InputError(concat(role, "'s module gives ", c10::str(all.sizes()), " for ", kRows,
+                            " rows; it must give [", kRows, ", ", outputs_, ']'));
+  }
+  const Tensor half = bind(initial_)(rows.slice(0, 0, kRows / 2));
+  if (half.allclose(all.slice(0, 0, kRows / 2), 1e-4, 1e-4 * all.abs().max().item<double>()))
+    return;
+  throw InputError(
+      role +
+      "'s module gives different outputs for the same row and weights, so a step's effect could "
+      "not be "
+      "measured. Remove dropout and batch normalisation, and register every tensor that it uses");
+}
+
+Tensor FlatModule::value_of(const Entry& entry, const Tensor& weights) {
+  if (entry.fixed.defined()) return entry.fixed;
+  return weights.narrow(0, entry.offset, c10::multiply_integers(entry.shape)).view(entry.shape);
+}
+
+std::function<Tensor(const Tensor&)> FlatModule::bind(const Tensor& weights) const {
+  const ModuleHandle copy = make_(inputs_, outputs_);
+  const auto tensors = tensors_of(*copy.module);
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    const Tensor& own = tensors.at(i).second;
+    own.set_requires_grad(false);
+    if (own.device() != weights.device()) {
+      // As set_data does, which refuses devices that LibTorch itself does not ship.
+      own.unsafeGetTensorImpl()->shallow_copy_from(
+          at::empty(own.sizes(), own.options().device(weights.device())).getIntrusivePtr());
+    }
+    own.copy_(value_of(entries_[i], weights));
+  }
+  return copy.forward;
+}
+
+void FlatModule::visit(const State& state, const Tensor& weights) const {
+  for (const Entry& entry : entries_)
+    visit_tensor(state.scope("module"), entry.name, value_of(entry, weights));
+}
+
+}  // namespace keel

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <keel/nn/module.h>
+
+namespace keel {
+
+/// A user's module as a function of one flat tensor of weights, which is how Keel trains.
+///
+/// LibTorch's C++ modules cannot be called with other tensors than their own. So each use gets a
+/// new module, and the weights are copied into that. Autograd follows the copy, to any order.
+class FlatModule {
+ public:
+  /// Throws InputError, which begins with `role`, for a module that breaks ModuleMaker's rules.
+  FlatModule(ModuleMaker make, int64_t inputs, int64_t outputs, const std::string& role);
+
+  /// On the CPU.
+  [[nodiscard]] Tensor initial_weights() const { return initial_; }
+  [[nodiscard]] int64_t size() const { return initial_.numel(); }
+  /// The forward pass at `weights`, on their device.
+  [[nodiscard]] std::function<Tensor(const Tensor&)> bind(const Tensor& weights) const;
+  /// Visits each parameter, as its slice of `weights`, and each fixed tensor, by the module's
+  /// names.
+  void visit(const State& state, const Tensor& weights) const;
+
+ private:
+  struct Entry {
+    std::string name;
+    Tensor fixed;  // Undefined for one that is trained.
+    int64_t offset;
+    std::vector<int64_t> shape;
+  };
+
+  [[nodiscard]] static Tensor value_of(const Entry& entry, const Tensor& weights);
+  void require_pure(const ModuleHandle& first, const std::string& role) const;
+
+  ModuleMaker make_;
+  int64_t inputs_;
+  int64_t outputs_;
+  std::vector<Entry> entries_;
+  Tensor initial_;
+};
+
+}  // namespace keel

@@ -1,0 +1,68 @@
+#include <keel/policies/module_policy.h>
+
+#include <ATen/ops/cat.h>
+#include <ATen/ops/full.h>
+
+#include <keel/nn/flat_module.h>
+#include <keel/policies/tensor_actor.h>
+
+namespace keel {
+namespace {
+
+// Its parameters are the module's, followed by the log-stds.
+class ModulePolicy : public Policy {
+ public:
+  ModulePolicy(const ModulePolicyFactory& options, const Context& context)
+      : Policy(context),
+        discrete_(context.spaces.choices > 0),
+        module_(options.make, context.spaces.observation.size(),
+                discrete_ ? context.spaces.choices : context.spaces.action.size(), "the policy") {
+    set_parameters(
+        at::cat({module_.initial_weights(), at::full({discrete_ ? 0 : context.spaces.action.size()},
+                                                     options.initial_log_std)}));
+  }
+
+  [[nodiscard]] Distribution forward(const Tensor& parameters,
+                                     const Tensor& observations) const override {
+    return interpret(module_.bind(parameters)(observations), parameters);
+  }
+
+  [[nodiscard]] std::unique_ptr<Actor> actor() const override {
+    const Tensor copy = parameters().cpu().clone();
+    return make_tensor_actor(
+        [this, copy, network = module_.bind(copy)](const Tensor& observations) {
+          return interpret(network(observations), copy);
+        },
+        context().spaces);
+  }
+
+  void visit(const State& state) override {
+    module_.visit(state, parameters());
+    if (!discrete_) visit_tensor(state, "log_std", parameters().slice(0, module_.size()));
+  }
+
+ private:
+  [[nodiscard]] Distribution interpret(const Tensor& output, const Tensor& parameters) const {
+    return discrete_ ? Distribution::categorical(output)
+                     : Distribution::gaussian(output, parameters.slice(0, module_.size()));
+  }
+
+  bool discrete_;
+  FlatModule module_;
+};
+
+}  // namespace
+
+std::unique_ptr<Policy> ModulePolicyFactory::operator()(const Context& context) const {
+  return std::make_unique<ModulePolicy>(*this, context);
+}
+
+ModulePolicyFactory ModulePolicyFactory::operator()(OptionReader& reader) const {
+  ModulePolicyFactory options = *this;
+  reader.add("initial_log_std", options.initial_log_std,
+             "The log of a Gaussian policy's first standard deviation",
+             between(kMinLogStd, kMaxLogStd));
+  return options;
+}
+
+}  // namespace keel

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <keel/nn/module.h>
+#include <keel/optimizers/adam.h>
+#include <keel/optimizers/minibatches.h>
+#include <keel/value_functions/value_function.h>
+
+namespace keel {
+
+/// A factory, for `Registry::add_value_function`, of a value function whose network is your own
+/// module with one output. Adam fits it to the returns, on the squared error.
+///
+///     registry.add_value_function("elu", "One hidden layer",
+///     keel::module_value_function(network));
+struct ModuleValueFunctionFactory {
+  /// For `TrainerParts::value_function`, with the options below.
+  std::unique_ptr<ValueFunction> operator()(const Context& context) const;
+  /// Reads those options, which are the `mlp` value function's.
+  ModuleValueFunctionFactory operator()(OptionReader& reader) const;
+
+  ModuleMaker make;
+  AdamOptions adam{};
+  MinibatchOptions minibatches{};
+};
+
+inline ModuleValueFunctionFactory module_value_function(ModuleMaker make) {
+  return {std::move(make)};
+}
+
+}  // namespace keel
