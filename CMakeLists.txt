@@ -31,7 +31,7 @@ keel_target(keel_base)
 target_link_libraries(keel_base PUBLIC mujoco::mujoco yaml-cpp::yaml-cpp Crc32c::crc32c
                       nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 
-keel_sources(sources tensors memory nn optimizers policies value_functions algos experiments
+keel_sources(sources tensors memory nn optimizers policies value_functions algos experiments experiments/run
              cli)
 list(FILTER sources EXCLUDE REGEX "/(main|heap_tracking)\\.cc$")
 add_library(keel SHARED ${sources})

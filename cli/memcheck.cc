@@ -4,9 +4,9 @@
 #include <keel/cli/relaunch.h>
 #include <keel/cli/support.h>
 #include <keel/core/text.h>
-#include <keel/experiments/alarm.h>
+#include <keel/experiments/run/alarm.h>
+#include <keel/experiments/run/stored_run.h>
 #include <keel/experiments/settings/yaml.h>
-#include <keel/experiments/stored_run.h>
 #include <keel/experiments/trainer.h>
 #include <keel/memory/ledger.h>
 

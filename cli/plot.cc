@@ -6,7 +6,7 @@
 #include <keel/core/platform/files.h>
 #include <keel/core/statistics.h>
 #include <keel/core/text.h>
-#include <keel/experiments/stored_run.h>
+#include <keel/experiments/run/stored_run.h>
 #include <keel/io/formats/csv.h>
 #include <keel/io/render/svg.h>
 

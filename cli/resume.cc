@@ -4,7 +4,7 @@
 #include <keel/cli/training_loop.h>
 #include <keel/core/text.h>
 #include <keel/envs/mujoco/model_option.h>
-#include <keel/experiments/migration.h>
+#include <keel/experiments/run/migration.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/io/formats/csv.h>
 

@@ -7,7 +7,7 @@
 #include <keel/core/text.h>
 #include <keel/envs/mujoco/mujoco_environment.h>
 #include <keel/envs/wrapper.h>
-#include <keel/experiments/stored_run.h>
+#include <keel/experiments/run/stored_run.h>
 
 namespace keel {
 namespace {

@@ -6,10 +6,10 @@
 #include <keel/core/platform/process.h>
 #include <keel/core/statistics.h>
 #include <keel/core/text.h>
+#include <keel/experiments/run/stored_run.h>
 #include <keel/experiments/settings/difference.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/stored_policy.h>
-#include <keel/experiments/stored_run.h>
 #include <keel/experiments/trainer.h>
 
 // Memory counters are process-wide, so each seed gets a process of its own.

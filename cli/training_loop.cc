@@ -4,12 +4,12 @@
 #include <cmath>
 #include <iostream>
 
-#include <keel/cli/alarm_desk.h>
-#include <keel/cli/incidents.h>
-#include <keel/cli/progress.h>
 #include <keel/cli/support.h>
 #include <keel/core/failure.h>
 #include <keel/core/text.h>
+#include <keel/experiments/run/alarm_desk.h>
+#include <keel/experiments/run/incidents.h>
+#include <keel/experiments/run/progress.h>
 #include <keel/io/formats/epoch_log.h>
 #include <keel/io/formats/tensorboard.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <keel/cli/arguments.h>
-#include <keel/experiments/run_folder.h>
+#include <keel/experiments/run/run_folder.h>
 #include <keel/experiments/trainer.h>
 
 namespace keel {

@@ -5,8 +5,8 @@
 #include <keel/core/stopwatch.h>
 #include <keel/core/text.h>
 #include <keel/envs/mujoco/mujoco_environment.h>
+#include <keel/experiments/run/stored_run.h>
 #include <keel/experiments/stored_policy.h>
-#include <keel/experiments/stored_run.h>
 #include <keel/io/render/display.h>
 
 namespace keel {

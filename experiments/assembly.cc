@@ -8,9 +8,9 @@
 #include <keel/envs/checker.h>
 #include <keel/envs/mujoco/model_option.h>
 #include <keel/envs/task.h>
+#include <keel/experiments/run/stored_run.h>
 #include <keel/experiments/settings/difference.h>
 #include <keel/experiments/settings/yaml.h>
-#include <keel/experiments/stored_run.h>
 #include <keel/tensors/device.h>
 
 namespace keel {

@@ -3,9 +3,9 @@
 #include <keel/core/text.h>
 #include <keel/envs/mujoco/model_files.h>
 #include <keel/envs/mujoco/model_option.h>
-#include <keel/experiments/migration.h>
+#include <keel/experiments/run/migration.h>
+#include <keel/experiments/run/stored_run.h>
 #include <keel/experiments/settings/yaml.h>
-#include <keel/experiments/stored_run.h>
 #include <keel/policies/mlp_policy.h>
 
 namespace keel {

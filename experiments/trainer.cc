@@ -10,9 +10,9 @@
 #include <keel/core/stopwatch.h>
 #include <keel/core/text.h>
 #include <keel/experiments/assembly.h>
-#include <keel/experiments/migration.h>
+#include <keel/experiments/run/migration.h>
+#include <keel/experiments/run/stored_run.h>
 #include <keel/experiments/settings/difference.h>
-#include <keel/experiments/stored_run.h>
 #include <keel/memory/thread_caches.h>
 #include <keel/tensors/device.h>
 

@@ -1,4 +1,4 @@
-#include <keel/cli/alarm_desk.h>
+#include <keel/experiments/run/alarm_desk.h>
 
 #include <keel/core/text.h>
 #include <keel/experiments/settings/yaml.h>

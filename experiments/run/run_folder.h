@@ -1,9 +1,9 @@
 #pragma once
 
 #include <keel/core/platform/files.h>
-#include <keel/experiments/alarm.h>
 #include <keel/experiments/config.h>
-#include <keel/experiments/stored_run.h>
+#include <keel/experiments/run/alarm.h>
+#include <keel/experiments/run/stored_run.h>
 
 namespace keel {
 

@@ -1,4 +1,4 @@
-#include <keel/experiments/migration.h>
+#include <keel/experiments/run/migration.h>
 
 #include <mujoco/mujoco.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <keel/experiments/run_folder.h>
+#include <keel/experiments/run/run_folder.h>
 #include <keel/experiments/trainer.h>
 
 namespace keel {

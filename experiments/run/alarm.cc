@@ -1,4 +1,4 @@
-#include <keel/experiments/alarm.h>
+#include <keel/experiments/run/alarm.h>
 
 #include <keel/core/text.h>
 #include <keel/experiments/settings/yaml.h>

@@ -1,4 +1,4 @@
-#include <keel/cli/progress.h>
+#include <keel/experiments/run/progress.h>
 
 #include <indicators/progress_bar.hpp>
 #include <sys/ioctl.h>

@@ -1,4 +1,4 @@
-#include <keel/experiments/run_folder.h>
+#include <keel/experiments/run/run_folder.h>
 
 #include <fcntl.h>
 

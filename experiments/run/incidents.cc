@@ -1,4 +1,4 @@
-#include <keel/cli/incidents.h>
+#include <keel/experiments/run/incidents.h>
 
 #include <array>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include <keel/experiments/stored_run.h>
+#include <keel/experiments/run/stored_run.h>
 
 #include <mujoco/mujoco.h>
 
