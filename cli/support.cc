@@ -1,27 +1,15 @@
 #include <keel/cli/support.h>
 
-#include <atomic>
-#include <csignal>
+#include <iostream>
 
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
 #include <keel/envs/mujoco/mujoco_environment.h>
 #include <keel/envs/wrapper.h>
 #include <keel/experiments/run/stored_run.h>
+#include <keel/experiments/training_run.h>
 
 namespace keel {
-namespace {
-
-std::atomic<bool> stop = false;
-
-}  // namespace
-
-std::string divergence_note(const Evaluation& score) {
-  if (score.divergences == 0) return "";
-  return concat("; ", with_commas(score.divergences), " of ", counted(score.episodes, "episode"),
-                " diverged, so the score is not to be trusted");
-}
-
 Config read_config(const Arguments& arguments) {
   const std::vector<std::string>& words = arguments.words;
   const bool is_file = !words.empty() && (words[0].find_first_of("./") != std::string::npos ||
@@ -33,6 +21,15 @@ Config read_config(const Arguments& arguments) {
   }
   return is_file ? Config::load(words[0], arguments.overrides, arguments.registry)
                  : Config::preset(words[0], words[1], arguments.overrides, arguments.registry);
+}
+
+ExitStatus run_training(Trainer& trainer, const std::filesystem::path& folder, bool resume,
+                        const Arguments& arguments) try {
+  TrainingRun run(trainer, folder, {.resume = resume, .program = arguments.program});
+  return run.finish() ? kDone : kInterrupted;
+} catch (const MemoryError& alarm) {  // Every rank has it, so there is no need to abort the job.
+  if (arguments.ranks.rank() == 0) std::cerr << concat("keel: ", alarm.what(), '\n');
+  return kMemoryGrew;
 }
 
 std::filesystem::path only_word(const Arguments& arguments, const char* what) {
@@ -71,22 +68,5 @@ MujocoEnvironment& drawable(Environment& environment) {
   if (simulation == nullptr) throw InputError("only MuJoCo tasks and robots can be drawn");
   return *simulation;
 }
-
-void catch_stop_signals() {
-  struct sigaction action = {};
-  action.sa_handler = [](int) { stop = true; };
-  action.sa_flags = SA_RESTART;
-  // SIGUSR1 is the one that mpirun passes on without killing.
-  for (const int number : {SIGTERM, SIGUSR1, SIGPIPE, SIGXCPU}) sigaction(number, &action, nullptr);
-  for (const int number : {SIGHUP, SIGUSR2, SIGALRM}) {  // Unless nohup or the program has them.
-    struct sigaction inherited = {};
-    sigaction(number, nullptr, &inherited);
-    if (inherited.sa_handler == SIG_DFL) sigaction(number, &action, nullptr);
-  }
-  action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
-  sigaction(SIGINT, &action, nullptr);
-}
-
-bool stop_requested() { return stop; }
 
 }  // namespace keel

@@ -88,7 +88,7 @@ void warn_of_other_runs(const std::vector<Job>& jobs, const Config& config,
 bool run_all(std::vector<Job>& jobs, int at_once) {
   size_t next = 0;
   for (int running = 0; running > 0 || next < jobs.size();) {
-    if (stop_requested()) return false;
+    if (StopSignals::requested()) return false;
     for (; running < at_once && next < jobs.size(); ++running, ++next) {
       jobs[next].process = std::make_unique<Process>(jobs[next].command, jobs[next].log());
       std::cerr << concat("seed ", jobs[next].seed, " started; its log is ",
@@ -101,7 +101,7 @@ bool run_all(std::vector<Job>& jobs, int at_once) {
       running -= job.status ? 1 : 0;
     }
   }
-  return !stop_requested();
+  return !StopSignals::requested();
 }
 
 ExitStatus report(const std::vector<Job>& jobs, const Registry& registry) {
@@ -153,7 +153,7 @@ ExitStatus sweep_command(const Arguments& arguments) {
   if (error) throw InputError(concat("cannot make ", arguments.out, ": ", error.message()));
 
   warn_of_other_runs(jobs, config, arguments.out);
-  catch_stop_signals();
+  const StopSignals signals;
   if (run_all(jobs, at_once)) return report(jobs, arguments.registry);
   for (const Job& job : jobs) {
     if (job.process) job.process->terminate();

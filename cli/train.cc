@@ -1,5 +1,4 @@
 #include <keel/cli/support.h>
-#include <keel/cli/training_loop.h>
 #include <keel/core/text.h>
 
 namespace keel {
@@ -19,19 +18,9 @@ std::filesystem::path unused_folder(const Config& config) {
 ExitStatus train_command(const Arguments& arguments) {
   const Config config = read_config(arguments);
   Trainer trainer(config, &arguments.ranks);
-  Arrays state = trainer.state();  // A part that cannot be saved fails now, not in an hour.
-  catch_stop_signals();
-  if (arguments.ranks.rank() > 0) return run_training(trainer, nullptr, arguments);
-  RunFolder folder = RunFolder::create(
-      arguments.out.empty() ? unused_folder(config) : std::filesystem::path(arguments.out));
-  try {
-    folder.write_config(config.resolved());
-    folder.require_self_contained(config, std::move(state), arguments.registry);
-  } catch (...) {
-    folder.discard();
-    throw;
-  }
-  return run_training(trainer, &folder, arguments);
+  return run_training(
+      trainer, arguments.out.empty() ? unused_folder(config) : std::filesystem::path(arguments.out),
+      /*resume=*/false, arguments);
 }
 
 }  // namespace keel

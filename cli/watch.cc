@@ -45,7 +45,7 @@ bool play(StoredPolicy& policy, std::unique_ptr<Display>& window, int episode) {
       sleep_for(simulated - clock.seconds());
     }
     simulated += simulation.step_seconds();
-    return open && !stop_requested();
+    return open && !StopSignals::requested();
   };
   const Evaluation result =
       policy.evaluate({.episodes = 1, .purpose = concat("watch ", episode), .watch = show});
@@ -66,11 +66,11 @@ ExitStatus watch_command(const Arguments& arguments) {
   Config::Overrides overrides = arguments.overrides;
   overrides.emplace_back("threads=1");
   const auto policy = StoredPolicy::open(run, overrides, arguments.registry);
-  catch_stop_signals();
+  const StopSignals signals;
   std::unique_ptr<Display> window;
   for (int episode = 1; play(*policy, window, episode) && episode != arguments.episodes;
        ++episode) {
-    if (stop_requested()) return kInterrupted;
+    if (StopSignals::requested()) return kInterrupted;
     if (const auto checkpoint = try_newest(run)) policy->load(*checkpoint);
   }
   return kDone;

@@ -193,6 +193,7 @@ void Trainer::load(const std::filesystem::path& file) {
 int64_t Trainer::steps() const { return assembly_->sampler.steps(); }
 const Policy& Trainer::policy() const { return *assembly_->policy; }
 at::Device Trainer::device() const { return assembly_->context.device; }
+Collectives& Trainer::ranks() const { return assembly_->ranks; }
 int Trainer::threads() const { return assembly_->pool.threads(); }
 
 }  // namespace keel

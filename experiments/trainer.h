@@ -60,6 +60,7 @@ class Trainer {
   [[nodiscard]] const Policy& policy() const;
   [[nodiscard]] at::Device device() const;
   [[nodiscard]] int threads() const;
+  [[nodiscard]] Collectives& ranks() const;
   [[nodiscard]] const MemoryGuard& guard() const { return guard_; }
   [[nodiscard]] MemoryGuard& guard() { return guard_; }
 

@@ -1,6 +1,7 @@
 #include <keel/experiments/run/alarm.h>
 
 #include <keel/core/text.h>
+#include <keel/experiments/run/opening.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/trainer.h>
 #include <keel/memory/growth_trace.h>
@@ -23,12 +24,11 @@ class Rerun {
   explicit Rerun(Trainer& trainer) : trainer_(trainer) {}
 
   void until(int64_t epoch) {
-    const int every = trainer_.config().run().checkpoint_every;
     while (trainer_.epoch() < epoch) {
       if (save_) static_cast<void>(trainer_.state());
       const double best = trainer_.best_return();
       trainer_.run_epoch();
-      save_ = trainer_.best_return() > best || (every > 0 && trainer_.epoch() % every == 0);
+      save_ = trainer_.best_return() > best || checkpoint_is_due(trainer_);
     }
   }
 

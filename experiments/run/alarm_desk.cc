@@ -6,16 +6,18 @@
 
 namespace keel {
 
-AlarmDesk::AlarmDesk(Trainer& trainer, const RunFolder* folder, Collectives& ranks,
-                     std::string program)
-    : guard_(trainer.guard()), folder_(folder), ranks_(ranks), program_(std::move(program)) {
+AlarmDesk::AlarmDesk(Trainer& trainer, const RunFolder* folder, std::string program)
+    : guard_(trainer.guard()),
+      folder_(folder),
+      ranks_(trainer.ranks()),
+      program_(std::move(program)) {
   guard_.on_alarm([this](const MemoryAlarm& alarm) {
     pending_.push_back(alarm);
     raised_ = true;
   });
 }
 
-AlarmDesk::Verdict AlarmDesk::settle(const Say& say) {
+std::optional<MemoryAlarm> AlarmDesk::settle(const Say& warn) {
   std::string own;
   if (pending()) {
     // The most serious one. Any other is in the summary, and most likely has the same cause.
@@ -23,24 +25,27 @@ AlarmDesk::Verdict AlarmDesk::settle(const Say& say) {
     own = RecordedAlarm{alarm, ranks_.rank(), ranks_.size()}.encode();
     pending_.clear();
   }
-  Verdict verdict = Verdict::kGoOn;
+  std::string fatal;
   const bool several = ranks_.size() > 1;
   for (const std::string& text : ranks_.gather(own)) {
-    if (text.empty() || verdict != Verdict::kGoOn) continue;
-    const RecordedAlarm alarm = RecordedAlarm::decode(parse_yaml(text, ""));
-    // Only a single process can preload the wrapper that traces the heap.
-    const bool with_mpirun = several && (!alarm.is_about_heap() || Ledger::sees_heap());
-    say(concat(
-        alarm.fatal ? "keel: " : "warning: ", several ? concat("rank ", alarm.rank, ": ") : "",
-        alarm.message, "; `", with_mpirun ? concat("mpirun -n ", alarm.ranks, ' ') : "",
-        shell_quote(program_), " memcheck ", shell_quote(folder_->name()), "` shows where"));
+    if (text.empty() || !fatal.empty()) continue;
+    RecordedAlarm alarm = RecordedAlarm::decode(parse_yaml(text, ""));
     // Tensors may change in every epoch, and the first such epoch is the quickest to replay.
     const bool is_repeat =
         std::exchange(last_was_tensors_, !alarm.is_about_heap()) && !alarm.is_about_heap();
     if (!is_repeat) folder_->record_alarm(alarm);
-    if (alarm.fatal) verdict = alarm.is_about_heap() ? Verdict::kSaveAndStop : Verdict::kStop;
+    // Only a single process can preload the wrapper that traces the heap.
+    const bool with_mpirun = several && (!alarm.is_about_heap() || Ledger::sees_heap());
+    alarm.message =
+        concat(several ? concat("rank ", alarm.rank, ": ") : "", alarm.message, "; `",
+               with_mpirun ? concat("mpirun -n ", alarm.ranks, ' ') : "", shell_quote(program_),
+               " memcheck ", shell_quote(folder_->name()), "` shows where");
+    if (alarm.fatal) fatal = alarm.encode();
+    if (!alarm.fatal) warn("warning: " + alarm.message);
   }
-  return static_cast<Verdict>(ranks_.broadcast({static_cast<char>(verdict)}).front());
+  fatal = ranks_.broadcast(fatal);
+  if (fatal.empty()) return std::nullopt;
+  return RecordedAlarm::decode(parse_yaml(fatal, ""));
 }
 
 std::vector<std::string> AlarmDesk::summary() {

@@ -9,19 +9,19 @@ namespace keel {
 /// folder. While it lives, the trainer's guard throws and prints nothing.
 class AlarmDesk {
  public:
-  enum class Verdict : uint8_t { kGoOn, kSaveAndStop, kStop };
   using Say = std::function<void(const std::string&)>;
 
   /// `folder` is null on every rank but 0. `program` is how the user starts this launcher.
-  AlarmDesk(Trainer& trainer, const RunFolder* folder, Collectives& ranks, std::string program);
+  AlarmDesk(Trainer& trainer, const RunFolder* folder, std::string program);
   ~AlarmDesk() { guard_.on_alarm({}); }
   AlarmDesk(const AlarmDesk&) = delete;
   AlarmDesk& operator=(const AlarmDesk&) = delete;
 
   /// Whether this rank has an alarm that waits for `settle`.
   [[nodiscard]] bool pending() const { return !pending_.empty(); }
-  /// If any rank has one, all must call this. They get the same verdict.
-  Verdict settle(const Say& say);
+  /// If any rank has one, all must call this. Warnings go to rank 0's `warn`. Every rank gets the
+  /// alarm that ends the run, if there is one.
+  std::optional<MemoryAlarm> settle(const Say& warn);
   /// The closing lines on memory: rank 0's, and those of any rank that raised an alarm. All ranks
   /// must call it.
   std::vector<std::string> summary();

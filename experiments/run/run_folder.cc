@@ -124,13 +124,13 @@ fs::path RunFolder::own_copy(const fs::path& model) const {
   return folder / files.main;
 }
 
-void RunFolder::require_self_contained(const Config& config, Arrays state,
-                                       const Registry& registry) const {
+void RunFolder::require_self_contained(const Config& config, Arrays state) const {
   const fs::path file = best_checkpoint(name_);
   try {
     const Checkpoint stored =
         Checkpoint::decode(make_checkpoint(settings_, std::move(state)).encode(), file);
-    require_same_run(config.resolved(), Config(settings_of(stored, file), registry).resolved());
+    require_same_run(config.resolved(),
+                     Config(settings_of(stored, file), config.registry()).resolved());
     require_same_run(config.resolved(), read_yaml(name_ / kConfigFile));
   } catch (const Error& error) {
     throw InputError(

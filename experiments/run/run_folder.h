@@ -19,7 +19,7 @@ class RunFolder {
   /// A robot's model that is outside the folder is copied in, so that the run outlives it.
   void write_config(const Setting& settings);
   /// Throws InputError unless the run could be opened from its folder alone, were `state` saved.
-  void require_self_contained(const Config& config, Arrays state, const Registry& registry) const;
+  void require_self_contained(const Config& config, Arrays state) const;
   /// Removes what `create` made.
   void discard() const;
   /// Writes the checkpoint of `epoch`, and then removes all but the last `keep`.
