@@ -27,6 +27,7 @@ struct Arguments {
   std::vector<std::string> overrides{};
 
   std::string out{};
+  std::string init{};
   std::string device{};
   std::string video{};
   std::string onnx{};

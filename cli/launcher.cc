@@ -72,6 +72,7 @@ class Parser {
   }
 
  private:
+  static constexpr const char* kInitHelp = "A run or checkpoint whose weights to start from";
   static constexpr const char* kConfigWords = "ALGO TASK|FILE.yaml [key=value...]";
 
   CLI::App& add(const char* name, const char* words, const char* help, Command command) {
@@ -102,6 +103,7 @@ class Parser {
   void declare_training() {
     CLI::App& train = add("train", kConfigWords, "Train from a preset or a file", train_command);
     train.add_option("--out", arguments_.out, "The run's folder [runs/ALGO-TASK-seedN]");
+    train.add_option("--init", arguments_.init, kInitHelp);
     train.footer([this] { return common_options_text(arguments_.registry); });
     train.get_formatter()->enable_footer_formatting(false);
 
@@ -113,6 +115,7 @@ class Parser {
         ->required()
         ->allow_extra_args(false);
     sweep.add_option("--out", arguments_.out, "The folder for the runs")->required();
+    sweep.add_option("--init", arguments_.init, kInitHelp);
     sweep.add_option("--jobs", arguments_.jobs, "Runs at a time [as the cores allow]")
         ->check(counting(1));
   }

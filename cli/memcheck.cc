@@ -46,7 +46,10 @@ ExitStatus replay_run(const fs::path& run, const Setting& settings, const Argume
     say(concat("warning: the run had ", counted(alarm.ranks, "rank"),
                ", so this replay is not exact"));
   }
-  const LeakReport report = replay(settings, arguments.registry, start, alarm, arguments.ranks);
+  const auto initial =
+      exists(run / kInitial) ? std::optional(Checkpoint::read(run / kInitial)) : std::nullopt;
+  const LeakReport report =
+      replay(settings, arguments.registry, start ? start : initial, alarm, arguments.ranks);
   if (!speaks) return kDone;
   if (report.leaks()) return print_report(report, arguments);
   if (report.parts.front().tensor_bytes < 0) {

@@ -7,7 +7,9 @@
 #include <keel/envs/mujoco/mujoco_environment.h>
 #include <keel/envs/wrapper.h>
 #include <keel/experiments/run/stored_run.h>
+#include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/training_run.h>
+#include <keel/experiments/warm_start.h>
 
 namespace keel {
 Config read_config(const Arguments& arguments) {
@@ -19,8 +21,14 @@ Config read_config(const Arguments& arguments) {
                             words.empty() ? "nothing" : join(words, " "),
                             "; `keel list` shows the names"));
   }
-  return is_file ? Config::load(words[0], arguments.overrides, arguments.registry)
-                 : Config::preset(words[0], words[1], arguments.overrides, arguments.registry);
+  Config::Overrides overrides = arguments.overrides;
+  if (!arguments.init.empty()) {
+    Setting given = is_file ? read_yaml(words[0]) : Setting();
+    given.merge(parse_overrides(overrides));
+    std::ranges::copy(inherited_shapes(arguments.init, given), std::back_inserter(overrides));
+  }
+  return is_file ? Config::load(words[0], overrides, arguments.registry)
+                 : Config::preset(words[0], words[1], overrides, arguments.registry);
 }
 
 ExitStatus run_training(Trainer& trainer, const std::filesystem::path& folder, bool resume,

@@ -57,6 +57,8 @@ std::vector<std::string> command_for(const Job& job, const Config& config, int t
   } else {
     command.insert(command.end(), {"train", wanted.find("algo.name")->text,
                                    wanted.find("env.name")->text, "--out", absolute(job.run)});
+    if (!arguments.init.empty())
+      command.insert(command.end(), {"--init", absolute(find_checkpoint(arguments.init).first)});
   }
   // Every value is spelt out, since the user may edit the config's file before a seed starts.
   for (const Setting& value : wanted.children) {
@@ -139,7 +141,8 @@ ExitStatus report(const std::vector<Job>& jobs, const Registry& registry) {
 ExitStatus sweep_command(const Arguments& arguments) {
   const Config config = read_config(arguments);
   std::vector<Job> jobs = read_seeds(arguments);
-  static_cast<void>(Trainer(config));  // Bad input is refused once, before anything is written.
+  // Bad input is refused once, before anything is written.
+  if (Trainer trial(config); !arguments.init.empty()) trial.initialize_from(arguments.init);
 
   const int cores = available_cores();
   const int fitting = std::max(1, cores / std::max(1, config.run().threads));

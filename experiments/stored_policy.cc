@@ -11,14 +11,6 @@
 namespace keel {
 namespace {
 
-std::pair<std::filesystem::path, Checkpoint> find_checkpoint(const std::filesystem::path& source) {
-  if (is_regular_file(source)) return {source, Checkpoint::read(source)};
-  require_run(source);
-  auto newest = newest_checkpoint(source);
-  if (!newest) throw InputError(concat(source.string(), " has no checkpoint yet"));
-  return std::move(*newest);
-}
-
 // Trying a policy on a changed model needs no checksum from the user.
 void accept_model(Setting& settings, const std::filesystem::path& model) {
   try {

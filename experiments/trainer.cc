@@ -13,6 +13,7 @@
 #include <keel/experiments/run/migration.h>
 #include <keel/experiments/run/stored_run.h>
 #include <keel/experiments/settings/difference.h>
+#include <keel/experiments/warm_start.h>
 #include <keel/memory/thread_caches.h>
 #include <keel/tensors/device.h>
 
@@ -168,6 +169,7 @@ Arrays Trainer::state() {
 void Trainer::restore(const Arrays& state) {
   State::load(migrated(state, assembly_->own_state()),
               [this](const State& visitor) { visit(visitor); });
+  loaded_ = true;
   if (assembly_->sampler.restores_episodes() || assembly_->ranks.rank() > 0) return;
   std::cerr << concat("warning: ", config_.task().name,
                       " cannot save its state, so its episodes start again, and the run goes on "
@@ -188,6 +190,13 @@ void Trainer::load(const std::filesystem::path& file) {
   }
   restore(checkpoint.arrays);
   if (assembly_->ranks.rank() == 0) warn_of_another_mujoco(checkpoint);
+}
+
+void Trainer::initialize_from(const std::filesystem::path& source) {
+  if (epoch_ > 0) throw InputError("initialize_from must come before the first epoch");
+  const GuestScope guest;
+  warm_start(*assembly_, config_.resolved(), source);
+  loaded_ = true;
 }
 
 int64_t Trainer::steps() const { return assembly_->sampler.steps(); }

@@ -50,6 +50,14 @@ class Trainer {
   void save(const std::filesystem::path& file);
   void load(const std::filesystem::path& file);
 
+  /// Starts from the weights and normalisers of a checkpoint, or of a run's newest one, as
+  /// `keel train --init` does. Counters, optimisers and episodes stay fresh, so call it before the
+  /// first epoch. Throws InputError, and changes nothing, if the policy does not fit. A critic that
+  /// does not fit keeps its initial weights, with a notice on standard error.
+  void initialize_from(const std::filesystem::path& source);
+
+  /// Whether it is still in the state that its config alone gives.
+  [[nodiscard]] bool is_fresh() const { return epoch_ == 0 && !loaded_; }
   [[nodiscard]] int64_t epoch() const { return epoch_; }
   [[nodiscard]] int64_t steps() const;
   /// The best periodic evaluation so far in which no episode diverged, or minus infinity.
@@ -77,6 +85,7 @@ class Trainer {
   MemoryGuard guard_;
   int64_t epoch_ = 0;
   int64_t refusals_ = 0;
+  bool loaded_ = false;
   double best_return_ = -kInfinity;
   std::string refusal_;
 };

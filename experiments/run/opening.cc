@@ -39,7 +39,7 @@ std::optional<Checkpoint> checkpoint_to_resume(const std::filesystem::path& run,
   }
   if (!newest) {
     require_nothing_to_lose(run, earlier.run());
-    return std::nullopt;
+    return exists(run / kInitial) ? std::optional(Checkpoint::read(run / kInitial)) : std::nullopt;
   }
   warn_of_another_mujoco(newest->second);
   return newest->second;
@@ -53,7 +53,7 @@ std::optional<RunFolder> start_run(Trainer& trainer, const std::filesystem::path
   if (trainer.ranks().rank() > 0) return std::nullopt;
   RunFolder run = RunFolder::create(folder);
   try {
-    run.write_config(trainer.config().resolved());
+    run.write_config(trainer.config().resolved(), trainer.is_fresh() ? nullptr : &state);
     run.require_self_contained(trainer.config(), std::move(state));
   } catch (...) {
     run.discard();

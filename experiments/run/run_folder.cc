@@ -138,12 +138,13 @@ void RunFolder::require_self_contained(const Config& config, Arrays state) const
   }
 }
 
-void RunFolder::write_config(const Setting& settings) {
+void RunFolder::write_config(const Setting& settings, const Arrays* initial) {
   lock_file();
   settings_ = settings;
   if (has_model(settings)) {
     settings_.set("env.model", Setting::of(own_copy(settings.find("env.model")->text)));
   }
+  if (initial != nullptr) write_checkpoint(path() / kInitial, *initial);
   write_atomically(path() / kConfigFile, to_yaml(settings_));
   create_directories(path() / kCheckpoints);
 }

@@ -16,8 +16,9 @@ class RunFolder {
   /// Takes over an existing run, and writes nothing. Throws InputError if another process has it.
   static RunFolder open(const std::filesystem::path& folder);
 
-  /// A robot's model that is outside the folder is copied in, so that the run outlives it.
-  void write_config(const Setting& settings);
+  /// A robot's model that is outside the folder is copied in, so that the run outlives it. An
+  /// `initial` state is written first, so that the run never exists without it.
+  void write_config(const Setting& settings, const Arrays* initial = nullptr);
   /// Throws InputError unless the run could be opened from its folder alone, were `state` saved.
   void require_self_contained(const Config& config, Arrays state) const;
   /// Removes what `create` made.

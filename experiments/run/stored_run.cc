@@ -124,6 +124,14 @@ std::optional<std::pair<fs::path, Checkpoint>> newest_checkpoint(const fs::path&
   return std::nullopt;
 }
 
+std::pair<fs::path, Checkpoint> find_checkpoint(const fs::path& source) {
+  if (is_regular_file(source)) return {source, Checkpoint::read(source)};
+  require_run(source);
+  auto newest = newest_checkpoint(source);
+  if (!newest) throw InputError(concat(source.string(), " has no checkpoint yet"));
+  return std::move(*newest);
+}
+
 Setting run_settings(const fs::path& folder) {
   const fs::path file = folder / kConfigFile;
   if (!exists(file) || is_empty(file)) {

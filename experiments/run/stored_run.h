@@ -13,6 +13,8 @@ inline constexpr const char* kProgressFile = "progress.csv";
 inline constexpr const char* kCheckpoints = "checkpoints";
 inline constexpr const char* kAlarmFile = "memory-alarm.yaml";
 inline constexpr const char* kBeforeAlarm = "checkpoints/before-alarm.safetensors";
+/// The first state of a run that did not start from scratch.
+inline constexpr const char* kInitial = "checkpoints/initial.safetensors";
 inline constexpr const char* kLock = ".lock";
 inline constexpr const char* kModel = "model";
 
@@ -43,6 +45,9 @@ void require_run(const std::filesystem::path& folder);
 /// damaged. Nothing if the run has none yet, and InputError if all are damaged.
 std::optional<std::pair<std::filesystem::path, Checkpoint>> newest_checkpoint(
     const std::filesystem::path& folder);
+
+/// `source` if that is a file, or else the newest checkpoint of the run that it names.
+std::pair<std::filesystem::path, Checkpoint> find_checkpoint(const std::filesystem::path& source);
 
 /// A run's config.yaml, or if that is lost, the settings in its newest checkpoint.
 Setting run_settings(const std::filesystem::path& folder);

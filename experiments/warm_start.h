@@ -1,0 +1,16 @@
+#pragma once
+
+#include <keel/experiments/assembly.h>
+
+// Starting a new run from another's weights. `source` is a checkpoint, or a run for its newest.
+namespace keel {
+
+/// Overrides that give a new run the stored networks' shapes, for each such key that the user's own
+/// `given` settings leave out.
+Config::Overrides inherited_shapes(const std::filesystem::path& source, const Setting& given);
+
+/// The body of `Trainer::initialize_from`. `settings` are the new run's.
+void warm_start(TrainingAssembly& assembly, const Setting& settings,
+                const std::filesystem::path& source);
+
+}  // namespace keel
