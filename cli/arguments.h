@@ -30,6 +30,7 @@ struct Arguments {
   std::string init{};
   std::string device{};
   std::string video{};
+  std::string record{};
   std::string onnx{};
   std::string header{};
   std::string metric = "return_mean";

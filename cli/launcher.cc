@@ -127,7 +127,9 @@ class Parser {
     eval.add_flag("--stochastic", arguments_.stochastic, "Sample actions");
     eval.add_option("--device", arguments_.device, "Where to load the policy [cpu]");
     eval.add_flag("--json", arguments_.json, "Print one JSON object");
-    eval.add_option("--video", arguments_.video, "Record the episodes, to .mp4, .webm or .gif");
+    eval.add_option("--video", arguments_.video, "Film the episodes, to .mp4, .webm or .gif");
+    eval.add_option("--record", arguments_.record,
+                    "Write the episodes' steps to a .safetensors file");
 
     CLI::App& deploy = add("export", "RUN|CHECKPOINT", "Write a policy to deploy", export_command);
     deploy.add_option("--onnx", arguments_.onnx, "An ONNX file to write");

@@ -48,7 +48,7 @@ std::filesystem::path only_word(const Arguments& arguments, const char* what) {
   return arguments.words[0];
 }
 
-std::filesystem::path require_output_file(const std::filesystem::path& file) {
+std::filesystem::path require_output_file(const std::filesystem::path& file, bool is_safetensors) {
   std::filesystem::path target;
   try {
     if (is_directory(file)) throw InputError(concat(file.string(), " is a folder; name a file"));
@@ -57,7 +57,7 @@ std::filesystem::path require_output_file(const std::filesystem::path& file) {
   } catch (const std::filesystem::filesystem_error& error) {
     throw InputError(concat("cannot write ", file.string(), ": ", error.code().message()));
   }
-  if (target.extension() == ".safetensors") {
+  if (!is_safetensors && target.extension() == ".safetensors") {
     throw InputError(concat(file.string(), " is a checkpoint's name; choose another"));
   }
   if (belongs_to_run(target)) {

@@ -18,7 +18,8 @@ ExitStatus run_training(Trainer& trainer, const std::filesystem::path& folder, b
 /// The one word that a command takes. `what` names it in the error.
 std::filesystem::path only_word(const Arguments& arguments, const char* what);
 /// Throws InputError unless `file` could be written without harming a run. Returns its real path.
-std::filesystem::path require_output_file(const std::filesystem::path& file);
+std::filesystem::path require_output_file(const std::filesystem::path& file,
+                                          bool is_safetensors = false);
 /// Throws InputError unless `environment` is one that can be drawn.
 MujocoEnvironment& drawable(Environment& environment);
 

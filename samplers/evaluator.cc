@@ -15,7 +15,9 @@ bool play(EnvironmentRunner& runner, const Actor& actor, const Normalizer& norma
   while (!failed && (!request.watch || request.watch(runner.environment()))) {
     normalizer.apply(runner.observation(), observation);
     actor.act(observation, request.stochastic ? &runner.random() : nullptr, action);
+    if (request.recording != nullptr) request.recording->before_step(runner);
     const Step step = runner.step(action);
+    if (request.recording != nullptr) request.recording->after_step(runner, step);
     if (step.terminated || step.truncated) return step.diverged;
   }
   return false;
@@ -46,21 +48,23 @@ Evaluation Evaluator::run(const Actor& actor, const Normalizer& normalizer,
     std::vector<double> outcomes(width * count);
     std::atomic<int64_t> next = ranks_.rank();
     std::atomic<bool> failed = false;
-    pool_.for_each(request.watch ? 1 : std::ssize(workers_), [&](int64_t worker) {
-      EnvironmentRunner& runner = workers_[worker];
-      try {
-        for (int64_t i = 0; (i = next.fetch_add(ranks_.size())) < count && !failed;) {
-          runner.restart(Random(seed_, request.purpose, first + i));
-          if (play(runner, actor, normalizer, request, failed)) ++divergences;
-          outcomes[width * i] = runner.total_reward();
-          outcomes[width * i + 1] = static_cast<double>(runner.length());
-          std::ranges::copy(runner.channel_sums(), outcomes.begin() + width * i + 2);
-        }
-      } catch (...) {
-        failed = true;
-        throw;
-      }
-    });
+    pool_.for_each(request.watch || request.recording != nullptr ? 1 : std::ssize(workers_),
+                   [&](int64_t worker) {
+                     EnvironmentRunner& runner = workers_[worker];
+                     try {
+                       for (int64_t i = 0;
+                            (i = next.fetch_add(ranks_.size())) < count && !failed;) {
+                         runner.restart(Random(seed_, request.purpose, first + i));
+                         if (play(runner, actor, normalizer, request, failed)) ++divergences;
+                         outcomes[width * i] = runner.total_reward();
+                         outcomes[width * i + 1] = static_cast<double>(runner.length());
+                         std::ranges::copy(runner.channel_sums(), outcomes.begin() + width * i + 2);
+                       }
+                     } catch (...) {
+                       failed = true;
+                       throw;
+                     }
+                   });
     ranks_.sum(outcomes);
     for (int64_t i = 0; i < count; ++i) {  // Welford's update
       const std::span outcome = std::span(outcomes).subspan(width * i, width);

@@ -6,6 +6,7 @@
 #include <keel/samplers/environment_runner.h>
 #include <keel/samplers/evaluation.h>
 #include <keel/samplers/normalizer.h>
+#include <keel/samplers/recording.h>
 
 namespace keel {
 
@@ -21,6 +22,8 @@ class Evaluator {
     /// If set, it is called at every state, and the episodes run in turn on the calling thread.
     /// Returning false ends the episode.
     std::function<bool(Environment&)> watch{};
+    /// If set, it gets every step, and the episodes likewise run in turn.
+    Recording* recording = nullptr;
   };
 
   Evaluator(const Task& task, uint64_t seed, ThreadPool& pool, Collectives& ranks);

@@ -43,6 +43,7 @@ std::string checksum(std::string_view bytes) {
 }
 
 int64_t element_bytes(const std::string& type) {
+  if (type == "BOOL") return 1;
   const int64_t bits = type.empty() ? 0 : parse_integer(type.substr(1)).value_or(0);
   return bits == 8 || bits == 16 || bits == 32 || bits == 64 ? bits / 8 : 0;
 }
@@ -93,10 +94,8 @@ Checkpoint decode_checked(std::string_view bytes, const std::string& name) {
 
 }  // namespace
 
-std::string Checkpoint::encode() const {
-  std::string text =
-      concat(kOpening, std::string(kChecksumDigits, '0'), R"(","keel_format":")", kCheckpointFormat,
-             R"(","mujoco":)", dump(mujoco), R"(,"config":)", dump(config), '}');
+std::string encode_safetensors(const Arrays& arrays, std::string_view metadata) {
+  std::string text = concat(R"({"__metadata__":)", metadata);
   std::string data;
   size_t written = 0;
   for (const int64_t width : {8, 4, 2, 1}) {  // Widest first, so that every array is aligned.
@@ -114,8 +113,14 @@ std::string Checkpoint::encode() const {
   text += '}';
   text.resize((text.size() + 7) / 8 * 8, ' ');
   const uint64_t length = text.size();
+  return std::string(reinterpret_cast<const char*>(&length), kLengthBytes) + text + data;
+}
+
+std::string Checkpoint::encode() const {
   std::string bytes =
-      std::string(reinterpret_cast<const char*>(&length), kLengthBytes) + text + data;
+      encode_safetensors(arrays, concat(R"({"crc32c":")", std::string(kChecksumDigits, '0'),
+                                        R"(","keel_format":")", kCheckpointFormat, R"(","mujoco":)",
+                                        dump(mujoco), R"(,"config":)", dump(config), '}'));
   seal_checkpoint(bytes);
   return bytes;
 }

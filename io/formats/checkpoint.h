@@ -27,6 +27,9 @@ struct Checkpoint {
   static Checkpoint read(const std::filesystem::path& file);
 };
 
+/// A plain safetensors file. `metadata` is a JSON object of strings.
+std::string encode_safetensors(const Arrays& arrays, std::string_view metadata);
+
 /// Writes the checksum into an encoded file, if it begins as a checkpoint does.
 void seal_checkpoint(std::string& bytes);
 
