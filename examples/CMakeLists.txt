@@ -12,7 +12,7 @@ else()
   find_package(keel REQUIRED)
 endif()
 
-foreach(example custom_algorithm custom_policy custom_environment custom_mujoco_task)
+foreach(example custom_algorithm custom_policy custom_environment custom_mujoco_task penalised_trpo)
   add_executable(${example} ${example}.cc)
   target_link_libraries(${example} PRIVATE keel::keel)
   target_compile_options(${example} PRIVATE -g1)  # So that `memcheck` can name lines.

@@ -56,6 +56,19 @@ def test_an_example_learns_with_constant_memory(examples, example, arguments, sc
     )
 
 
+def test_the_penalty_on_an_added_cost_slows_the_cheetah(examples):
+    program = examples / "penalised_trpo"
+    costs = {}
+    for penalty in (0, 2):
+        settings = ["env.speed_limit=0.3", f"algo.penalty={penalty}", "env.ctrl_cost_weight=0.05"]
+        train = ["train", "penalised", "CarefulCheetah", "total_steps=150000", "evaluation.every=0"]
+        run(program, *train, *settings, "--out", penalty)
+        costs[penalty] = evaluate(penalty, "--episodes", 2, program=program)["cost/speeding"]
+    assert costs[2] < costs[0] / 3
+    run(program, "eval", 2, "env.max_episode_steps=3", "--video", "wrapped.gif")
+    assert Path("wrapped.gif").read_bytes().startswith(b"GIF")
+
+
 def test_the_example_environment_passes_the_checker(examples):
     assert "No problems found" in run(examples / "custom_environment", "check", "Homing").stdout
 
