@@ -5,35 +5,10 @@
 #include <set>
 #include <thread>
 
-#include <keel/samplers/evaluator.h>
-
-#include "support/fixtures.h"
+#include "support/sampling.h"
 
 namespace keel {
 namespace {
-
-SamplerOptions raw(int envs, int64_t steps) { return {envs, steps, false, false}; }
-
-struct Sampling {
-  Sampling(const Task& task, const SamplerOptions& options, int threads = 2, uint64_t seed = 1)
-      : pool(threads),
-        sampler(options, task, seed, pool, ranks),
-        evaluator(task, seed, pool, ranks) {}
-
-  const Batch& collect(const Actor& actor = FixedActor(0)) {
-    metrics = sampler.collect(actor);
-    return sampler.batch();
-  }
-  Evaluation evaluate(int64_t episodes) {
-    return evaluator.run(FixedActor(0, 1), sampler.observation_normalizer(), {episodes, true});
-  }
-
-  ThreadPool pool;
-  Collectives ranks;
-  Sampler sampler;
-  Evaluator evaluator;
-  Metrics metrics;
-};
 
 TEST(Sampler, TheObservationAtATimeLimitServesOnlyToBootstrap) {
   Sampling run(Counter::task(3), raw(1, 7));
