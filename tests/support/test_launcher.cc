@@ -14,6 +14,7 @@
 #include <keel/tensors/transfer.h>
 
 #include "support/planted_leaks.h"
+#include "support/two_critics.h"
 
 namespace keel {
 namespace {
@@ -126,6 +127,7 @@ int main(int argc, char** argv) {
   registry.add_algorithm<keel::Instrumented>("instrumented");
   registry.add_environment<keel::Offset>("<b>&*/ Offset", "", 20);
   keel::add_planted_leaks(registry);
+  keel::add_walkers(registry);
   if (argc == 3 && std::string_view(argv[1]) == "act")
     return keel::print_actions(argv[2], registry);
   return keel::launch(argc, argv, registry);
