@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from support import ROOT, keel, rows
 
 LAYERS = [
@@ -27,6 +28,24 @@ def test_a_folder_includes_only_folders_on_earlier_rows():
             if folder in WITHOUT_LIBTORCH:
                 assert used <= WITHOUT_LIBTORCH, file
                 assert not re.search(r"#include <(ATen|c10|torch)/", file.read_text()), file
+
+
+@pytest.mark.parametrize(
+    ("room", "others"),
+    [
+        ("envs/mujoco", "envs/(gymnasium|robot)"),
+        ("envs/gymnasium", "envs/robot"),
+        ("envs/robot", "envs/gymnasium"),
+        ("io/formats", "io/render"),
+        ("io/render", "io/formats"),
+        ("samplers", "envs/(mujoco|gymnasium|robot)"),
+        ("experiments", "envs/(gymnasium|robot)"),
+    ],
+)
+def test_rooms_keep_apart(room, others):
+    files = [file for file in (ROOT / room).rglob("*") if file.is_file()]
+    assert files
+    assert not [file for file in files if re.search(f"<keel/{others}/", file.read_text())]
 
 
 def test_the_options_page_is_current():
