@@ -72,13 +72,13 @@ Config Config::of(const TrainerParts& parts, const Overrides& overrides) {
   Registry registry;
   Overrides all;
   if (parts.task.make || parts.task.make_vector) registry.add_task(name, "", parts.task);
-  if (parts.algorithm) registry.add_algorithm(name, "", parts.algorithm);
+  if (parts.algorithm) registry.add_algorithm(name, "", *parts.algorithm);
   if (parts.policy) {
-    registry.add_policy(name, "", parts.policy);
+    registry.add_policy(name, "", *parts.policy);
     all.push_back("policy.type=" + name);
   }
   if (parts.value_function) {
-    registry.add_value_function(name, "", parts.value_function);
+    registry.add_value_function(name, "", *parts.value_function);
     all.push_back("value_function.type=" + name);
   }
   all.insert(all.end(), overrides.begin(), overrides.end());

@@ -9,12 +9,12 @@ namespace keel {
 
 /// The parts of a run as objects, for a program that has no use for names. A part that is left
 /// empty is chosen by the options, as usual: TRPO, with `mlp` networks. The others are named
-/// `custom`.
+/// `custom`. Each is a factory as the `Registry` takes them, so it may have options.
 struct TrainerParts {
   Task task{};
-  Registry::Maker<Algorithm, Agent> algorithm{};
-  Registry::Maker<Policy, Context> policy{};
-  Registry::Maker<ValueFunction, Context> value_function{};
+  std::optional<Registry::Factory<Registry::Maker<Algorithm, Agent>>> algorithm{};
+  std::optional<Registry::Factory<Registry::Maker<Policy, Context>>> policy{};
+  std::optional<Registry::Factory<Registry::Maker<ValueFunction, Context>>> value_function{};
 };
 
 /// A run's settings, checked and with every default filled in, and the means to make its parts.

@@ -35,6 +35,8 @@ class Registry {
   template <typename Result>
   struct Factory {
     template <typename Source>
+      requires std::is_invocable_r_v<Result, Source, OptionReader&> ||
+               std::is_convertible_v<Source, Result>
     Factory(Source source) {
       if constexpr (std::is_invocable_r_v<Result, Source, OptionReader&>) {
         read = std::move(source);

@@ -7,13 +7,12 @@
 
 namespace keel {
 
-/// A factory, for `Registry::add_value_function`, of a value function whose network is your own
+/// A factory, for the `Registry` or `TrainerParts`, of a value function whose network is your own
 /// module with one output. Adam fits it to the returns, on the squared error.
 ///
-///     registry.add_value_function("elu", "One hidden layer",
-///     keel::module_value_function(network));
+///     registry.add_value_function("elu", "Help", keel::module_value_function(network));
 struct ModuleValueFunctionFactory {
-  /// For `TrainerParts::value_function`, with the options below.
+  /// Makes the value function, with the options below.
   std::unique_ptr<ValueFunction> operator()(const Context& context) const;
   /// Reads those options, which are the `mlp` value function's.
   ModuleValueFunctionFactory operator()(OptionReader& reader) const;
