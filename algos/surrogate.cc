@@ -27,9 +27,9 @@ Surrogate::Surrogate(const Agent& agent, const Samples& samples, const Surrogate
       old_(agent.policy.evaluate(agent.policy.parameters(), samples.states.observations)),
       old_log_probability_(old_.log_probability(samples.actions)) {}
 
-Tensor Surrogate::with_bonus(const Tensor& gains, const Distribution& policy) const {
-  if (options_.entropy_bonus == 0) return gains.mean();
-  return gains.mean() + options_.entropy_bonus * policy.entropy().mean();
+Tensor Surrogate::with_bonus(const Tensor& objectives, const Distribution& policy) const {
+  if (options_.entropy_bonus == 0) return objectives.mean();
+  return objectives.mean() + options_.entropy_bonus * policy.entropy().mean();
 }
 
 Tensor Surrogate::gradient() const {
@@ -61,12 +61,12 @@ Tensor Surrogate::clipped_gradient(const Tensor& rows, double clip) const {
 Trial Surrogate::operator()(const Tensor& candidate) const {
   const Distribution policy = agent_.policy.evaluate(candidate, samples_.states.observations);
   const Tensor log_ratio = policy.log_probability(samples_.actions) - old_log_probability_;
-  Tensor gains = log_ratio.expm1() * samples_.advantages;
+  Tensor objectives = log_ratio.expm1() * samples_.advantages;
   if (options_.entropy_bonus != 0) {
-    gains = gains + options_.entropy_bonus * (policy.entropy() - old_.entropy());
+    objectives = objectives + options_.entropy_bonus * (policy.entropy() - old_.entropy());
   }
   const auto means = download<double>(
-      agent_.context.mean_over_ranks(at::stack({gains.mean(), old_.kl(policy).mean()})));
+      agent_.context.mean_over_ranks(at::stack({objectives.mean(), old_.kl(policy).mean()})));
   return {.improvement = means[0], .kl = means[1]};
 }
 

@@ -40,7 +40,7 @@ class Surrogate {
   [[nodiscard]] Metrics report(const CgSummary& direction, const StepSummary& step) const;
 
  private:
-  [[nodiscard]] Tensor with_bonus(const Tensor& gains, const Distribution& policy) const;
+  [[nodiscard]] Tensor with_bonus(const Tensor& objectives, const Distribution& policy) const;
 
   Agent agent_;
   Samples samples_;
