@@ -89,7 +89,7 @@ TEST_F(Robot, AServoMovesFromItsKeyframeByTheScaledAction) {
 }
 
 TEST_F(Robot, TheFreeFloatingExampleKeepsTheRules) {
-  const std::string file = KEEL_SOURCE_DIR "/examples/robot/scuttler.yaml";
+  const std::string file = KEEL_SOURCE_DIR "/examples/robots/scuttler.yaml";
   Setting settings = *read_yaml(file).find("env");
   settings.erase("max_episode_steps");
   EXPECT_THAT(check_environment(builtin_task("robot", to_yaml(settings), file)),

@@ -207,7 +207,7 @@ def test_memcheck_names_the_line():
 
 
 def test_the_example_robot_learns_and_its_run_can_move():
-    shutil.copytree(ROOT / "examples/robot", "my robot")
+    shutil.copytree(ROOT / "examples/robots", "my robot")
     assert "No problems found" in keel("check", "my robot/scuttler.yaml").stdout
     keel("train", "my robot/scuttler.yaml", "--out", "run")
     score = evaluate("run")

@@ -1,4 +1,4 @@
-# A robot of your own needs only a model and this file: ./run train examples/robot/scuttler.yaml
+# A robot of your own needs only a model and this file: ./run train examples/robots/scuttler.yaml
 total_steps: 200000
 env:
   model: scuttler.xml
