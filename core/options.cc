@@ -88,17 +88,27 @@ Setting to_setting(double value) {
 Setting to_setting(const std::optional<double>& value) {
   return value ? to_setting(*value) : Setting{.kind = Kind::kEmpty};
 }
+Setting to_setting(const Interval& value) {
+  return {.kind = Kind::kList, .children = {to_setting(value.low), to_setting(value.high)}};
+}
 template <typename Value>
 Setting to_setting(const std::vector<Value>& values) {
   Setting list{.kind = Kind::kList};
   for (const Value& value : values) list.children.push_back(to_setting(value));
   return list;
 }
-Setting to_setting(const Interval& value) { return to_setting(std::vector{value.low, value.high}); }
+
+std::optional<Interval> closed_interval(const Setting& setting) {
+  const auto ends = list_of<double>(number_in<double>({}))(setting);
+  if (!ends || ends->empty() || ends->size() > 2 || ends->front() > ends->back() ||
+      !std::isfinite(ends->back() - ends->front()))
+    return std::nullopt;
+  return Interval{ends->front(), ends->back()};
+}
 
 // A key that exists in a section below is more likely meant than one that is spelt alike.
-std::string suggest_key(const std::string& key, const Setting& known) {
-  std::vector<std::string> names;
+std::string suggest_key(const std::string& key, const Setting& known,
+                        std::vector<std::string> names) {
   std::vector<std::string> nested;
   for (const Setting& option : known.children) {
     names.push_back(option.key);
@@ -138,7 +148,7 @@ Setting OptionReader::run(const Declare& declare) {
     }
     const std::string hint = parse_number(setting.key)
                                  ? "a comma separates entries, so write decimals with a point"
-                                 : suggest_key(setting.key, resolved_);
+                                 : suggest_key(setting.key, resolved_, absent_);
     throw InputError(concat(setting.where(), "unknown key ", prefix_, setting.key, "; ", hint));
   }
   return std::move(resolved_);
@@ -154,6 +164,24 @@ std::string OptionReader::sentence(Name name, std::string_view reason) const {
 
 void OptionReader::refuse(Name name, std::string_view reason) const {
   throw InputError(sentence(name, reason));
+}
+
+void OptionReader::refuse(Name name, size_t part, std::string_view reason) const {
+  const Setting* const setting = given(name);
+  if (setting == nullptr) refuse(name, reason);
+  const bool is_list = part < setting->children.size();
+  const Setting& text = is_list ? setting->children[part] : *setting;
+  const size_t offset = is_list ? 0 : part;
+  if (text.file.empty() || text.column == 0) {
+    refuse(name, concat(offset > 0 ? concat("at character ", offset + 1, ", ") : "", reason));
+  }
+  throw InputError(concat(text.file, ':', text.line, ':', text.column + offset, ": ",
+                          sentence(name, reason).substr(setting->where().size())));
+}
+
+bool OptionReader::has(Name name) {
+  if (given(name) == nullptr) absent_.emplace_back(name);
+  return given(name) != nullptr;
 }
 
 void OptionReader::warn(Name name, std::string_view reason) const {
@@ -229,6 +257,17 @@ void OptionReader::add(Name name, Interval& value, Name help) {
        });
 }
 
+void OptionReader::add(Name name, std::vector<Interval>& values, Name help) {
+  take(name, values, help, "[low, high] with low at most high, or a list of such ranges",
+       [](const Setting& setting) {
+         const bool is_nested =
+             setting.children.empty() ||
+             std::ranges::count(setting.children, Kind::kList, &Setting::kind) > 0;
+         return list_of<Interval>(closed_interval)(
+             is_nested ? setting : Setting{.kind = Kind::kList, .children = {setting}});
+       });
+}
+
 void OptionReader::add(Name name, std::string& value, Name help,
                        const std::vector<std::string>& choices) {
   if (choices.empty()) return take(name, value, help, "text", any_text);
@@ -262,6 +301,20 @@ void OptionReader::section(Name name, const Declare& declare) {
   }
   resolved_.set(name,
                 OptionReader(inner, concat(prefix_, name, '.'), help_, warnings_).run(declare));
+}
+
+void OptionReader::map(Name name, Name help,
+                       const std::function<void(OptionReader&, const std::string&)>& declare) {
+  if (help_ != nullptr)
+    help_->push_back({concat(prefix_, name), "{}", "a map from names", std::string(help)});
+  section(name, [&](OptionReader& inner) {
+    inner.help_ = nullptr;
+    for (const Setting& entry : inner.settings_.children) {
+      if (entry.key.find('.') != std::string::npos)
+        refuse(name, concat("the name ", entry.key, " cannot have a dot"));
+      declare(inner, entry.key);
+    }
+  });
 }
 
 void OptionReader::list(Name name, Name help, const Declare& declare) {

@@ -74,6 +74,9 @@ class OptionReader {
   void add(Name name, std::vector<int>& values, Name help, Range range = {});
   void add(Name name, std::vector<double>& values, Name help, Range range = {});
   void add(Name name, Interval& value, Name help);
+  /// One finite [low, high], or a list of them. Here the ends may be equal, and a number x stands
+  /// for [x, x].
+  void add(Name name, std::vector<Interval>& values, Name help);
   /// With `choices`, the text must be one of them, in any letter case.
   void add(Name name, std::string& value, Name help, const std::vector<std::string>& choices = {});
   /// A list of names, or one name.
@@ -97,11 +100,19 @@ class OptionReader {
   void section(Name name, const Declare& declare);
   /// Reads a list of maps, calling `declare` once per entry.
   void list(Name name, Name help, const Declare& declare);
+  /// Reads a map whose keys the user chooses. `declare` gets the map's reader and each key in turn.
+  void map(Name name, Name help,
+           const std::function<void(OptionReader&, const std::string&)>& declare);
 
+  /// Whether the user gave `name`. Use it for a key that has no default: if it is absent, it stays
+  /// out of the saved config, but is still suggested for a misspelling.
+  [[nodiscard]] bool has(Name name);
   /// What the user wrote for `name`, or null.
   [[nodiscard]] const Setting* given(Name name) const { return settings_.find(name); }
   /// Throws InputError: "file:line: key is value; `reason`". `name` may be a dotted path.
   [[noreturn]] void refuse(Name name, std::string_view reason) const;
+  /// The same, with the line and column of one `part`: a character of a text, or an item of a list.
+  [[noreturn]] void refuse(Name name, size_t part, std::string_view reason) const;
   /// Records a warning in the format of `refuse`, for a valid value that is probably a mistake.
   void warn(Name name, std::string_view reason) const;
 
@@ -120,6 +131,7 @@ class OptionReader {
   std::vector<OptionHelp>* help_;
   std::vector<std::string>* warnings_;
   Setting resolved_;
+  std::vector<std::string> absent_;
 };
 
 }  // namespace keel

@@ -20,6 +20,8 @@ struct Setting {
   int line = 0;
   /// A top-level key that holds a YAML anchor in use, and so is not rejected as unknown.
   bool reused = false;
+  /// Where `text` starts in its line, from 1. It is 0 if the line does not hold the text as it is.
+  int column = 0;
 
   static Setting of(std::string text) { return {.kind = Kind::kText, .text = std::move(text)}; }
 

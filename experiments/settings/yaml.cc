@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -24,7 +25,10 @@ using Kind = Setting::Kind;
 // merge keys and expand aliases without bound.
 class Builder : public YAML::EventHandler {
  public:
-  explicit Builder(std::string file) : file_(std::move(file)) {}
+  Builder(std::string_view text, std::string file) : file_(std::move(file)) {
+    for (const auto line : std::views::split(text, '\n'))
+      lines_.emplace_back(line.begin(), line.end());
+  }
 
   Setting take_root() {
     for (Setting& child : root_.children) child.reused = holds_anchor_in_use(child);
@@ -47,6 +51,11 @@ class Builder : public YAML::EventHandler {
     }
     Setting setting = make(Kind::kText, mark);
     setting.text = value;
+    const size_t column = mark.column + (is_unquoted ? 0 : 1);
+    if (std::cmp_less(mark.line, lines_.size()) && column <= lines_[mark.line].size() &&
+        lines_[mark.line].substr(column).starts_with(value)) {
+      setting.column = static_cast<int>(column) + 1;
+    }
     add(std::move(setting), anchor);
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -122,7 +131,7 @@ class Builder : public YAML::EventHandler {
     const std::optional<Setting> key =
         parent != nullptr ? std::exchange(parent->key, {}) : std::nullopt;
     setting.key = key ? key->text : "";
-    if (key) setting.line = key->line;
+    if (key && std::exchange(setting.line, key->line) != key->line) setting.column = 0;
     if (anchor != YAML::NullAnchor) anchors_[anchor] = setting;
 
     if (parent == nullptr) {
@@ -158,6 +167,7 @@ class Builder : public YAML::EventHandler {
     root_ = std::move(setting);
   }
 
+  std::vector<std::string_view> lines_;
   std::string file_;
   Setting root_{.kind = Kind::kEmpty};
   std::vector<Open> open_;
@@ -190,7 +200,7 @@ void emit(YAML::Emitter& out, const Setting& setting, int depth) {
 }  // namespace
 
 Setting parse_yaml(std::string_view text, const std::string& file) {
-  Builder builder(file);
+  Builder builder(text, file);
   parse_events(text, file, builder);
   return builder.take_root();
 }

@@ -206,5 +206,23 @@ TEST(Yaml, AnyTextIsReadOrRefusedWithItsPlace) {
   }));
 }
 
+TEST(Options, RangesMapsAndKeysWithNoDefault) {
+  std::vector<std::vector<Interval>> all;
+  const auto read = [&](const std::string& text) {
+    return OptionReader::read(parse_yaml(text, "a.yaml"), [&](OptionReader& reader) {
+      reader.map("ranges", "", [&](OptionReader& map, const std::string& key) {
+        map.add(key, all.emplace_back(), "");
+      });
+      if (reader.has("word")) reader.refuse("word", 2, "no");
+    });
+  };
+  EXPECT_EQ(read("ranges: {a: 1, b: [1, 2], c: [[0, 0], 3]}").describe(),
+            "{ranges: {a: [[1, 1]], b: [[1, 2]], c: [[0, 0], [3, 3]]}}");
+  EXPECT_THAT(message_of([&] { read("ranges: {a: [0, .inf]}"); }), HasSubstr("ranges.a is"));
+  EXPECT_THAT(message_of([&] { read("ranges: {a.b: 1}"); }), HasSubstr("cannot have a dot"));
+  EXPECT_THAT(message_of([&] { read("wrod: 1"); }), HasSubstr("did you mean word?"));
+  EXPECT_EQ(message_of([&] { read("\nword: 'abc'"); }), "a.yaml:2:10: word is abc; no");
+}
+
 }  // namespace
 }  // namespace keel
