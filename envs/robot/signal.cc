@@ -22,14 +22,6 @@ const mjtNum* place_of(const mjData& data, mjtObj type, int64_t id) {
 
 }  // namespace
 
-std::vector<std::string> object_names(const mjModel& model, mjtObj type) {
-  std::vector<std::string> names;
-  for (int id = 0; id < object_count(model, type); ++id) {
-    if (const char* const name = mj_id2name(&model, type, id)) names.emplace_back(name);
-  }
-  return names;
-}
-
 Signal::Signal(OptionReader& reader, const mjModel& model) {
   const std::vector<std::string> sources = {
       "healthy",          "action",  "joint_position", "joint_velocity",        "body_position",

@@ -6,11 +6,9 @@
 #include <keel/envs/mujoco/mjcf.h>
 #include <keel/envs/mujoco/mujoco_environment.h>
 #include <keel/envs/mujoco/values.h>
+#include <keel/envs/robot/objects.h>
 
 namespace keel {
-
-/// The names of a model's joints, bodies or other objects, in order. Unnamed ones are left out.
-std::vector<std::string> object_names(const mjModel& model, mjtObj type);
 
 /// Some numbers of a simulation, chosen in YAML by the names in its model.
 class Signal {
