@@ -117,7 +117,8 @@ Model stock_model(const mjModel& builtin) {
   throw Error("that is not a built-in model");
 }
 
-Model compile_file(const fs::path& file, const mjVFS& files, std::vector<std::string>& warnings) {
+Model compile_file(const fs::path& file, const mjVFS& files, std::vector<std::string>& warnings,
+                   const SpecEdit& edit) {
   const MujocoErrorScope errors;
   load_stock_plugins();
   std::array<char, 1024> error{};
@@ -128,6 +129,7 @@ Model compile_file(const fs::path& file, const mjVFS& files, std::vector<std::st
           : mj_parseXML(file.c_str(), &files, error.data(), error.size()),
       mj_deleteSpec);
   if (!spec) throw InputError(on_one_line(error.data()));
+  if (edit) edit(*spec);
   const std::shared_ptr<mjModel> model(mj_compile(spec.get(), &files), mj_deleteModel);
   if (!model) throw InputError(with_advice(mjs_getError(spec.get())));
   for (int i = 0; i < mjs_numWarnings(spec.get()); ++i) {

@@ -3,6 +3,7 @@
 #include <mujoco/mujoco.h>
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -26,9 +27,12 @@ Model builtin_model(const std::string& name);
 /// A built-in model exactly as its file describes it, to compare with.
 Model stock_model(const mjModel& builtin);
 
+/// Changes a model between parsing and compiling.
+using SpecEdit = std::function<void(mjSpec&)>;
+
 /// Compiles a user's model, whose files are in `files`, and adds MuJoCo's warnings to `warnings`.
 /// Throws InputError with MuJoCo's message.
 Model compile_file(const std::filesystem::path& file, const mjVFS& files,
-                   std::vector<std::string>& warnings);
+                   std::vector<std::string>& warnings, const SpecEdit& edit = {});
 
 }  // namespace keel

@@ -57,9 +57,10 @@ class FileServer {
   FileServer(const FileServer&) = delete;
   FileServer& operator=(const FileServer&) = delete;
 
-  Model compile(std::vector<std::string>& warnings) {
+  Model compile(std::vector<std::string>& warnings, const SpecEdit& edit) {
     try {
-      Model model = compile_file(folders_.back().alias / model_.filename(), file_system_, warnings);
+      Model model =
+          compile_file(folders_.back().alias / model_.filename(), file_system_, warnings, edit);
       for (std::string& warning : warnings) warning = with_real_paths(warning);
       return model;
     } catch (const InputError& error) {
@@ -150,11 +151,11 @@ class FileServer {
 
 }  // namespace
 
-ModelFiles::ModelFiles(const fs::path& file) {
+ModelFiles::ModelFiles(const fs::path& file, const SpecEdit& edit) {
   if (!is_regular_file(file)) throw InputError(concat("there is no file ", file.string()));
   const fs::path whole = absolute(file).lexically_normal();
   FileServer server(whole);
-  model = server.compile(warnings);
+  model = server.compile(warnings, edit);
   for (auto& [path, bytes] : server.files) {
     contents[path.lexically_relative(server.root())] = std::move(bytes);
   }

@@ -12,7 +12,7 @@ namespace keel {
 /// A user's model, compiled, with every file that MuJoCo read for it.
 struct ModelFiles {
   /// `file` is MJCF, URDF or an .mjz archive. Throws InputError with MuJoCo's message.
-  explicit ModelFiles(const std::filesystem::path& file);
+  explicit ModelFiles(const std::filesystem::path& file, const SpecEdit& edit = {});
 
   /// The same wherever the files are. It leaves out those that the model names by an absolute path.
   [[nodiscard]] uint32_t checksum() const;

@@ -1,0 +1,209 @@
+#include <keel/envs/robot/model_edits.h>
+
+#include <algorithm>
+
+#include <keel/core/text.h>
+
+namespace keel {
+namespace {
+
+std::vector<mjsElement*> elements_of(mjSpec& spec, mjtObj type) {
+  std::vector<mjsElement*> elements;
+  for (mjsElement* each = mjs_firstElement(&spec, type); each != nullptr;
+       each = mjs_nextElement(&spec, each))
+    elements.push_back(each);
+  return elements;
+}
+
+std::vector<mjsElement*> children_of(const mjsBody* body, mjtObj type, bool recurse) {
+  std::vector<mjsElement*> elements;
+  for (mjsElement* each = mjs_firstChild(body, type, recurse); each != nullptr;
+       each = mjs_nextChild(body, each, recurse))
+    elements.push_back(each);
+  return elements;
+}
+
+std::vector<std::string> names_of(const std::vector<mjsElement*>& elements) {
+  std::vector<std::string> names(elements.size());
+  std::ranges::transform(elements, names.begin(),
+                         [](mjsElement* each) { return mjs_getString(mjs_getName(each)); });
+  return names;
+}
+
+// Makes room in a keyframe's `qpos` or `qvel`, unless it leaves those at their defaults.
+void insert_numbers(mjDoubleVec* numbers, int place, const std::vector<double>& inserted) {
+  int size = 0;
+  const double* const first = mjs_getDouble(numbers, &size);
+  if (size <= place) return;
+  std::vector<double> all(first, first + size);
+  all.insert(all.begin() + place, inserted.begin(), inserted.end());
+  mjs_setDouble(numbers, all.data(), static_cast<int>(all.size()));
+}
+
+void add_free_joint(const OptionReader& reader, mjSpec& spec, const std::string& name) {
+  const std::vector<mjsElement*> tops =
+      children_of(mjs_findBody(&spec, "world"), mjOBJ_BODY, false);
+  const std::vector<std::string> names = names_of(tops);
+  const auto index = std::ranges::find(names, name) - names.begin();
+  if (index == std::ssize(names))
+    reader.refuse("free_joint", 0, no_such("top-level body", name, names));
+  mjsBody* const body = mjs_asBody(tops[index]);
+  if (!children_of(body, mjOBJ_JOINT, false).empty())
+    reader.refuse("free_joint", "that body already has a joint; remove this key");
+  int positions = 0;
+  int velocities = 0;
+  for (mjsElement* const earlier : std::span(tops).first(index)) {
+    for (mjsElement* const joint : children_of(mjs_asBody(earlier), mjOBJ_JOINT, true)) {
+      positions += position_width(mjs_asJoint(joint)->type);
+      velocities += velocity_width(mjs_asJoint(joint)->type);
+    }
+  }
+  const bool name_is_taken =
+      std::ranges::count(names_of(elements_of(spec, mjOBJ_JOINT)), "root") > 0;
+  mjs_setName(mjs_addFreeJoint(body)->element, name_is_taken ? "" : "root");
+  std::vector<double> pose(body->pos, body->pos + 3);
+  pose.insert(pose.end(), body->quat, body->quat + 4);
+  mjs_resolveOrientation(&pose[3], spec.compiler.degree, spec.compiler.eulerseq, &body->alt);
+  for (mjsElement* const key : elements_of(spec, mjOBJ_KEY)) {
+    insert_numbers(mjs_asKey(key)->qpos, positions, pose);
+    insert_numbers(mjs_asKey(key)->qvel, velocities, std::vector<double>(6));
+  }
+}
+
+// MuJoCo 3.12 has no defaults for textures.
+mjsTexture* add_texture(auto& spec) {
+  if constexpr (requires { mjs_addTexture(&spec); }) {
+    return mjs_addTexture(&spec);
+  } else {
+    return mjs_addTexture(&spec, nullptr);
+  }
+}
+
+// A new element starts from the model's defaults, which are meant for other parts.
+void add_floor(const OptionReader& reader, mjSpec& spec) {
+  if (mjs_findElement(&spec, mjOBJ_GEOM, "floor") != nullptr)
+    reader.refuse("floor", "the model already has one; remove this key");
+  mjsBody* const world = mjs_findBody(&spec, "world");
+  mjsTexture& texture = *add_texture(spec);
+  mjs_setName(texture.element, "keel floor");
+  texture.type = mjTEXTURE_2D;
+  texture.builtin = mjBUILTIN_CHECKER;
+  texture.width = texture.height = 64;
+  mjsMaterial& material = *mjs_addMaterial(&spec, nullptr);
+  mjs_setName(material.element, "keel floor");
+  mjs_setInStringVec(material.textures, mjTEXROLE_RGB, "keel floor");
+  material.texuniform = 1;
+  mjsGeom& floor = *mjs_addGeom(world, nullptr);
+  mjsGeom plain;
+  mjs_defaultGeom(&plain);
+  mjs_setName(floor.element, "floor");
+  mjs_setString(floor.material, "keel floor");
+  mjs_setString(floor.meshname, "");
+  floor.type = mjGEOM_PLANE;
+  floor.fromto[0] = plain.fromto[0];
+  std::ranges::copy(plain.rgba, floor.rgba);
+  std::ranges::copy(plain.pos, floor.pos);
+  std::ranges::copy(std::array{0, 0, 1}, floor.size);
+  floor.condim = 3;
+  floor.group = 0;
+  floor.contype = floor.conaffinity = std::numeric_limits<int>::max();
+  floor.priority = 1;  // So that its friction is the one that counts.
+  mjs_addLight(world, nullptr)->type = mjLIGHT_DIRECTIONAL;
+}
+
+struct ActuatorEntry {
+  enum class Type : uint8_t { kPosition, kVelocity, kMotor };
+
+  explicit ActuatorEntry(OptionReader& reader) {
+    reader.add("type", type, "What its control sets", {"position", "velocity", "motor"});
+    const char* const gain = type == Type::kPosition ? "kp" : "kv";
+    if (type != Type::kMotor && !reader.has(gain)) reader.refuse(gain, "a servo needs this gain");
+    if (type == Type::kPosition) reader.add("kp", kp, "Stiffness", above(0));
+    if (type != Type::kMotor) reader.add("kv", kv, "Damping", at_least(0));
+    if (reader.has("max_force"))
+      reader.add("max_force", max_force, "Its force or torque limit", above(0));
+  }
+
+  void add_to(mjSpec& spec, const mjsJoint& joint, const std::string& name) const {
+    mjsActuator& actuator = *mjs_addActuator(&spec, nullptr);
+    mjs_setName(actuator.element, name.c_str());
+    mjs_setString(actuator.target, name.c_str());
+    actuator.trntype = mjTRN_JOINT;
+    actuator.dyntype = mjDYN_NONE;
+    actuator.gear[0] = 1;
+    actuator.ctrllimited = actuator.forcelimited = mjLIMITED_AUTO;
+    std::ranges::fill(actuator.ctrlrange, 0);
+    std::ranges::copy(std::array{-max_force, max_force}, actuator.forcerange);
+    if (type == Type::kMotor) {
+      mjs_setToMotor(&actuator);
+      std::copy_n(max_force > 0 ? actuator.forcerange : joint.actfrcrange, 2, actuator.ctrlrange);
+    } else if (type == Type::kVelocity) {
+      mjs_setToVelocity(&actuator, kv);
+    } else {
+      const bool is_limited = joint.limited != mjLIMITED_FALSE && joint.range[0] < joint.range[1];
+      double damping = kv;
+      mjs_setToPosition(&actuator, kp, &damping, nullptr, nullptr, is_limited ? 1 : 0);
+    }
+    if (max_force > 0) actuator.forcelimited = mjLIMITED_TRUE;
+    if (actuator.ctrlrange[0] < actuator.ctrlrange[1] || actuator.inheritrange > 0)
+      actuator.ctrllimited = mjLIMITED_TRUE;
+    // Euler's method takes a servo's damping explicitly, which is unstable on light links.
+    if (kv > 0 && spec.option.integrator == mjINT_EULER)
+      spec.option.integrator = mjINT_IMPLICITFAST;
+  }
+
+  Type type = Type::kPosition;
+  double kp = 0;
+  double kv = 0;
+  double max_force = 0;
+};
+
+int add_actuators(OptionReader& reader, mjSpec& spec) {
+  std::vector<mjsElement*> joints = elements_of(spec, mjOBJ_JOINT);
+  std::erase_if(joints,
+                [](mjsElement* joint) { return position_width(mjs_asJoint(joint)->type) > 1; });
+  const std::vector<std::string> names = names_of(joints);
+  std::vector<std::string> patterns = {"*"};
+  reader.add("of", patterns, "Hinge or slide joints");
+  const ActuatorEntry entry(reader);
+  int count = 0;
+  for (size_t i = 0; i < patterns.size(); ++i) {
+    const std::vector<int> found = matching(names, patterns[i]);
+    if (found.empty()) reader.refuse("of", i, no_such("hinge or slide joint", patterns[i], names));
+    for (const int joint : found) {
+      if (names[joint].empty())
+        reader.refuse("of", i, "a joint needs a name to get an actuator; name it in the model");
+      if (mjs_findElement(&spec, mjOBJ_ACTUATOR, names[joint].c_str()) != nullptr)
+        reader.refuse("of", i, concat(names[joint], " already has an actuator"));
+      entry.add_to(spec, *mjs_asJoint(joints[joint]), names[joint]);
+      ++count;
+    }
+  }
+  return count;
+}
+
+bool moves_a_centre_of_mass(const Setting& setting) {
+  return lowercase(setting.text) == "body_com" ||
+         std::ranges::any_of(setting.children, moves_a_centre_of_mass);
+}
+
+}  // namespace
+
+void ModelEdits::read(OptionReader& reader, mjSpec* spec) {
+  reader.add("free_joint", free_body, "A top-level body to set free, with a joint named root");
+  reader.add("floor", floor, "Add a ground plane, named floor");
+  if (spec != nullptr && !free_body.empty()) add_free_joint(reader, *spec, free_body);
+  if (spec != nullptr && floor) add_floor(reader, *spec);
+  reader.list("actuators", "Actuators to add to joints", [&](OptionReader& entry) {
+    if (spec == nullptr) reader.refuse("model", "name an MJCF or URDF file");
+    actuators += add_actuators(entry, *spec);
+    spec->compiler.fusestatic = 0;  // A URDF's fixed links, such as feet, would lose their names.
+  });
+  // MuJoCo's shortcut for simple bodies holds only while the centre of mass is at the origin.
+  if (spec != nullptr && reader.given("events") != nullptr &&
+      moves_a_centre_of_mass(*reader.given("events"))) {
+    for (mjsElement* const body : elements_of(*spec, mjOBJ_BODY)) mjs_asBody(body)->simple = 0;
+  }
+}
+
+}  // namespace keel
