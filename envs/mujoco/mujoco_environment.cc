@@ -90,7 +90,7 @@ bool MujocoEnvironment::simulate() {
     return std::exchange(data_->warning[kind].number, 0);
   };
   for (int frame = 0; frame < frame_skip_; ++frame) {
-    mj_step(model_.get(), data_.get());
+    advance(frame);
     if (raised(mjWARN_CONTACTFULL) + raised(mjWARN_CNSTRFULL) > 0) {
       throw Error(concat("MuJoCo ran out of memory for contacts and constraints; ", kArenaAdvice));
     }

@@ -24,7 +24,7 @@ MujocoModel parse_mujoco_model(const std::string& mjcf);
 /// overrides `visit` too, and calls this one from it. examples/custom_mujoco_task.cc is a whole
 /// task.
 ///
-/// A step calls `control`, `mj_step` `frame_skip` times, `after_physics`, `track`, `observe` and
+/// A step calls `control`, `advance` `frame_skip` times, `after_physics`, `track`, `observe` and
 /// `score`. After `mj_step`, derived fields such as `xpos` and `sensordata` are one physics step
 /// older than `qpos`. Call `mj_forward` in `after_physics` if they must be current.
 class MujocoEnvironment : public Environment {
@@ -52,6 +52,8 @@ class MujocoEnvironment : public Environment {
   virtual void randomize(Random& random) = 0;
   /// Applies an action. By default it becomes `ctrl`.
   virtual void control(std::span<const double> action);
+  /// Takes physics step number `frame` of an action, counting from 0.
+  virtual void advance(int /*frame*/) { mj_step(model_.get(), data_.get()); }
   /// Computes any derived fields that `mj_step` leaves out.
   virtual void after_physics() {}
   /// Fills `observation`, which arrives empty, with the same number of values every time.
