@@ -109,7 +109,8 @@ std::vector<Figure::Panel> channel_panels(const std::vector<Group>& groups) {
   }
   std::vector<Figure::Panel> panels;
   for (const std::string& name : names) {
-    if (!name.starts_with("cost/") && !name.starts_with("info/")) continue;
+    if (!name.starts_with("cost/") && !name.starts_with("info/") && !name.starts_with("reward/"))
+      continue;
     Figure::Panel panel{name, "Environment steps", "Sum per episode"};
     for (size_t i = 0; i < groups.size(); ++i) add_curve(panel, groups[i], i, "steps", name);
     if (!panel.curves.empty()) panels.push_back(std::move(panel));

@@ -13,11 +13,15 @@ size_t Channels::info_index(const std::string& name) const {
   throw InputError(concat("the task has no info value named ", name, "; ", suggest(name, info)));
 }
 
+std::string Channels::info_column(const std::string& name) {
+  return name.starts_with("reward/") ? name : "info/" + name;
+}
+
 std::vector<std::string> Channels::columns() const {
   std::vector<std::string> names;
   names.reserve(costs.size() + info.size());
   for (const std::string& name : costs) names.push_back("cost/" + name);
-  for (const std::string& name : info) names.push_back("info/" + name);
+  for (const std::string& name : info) names.push_back(info_column(name));
   return names;
 }
 

@@ -27,7 +27,8 @@ struct Channels {
   /// Quantities that an algorithm may constrain or penalise. Each becomes a column of the `Batch`,
   /// unscaled, and its mean sum per episode is logged as `cost/NAME`.
   std::vector<std::string> costs{};
-  /// Quantities that are only logged, likewise as `info/NAME`.
+  /// Quantities that are only logged, likewise as `info/NAME`. A term of the reward may be named
+  /// `reward/NAME`, and is logged as just that.
   std::vector<std::string> info{};
   /// If this is above 0, value functions see an observation of their own instead of the policy's,
   /// with its own normaliser. It may hold what the deployed policy could not measure.
@@ -35,7 +36,8 @@ struct Channels {
 
   /// The place of `name` in `info`. Throws InputError, listing the names, if it is not there.
   [[nodiscard]] size_t info_index(const std::string& name) const;
-  /// "cost/NAME" for each cost, and then "info/NAME" for each info value.
+  static std::string info_column(const std::string& name);
+  /// The names in the logs: each cost's, and then each info value's.
   [[nodiscard]] std::vector<std::string> columns() const;
 };
 
