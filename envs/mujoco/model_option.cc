@@ -7,10 +7,17 @@
 namespace keel {
 namespace {
 
-ModelFiles load_files(const OptionReader& reader, const std::filesystem::path& file) {
+ModelFiles load_files(const OptionReader& reader, const std::filesystem::path& file,
+                      const SpecEdit& edit) {
+  bool editing = false;
   try {
-    return ModelFiles(file);
+    return ModelFiles(file, [&](mjSpec& spec) {
+      editing = true;
+      edit(spec);
+      editing = false;
+    });
   } catch (const Error& error) {
+    if (editing) throw;
     const std::string advice = concat(
         ". To open a stored run, add env.model=PATH with a model that MuJoCo ", mj_versionString(),
         " loads, or build Keel against the MuJoCo that the run was trained on");
@@ -21,11 +28,11 @@ ModelFiles load_files(const OptionReader& reader, const std::filesystem::path& f
 
 }  // namespace
 
-Model read_model(OptionReader& reader) {
+Model read_model(OptionReader& reader, const SpecEdit& edit) {
   std::filesystem::path file;
-  reader.add("model", file, "An MJCF file or .mjz archive, relative to the config");
+  reader.add("model", file, "An MJCF or URDF file or an .mjz archive, relative to the config");
   std::optional<ModelFiles> files;
-  if (!file.empty()) files = load_files(reader, file);
+  if (!file.empty()) files = load_files(reader, file, edit);
   const int64_t actual = files ? files->checksum() : 0;
   int64_t expected = actual;
   reader.add("model_checksum", expected, "Of the model's files. Keel fills it in, to notice edits");

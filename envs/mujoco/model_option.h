@@ -8,7 +8,8 @@
 namespace keel {
 
 /// Declares both keys, and loads the model. Null if the user has named none.
-Model read_model(OptionReader& reader);
+/// `edit` may throw InputError about keys of its own.
+Model read_model(OptionReader& reader, const SpecEdit& edit);
 
 /// Whether the task's settings come from a stored run, since only Keel writes the checksum.
 bool is_stored(const OptionReader& reader);

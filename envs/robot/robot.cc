@@ -1,135 +1,216 @@
+#include <keel/envs/robot/robot.h>
+
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <utility>
 
-#include <keel/core/errors.h>
-#include <keel/envs/robot/robot_options.h>
 #include <keel/envs/tasks.h>
 
 namespace keel {
 namespace {
 
-Model required(const Model& model) {
-  if (!model) throw InputError("env.model is missing; a robot needs an MJCF file");
-  return model;
-}
-
-class Robot : public MujocoEnvironment {
- public:
-  using Options = RobotOptions;
-
-  explicit Robot(const Options& options)
-      : MujocoEnvironment(required(options.model), options.frame_skip),
-        options_(options),
-        action_(model().nu) {
-    const auto derived = [](const auto& entry) { return entry.signal.is_derived(); };
-    needs_forward_ = std::ranges::any_of(options.observations, derived) ||
-                     std::ranges::any_of(options.rewards, derived) ||
-                     std::ranges::any_of(options.terminations, derived);
-  }
-
-  [[nodiscard]] Spaces spaces() const override {
-    return {MujocoEnvironment::spaces().observation, Box::symmetric(model().nu, 1)};
-  }
-
- private:
-  using Form = RobotOptions::Reward::Form;
-
-  void randomize(Random& random) override {
-    std::ranges::fill(action_, 0);
-    options_.start.apply(model(), data(), options_.noise, random);
-  }
-
-  // Action 0 is the keyframe's control, so a position-controlled robot begins by holding its pose.
-  void control(Values action) override {
-    std::ranges::copy(action, action_.begin());
-    for (int64_t i = 0; i < model().nu; ++i) {
-      data().ctrl[i] = options_.controls[i].at(options_.action_scale * action[i]);
-    }
-  }
-
-  void after_physics() override {
-    if (needs_forward_) mj_forward(&model(), &data());
-  }
-
-  // The result lasts until the next call.
-  std::vector<double>& read(const Signal& signal) const {
-    const bool is_healthy = signal.is_health() && healthy();
-    values_.clear();
-    signal.read(model(), data(), action_, is_healthy, values_);
-    return values_;
-  }
-
-  [[nodiscard]] bool healthy() const {
-    return std::ranges::all_of(options_.terminations, [&](const auto& rule) {
-      return std::ranges::all_of(read(rule.signal),
-                                 [&](double value) { return rule.range.surrounds(value); });
-    });
-  }
-
-  void observe(std::vector<double>& observation) const override {
-    for (const auto& [signal, clip] : options_.observations)
-      append(observation, read(signal), clip);
-    // The normaliser takes any variation for a signal, whatever its units. This much is rounding.
-    constexpr double kRoundingError = 1e-13;
-    std::ranges::replace_if(observation, [](double x) { return std::abs(x) < kRoundingError; }, 0);
-  }
-
-  [[nodiscard]] double measure(const RobotOptions::Reward& term) const {
-    std::vector<double>& values = read(term.signal);
-    std::ranges::transform(values, term.target, values.begin(), std::minus());
-    if (term.form == Form::kSquare) return sum_of_squares(values);
-    if (term.form == Form::kDistance) return std::sqrt(sum_of_squares(values));
-    return std::accumulate(values.begin(), values.end(), 0.0);
-  }
-
-  void track(std::vector<double>& quantities) const override {
-    for (const auto& term : options_.rewards) {
-      if (term.form == Form::kRate) quantities.push_back(measure(term));
-    }
-  }
-
-  [[nodiscard]] Step score(Values /*action*/) const override {
-    double reward = 0;
-    size_t tracked = 0;
-    for (const auto& term : options_.rewards) {
-      reward += term.weight * (term.form == Form::kRate ? rate(tracked++) : measure(term));
-    }
-    return {.reward = reward, .terminated = !healthy()};
-  }
-
-  Options options_;
-  bool needs_forward_ = false;
-  std::vector<double> action_;
-  mutable std::vector<double> values_;
-};
-
-bool diverges_early(RobotOptions options, RobotStart::Noise noise) {
-  options.noise = noise;
-  options.frame_skip = std::min(options.frame_skip, kMostTrialFrames);
-  Robot robot(options);
-  Random random(0, "trial");
-  std::vector<double> observation(robot.spaces().observation.size());
-  std::vector<double> action(options.controls.size());
-  for (int step = 0; step < 20; ++step) {
-    if (step % 5 == 0) robot.reset(random, observation);
-    for (double& value : action) value = random.uniform(-1, 1);
-    if (robot.step(action, random, observation).diverged) return true;
-  }
-  return false;
+// `mj_step2` integrates with Euler's method in the place of the others.
+bool can_split_step(const mjModel& model) {
+  const int integrator = model.opt.integrator;
+  return integrator == mjINT_EULER || integrator == mjINT_IMPLICIT ||
+         integrator == mjINT_IMPLICITFAST;
 }
 
 }  // namespace
 
-EnvironmentMaker read_robot(OptionReader& reader) {
-  RobotOptions options;
-  options.declare(reader);
-  if (options.model && diverges_early(options, options.noise) && !diverges_early(options, {})) {
-    reader.warn("reset_noise",
-                "the simulation diverges with this reset noise, and not without it. Lower it; a "
-                "joint that is locked by high damping needs a velocity noise of 0");
+Robot::Robot(const std::shared_ptr<const RobotOptions>& options)
+    : Robot(options, Randomizer(options->events, options->model)) {}
+
+Robot::Robot(std::shared_ptr<const RobotOptions> options, Randomizer randomizer)
+    : MujocoEnvironment(randomizer.model(), options->frame_skip),
+      options_(std::move(options)),
+      randomizer_(std::move(randomizer)),
+      delay_line_(options_->controls, model().opt.timestep, frame_skip()),
+      policy_view_(options_->observations, Observation::Audience::kPolicy),
+      critic_view_(options_->observations, Observation::Audience::kCritic),
+      memory_(options_->signals.program.initial_memory()),
+      command_times_(options_->commands.size()) {
+  for (const auto* const list : {&options_->rewards, &options_->costs, &options_->info}) {
+    for (const Term& term : *list) terms_.push_back(&term);
   }
-  return [options] { return std::make_unique<Robot>(options); };
+  measures_.resize(terms_.size());
+  term_values_.resize(terms_.size());
+  const auto is_noisy = [](const Observation& entry) { return entry.noise > 0; };
+  draws_ = !options_->commands.empty() || !options_->events.empty() ||
+           std::ranges::any_of(options_->observations, is_noisy);
+}
+
+Spaces Robot::spaces() const {
+  Spaces spaces{Box::symmetric(std::ssize(policy_view_.values())), {}};
+  for (const Control& control : options_->controls) {
+    spaces.action.low.push_back(-control.clip);
+    spaces.action.high.push_back(control.clip);
+  }
+  for (const Term& term : options_->rewards) {
+    if (!term.quantity.name.empty()) spaces.channels.info.push_back("reward/" + term.quantity.name);
+  }
+  for (const Term& term : options_->costs) spaces.channels.costs.push_back(term.quantity.name);
+  for (const Term& term : options_->info) spaces.channels.info.push_back(term.quantity.name);
+  spaces.channels.critic_observation_size = std::ssize(critic_view_.values());
+  return spaces;
+}
+
+void Robot::report_channels(ChannelValues& values) const {
+  for (size_t i = 0; i < terms_.size(); ++i) {
+    const bool is_cost = i >= options_->rewards.size() && i < terms_.size() - options_->info.size();
+    if (!terms_[i]->quantity.name.empty())
+      (is_cost ? values.costs : values.info).push_back(term_values_[i]);
+  }
+  values.critic_observation = critic_view_.values();
+}
+
+void Robot::randomize(Random& random) {
+  if (draws_) random_ = Random(random.bits(), "robot");
+  randomizer_.reset(random_, data());
+  options_->start.apply(model(), data(), options_->noise, random);
+  randomizer_.start(data());
+  fill_sensor_history(model(), data());
+  delay_line_.reset(random);
+  diverged_ = false;
+  memory_ = options_->signals.program.initial_memory();
+  std::ranges::fill(command_times_, 0);
+  draw_commands();
+  compute_signals();
+  end_step(/*first=*/true);
+}
+
+void Robot::control(Values action) {
+  std::ranges::copy(action, options_->signals.action.in(memory_).begin());
+  delay_line_.push(action);
+  if (randomizer_.step(now(), random_, data())) is_current_ = false;
+}
+
+// The readings needed the first half of a step, which does not depend on the controls.
+void Robot::advance(int frame) {
+  delay_line_.apply(frame, data().ctrl);
+  (std::exchange(is_current_, false) ? mj_step2 : mj_step)(&model(), &data());
+}
+
+void Robot::after_physics() {
+  compute_signals();
+  const Signals& signals = options_->signals;
+  for (const Termination& rule : options_->terminations) {
+    for (const double value : value_of(rule.quantity.slot)) {
+      if (std::isnan(value)) reject(rule.quantity, value);
+      if (!rule.is_healthy(value)) memory_[signals.healthy.offset] = 0;
+    }
+  }
+  if (memory_[signals.healthy.offset] == 0) signals.program.run(memory_);
+  // An action is scored on the command that the policy saw, and then it sees the new one.
+  for (size_t i = 0; i < terms_.size(); ++i) measures_[i] = terms_[i]->measure(memory_);
+  if (draw_commands()) signals.program.run(memory_);
+  end_step(/*first=*/false);
+}
+
+void Robot::compute_signals() {
+  const Signals& signals = options_->signals;
+  is_current_ = signals.stage != mjSTAGE_NONE && can_split_step(model());
+  if (signals.stage != mjSTAGE_NONE)
+    (is_current_ && signals.stage != mjSTAGE_ACC ? mj_step1 : mj_forward)(&model(), &data());
+  memory_[signals.time.offset] = now();
+  signals.read(model(), data(), memory_);
+  signals.program.run(memory_);
+}
+
+bool Robot::draw_commands() {
+  bool any = !held_command_.empty();
+  for (size_t i = 0; i < command_times_.size(); ++i) {
+    if (!is_due(command_times_[i], now())) continue;
+    options_->commands[i].draw(random_, memory_);
+    command_times_[i] = next_draw(options_->commands[i].every, now(), random_);
+    any = true;
+  }
+  if (!held_command_.empty()) hold_command(held_command_);
+  return any;
+}
+
+void Robot::hold_command(std::vector<double> values) {
+  held_command_ = std::move(values);
+  std::ranges::copy(held_command_, options_->commands.at(0).slot.in(memory_).begin());
+}
+
+void Robot::end_step(bool first) {
+  for (const Observation& entry : options_->observations) {
+    for (const double value : value_of(entry.quantity.slot)) {
+      if (!std::isfinite(std::clamp(value, entry.clip.low, entry.clip.high)))
+        reject(entry.quantity, value);
+    }
+  }
+  policy_view_.update(memory_, first, random_);
+  critic_view_.update(memory_, first, random_);
+  options_->signals.program.remember(memory_);
+}
+
+void Robot::track(std::vector<double>& quantities) const {
+  for (const Term* term : terms_) {
+    if (term->form == Term::Form::kRate) quantities.push_back(term->measure(memory_));
+  }
+}
+
+Step Robot::score(Values /*action*/) const {
+  double reward = 0;
+  size_t tracked = 0;
+  for (size_t i = 0; i < terms_.size(); ++i) {
+    const Term& term = *terms_[i];
+    double value = measures_[i];
+    // The jump that a new command makes is not the action's doing.
+    if (term.form == Term::Form::kRate)
+      value = rate(tracked++) + (value - term.measure(memory_)) / step_seconds();
+    term_values_[i] = term.weight * value;
+    if (!std::isfinite(term_values_[i])) reject(term.quantity, term_values_[i]);
+    if (i < options_->rewards.size()) reward += term_values_[i];
+  }
+  if (diverged_) return {.terminated = true, .diverged = true};
+  reward = std::max(reward, options_->reward_floor.value_or(-kInfinity));
+  const bool terminated = memory_[options_->signals.healthy.offset] == 0;
+  return {.reward = terminated ? reward + options_->termination_reward : reward,
+          .terminated = terminated};
+}
+
+void Robot::reject(const Quantity& quantity, double value) const {
+  diverged_ |= !options_->signals.readings_are_finite(memory_);
+  if (!diverged_) options_->signals.blame(quantity, value, memory_);
+}
+
+// MuJoCo's clock gathers rounding errors, and a keyframe may start it anywhere.
+double Robot::now() const {
+  return std::round((data().time - options_->start.time(model())) / step_seconds()) *
+         step_seconds();
+}
+
+void Robot::visit(const State& state) {
+  randomizer_.visit(state.scope("events"), data());
+  MujocoEnvironment::visit(state);
+  if (state.loading()) is_current_ = diverged_ = false;
+  if (draws_) random_.visit(state);
+  delay_line_.visit(state.scope("delay"));
+  policy_view_.visit(state.scope("policy"));
+  critic_view_.visit(state.scope("critic"));
+  if (!command_times_.empty()) state.add("command_times", command_times_);
+
+  std::vector<Slot> slots = options_->signals.program.remembered();
+  for (const Command& command : options_->commands) slots.push_back(command.slot);
+  std::vector<double> numbers;
+  for (const Slot slot : slots) append(numbers, value_of(slot));
+  if (!numbers.empty()) state.add("signals", numbers);
+  auto next = numbers.begin();
+  for (const Slot slot : slots)
+    next = std::ranges::copy_n(next, std::ssize(value_of(slot)), slot.in(memory_).begin()).in;
+}
+
+EnvironmentMaker read_robot(OptionReader& reader) {
+  const auto options = std::make_shared<RobotOptions>();
+  options->declare(reader);
+  return [options]() -> std::unique_ptr<Environment> {
+    if (!options->model)
+      throw InputError("env.model is missing; a robot needs an MJCF or URDF file");
+    return std::make_unique<Robot>(options);
+  };
 }
 
 }  // namespace keel

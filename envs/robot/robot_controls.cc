@@ -1,8 +1,11 @@
 #include <keel/envs/robot/robot_controls.h>
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include <keel/core/text.h>
+#include <keel/envs/robot/objects.h>
 
 namespace keel {
 namespace {
@@ -19,29 +22,100 @@ std::string list_faults(const std::vector<Control>& controls, const Describe& de
 
 std::string range_text(double low, double high) { return concat('[', low, ", ", high, ']'); }
 
-}  // namespace
-
-double Control::at(double scaled_action) const {
-  return std::clamp(rest + scaled_action * (range.high - range.low) / 2, range.low, range.high);
+void read_mapping(OptionReader& reader, const std::vector<Control*>& controls) {
+  if (reader.has("scale")) {
+    double scale = 0;
+    reader.add("scale", scale, "How far an action of 1 moves the control", above(0));
+    for (Control* control : controls) {
+      if (!std::exchange(control->limited, true)) control->range = {};
+      control->reach = scale;
+    }
+  }
+  if (reader.has("range")) {
+    std::string word;
+    reader.add("range", word, "Actions from -1 to 1 span the control range", {"full"});
+    if (reader.has("scale")) reader.refuse("range", "give either this or a scale");
+    for (Control* control : controls) {
+      const auto [low, high] = control->range;
+      if (!control->limited || std::isinf(high))
+        reader.refuse("range", control->name + " has no control range; give a scale instead");
+      control->rest = (low + high) / 2;
+      control->reach = (high - low) / 2;
+    }
+  }
+  if (!reader.has("scale") && !reader.has("range")) return;
+  for (Control* control : controls) {
+    control->share = 1;
+    control->is_scaled = true;
+  }
 }
 
-std::vector<Control> controls_of(const mjModel& model, int keyframe) {
+Interval read_delay(OptionReader& reader, double step_seconds) {
+  std::vector<Interval> seconds;
+  reader.add("delay", seconds, "Seconds until an action takes effect");
+  if (seconds.size() != 1 || seconds[0].low < 0 || seconds[0].high > kLongestDelay * step_seconds) {
+    reader.refuse(
+        "delay",
+        concat("it must be seconds, or [low, high] of them, from 0 to the limit of ", kLongestDelay,
+               " actions, ", format_fixed(kLongestDelay * step_seconds, 3), " s"));
+  }
+  return seconds[0];
+}
+
+}  // namespace
+
+double Control::at(double action) const {
+  return std::clamp(rest + share * action * reach, range.low, range.high);
+}
+
+std::vector<Control> controls_of(const mjModel& model, int keyframe, double action_scale) {
   std::vector<Control> controls;
   for (int id = 0; id < model.nactuator; ++id) {
-    const char* const name = mj_id2name(&model, mjOBJ_ACTUATOR, id);
-    const std::string actuator =
-        concat("actuator ", name != nullptr ? name : concat("number ", id));
+    const std::string name = name_of(model, mjOBJ_ACTUATOR, id);
+    const std::string actuator = concat("actuator ", name.empty() ? concat("number ", id) : name);
     for (int input = 0; input < model.actuator_ctrlnum[id]; ++input) {
       const int64_t i = model.actuator_ctrladr[id] + input;
       const Interval range{model.actuator_ctrlrange[2 * i], model.actuator_ctrlrange[2 * i + 1]};
-      controls.push_back(
-          {model.actuator_ctrlnum[id] > 1 ? concat("input ", input + 1, " of ", actuator)
-                                          : actuator,
-           model.actuator_ctrllimited[i] != 0, range,
-           keyframe < 0 ? (range.low + range.high) / 2 : model.key_ctrl[keyframe * model.nu + i]});
+      controls.push_back({.name = model.actuator_ctrlnum[id] > 1
+                                      ? concat("input ", input + 1, " of ", actuator)
+                                      : actuator,
+                          .actuator = id,
+                          .limited = model.actuator_ctrllimited[i] != 0,
+                          .range = range,
+                          .rest = keyframe < 0 ? (range.low + range.high) / 2
+                                               : model.key_ctrl[keyframe * model.nu + i],
+                          .reach = (range.high - range.low) / 2,
+                          .share = action_scale});
     }
   }
   return controls;
+}
+
+void read_actions(OptionReader& reader, const mjModel* model, double step_seconds,
+                  std::vector<Control>& controls) {
+  int entries = 0;
+  reader.list("actions", "The scale, clip and delay of the actuators that each entry names",
+              [&](OptionReader& entry) {
+                const std::vector<int> ids = read_objects(entry, "of", *model, mjOBJ_ACTUATOR);
+                std::vector<Control*> named;
+                for (Control& control : controls) {
+                  if (std::ranges::count(ids, control.actuator) > 0) named.push_back(&control);
+                }
+                read_mapping(entry, named);
+                if (double clip = 0; entry.has("clip")) {
+                  entry.add("clip", clip, "Actions are clipped to plus or minus this",
+                            above(0, 1e6));
+                  for (Control* control : named) control->clip = clip;
+                }
+                if (entry.has("delay")) {
+                  const Interval delay = read_delay(entry, step_seconds);
+                  for (Control* control : named) {
+                    control->delay = delay;
+                    control->entry = entries;
+                  }
+                }
+                ++entries;
+              });
 }
 
 std::string unlimited_controls(const std::vector<Control>& controls) {
@@ -50,7 +124,7 @@ std::string unlimited_controls(const std::vector<Control>& controls) {
   };
   return list_faults(
       controls, describe,
-      R"(give it ctrlrange="low high", and a further input its velrange or ffrange)");
+      R"(give it ctrlrange="low high", and a further input its velrange or ffrange, or give it a scale in `actions`)");
 }
 
 std::string controls_resting_outside(const std::vector<Control>& controls) {
@@ -59,18 +133,20 @@ std::string controls_resting_outside(const std::vector<Control>& controls) {
     return concat(control.name, " rests at ", control.rest, ", outside ",
                   range_text(control.range.low, control.range.high));
   };
-  return list_faults(controls, describe, "give the <key> a ctrl that holds its pose");
+  return list_faults(controls, describe,
+                     "give the <key> a ctrl that holds its pose, or set the joints in `pose`");
 }
 
-std::string one_sided_controls(const std::vector<Control>& controls, double action_scale) {
-  const auto describe = [&](const Control& control) {
+std::string one_sided_controls(const std::vector<Control>& controls) {
+  const auto describe = [](const Control& control) {
     const auto [low, high] = control.range;
     const bool at_an_end = std::min(control.rest - low, high - control.rest) < (high - low) / 20;
-    if (!at_an_end || (control.at(-action_scale) == low && control.at(action_scale) == high))
+    if (!at_an_end || control.is_scaled ||
+        (control.at(-control.clip) == low && control.at(control.clip) == high))
       return std::string();
     return concat(control.name, " rests at an end of its control range ", range_text(low, high),
                   " and actions reach only ",
-                  range_text(control.at(-action_scale), control.at(action_scale)));
+                  range_text(control.at(-control.clip), control.at(control.clip)));
   };
   return list_faults(
       controls, describe,

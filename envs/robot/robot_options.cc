@@ -4,15 +4,16 @@
 #include <keel/core/text.h>
 #include <keel/envs/mujoco/error_scope.h>
 #include <keel/envs/mujoco/model_option.h>
+#include <keel/envs/robot/trials.h>
 
 namespace keel {
 namespace {
 
 // An earlier Keel may have let a stored run train with this fault, and that run must still open.
-void object(const OptionReader& reader, bool stored, std::string_view key,
+void object(const OptionReader& reader, bool lenient, std::string_view key,
             const std::string& fault) {
   if (fault.empty()) return;
-  if (!stored) reader.refuse(key, fault);
+  if (!lenient) reader.refuse(key, fault);
   reader.warn(key, fault);
 }
 
@@ -22,13 +23,22 @@ void check_controls(const OptionReader& reader, const RobotOptions& robot) {
   const bool both = !unlimited.empty() && !outside.empty();
   object(reader, is_stored(reader), unlimited.empty() ? "keyframe" : "model",
          concat(unlimited, both ? ". Also, " : "", outside));
-  const std::string one_sided = one_sided_controls(robot.controls, robot.action_scale);
+  const std::string one_sided = one_sided_controls(robot.controls);
   if (!one_sided.empty()) reader.warn("keyframe", one_sided);
 }
 
-Model read_actuated_model(OptionReader& reader) {
-  Model model = read_model(reader);
-  if (!model) return nullptr;
+Model read_actuated_model(OptionReader& reader, ModelEdits& edits) {
+  Model model = read_model(reader, [&](mjSpec& spec) { edits.read(reader, &spec); });
+  if (!model) {
+    for (const char* const key : {"pose", "actions", "commands", "signals", "events",
+                                  "observations", "rewards", "costs", "info", "terminations"}) {
+      if (const Setting* const given = reader.given(key);
+          given != nullptr && !given->children.empty())
+        reader.refuse("model", "name an MJCF or URDF file");
+    }
+    edits.read(reader, nullptr);
+    return nullptr;
+  }
   if ((model->opt.disableflags & mjDSBL_ACTUATION) != 0 || model->opt.disableactuator != 0) {
     reader.warn("model", "its <option> disables actuators, whose actions will do nothing");
   }
@@ -36,113 +46,106 @@ Model read_actuated_model(OptionReader& reader) {
     reader.warn("model", "its <flag> disables its sensors, which will all read 0");
   }
   if (model->nu == 0) {
-    reader.refuse("model", "it has no actuators; add a <motor> or <position> under <actuator>");
+    reader.refuse("model",
+                  "it has no actuators; add a <motor> or <position> under <actuator>, or list "
+                  "`actuators` here");
   }
   return model;
 }
 
-int read_keyframe(OptionReader& reader, const mjModel* model) {
-  std::string name;
-  reader.add("keyframe", name, "The keyframe that episodes start from; empty is the model's pose");
-  if (name.empty() || model == nullptr) return -1;
-  const int id = mj_name2id(model, mjOBJ_KEY, name.c_str());
-  if (id < 0) {
-    reader.refuse("keyframe", concat("the model has no such keyframe; ",
-                                     suggest(name, object_names(*model, mjOBJ_KEY))));
+// The model, its start, and how actions drive it.
+void read_body(OptionReader& reader, RobotOptions& robot) {
+  ModelEdits edits;
+  robot.model = read_actuated_model(reader, edits);
+  const mjModel* const model = robot.model.get();
+  reader.add("frame_skip", robot.frame_skip, "Physics steps for each action", at_least(1));
+  StartPose pose;
+  pose.read(reader, model, edits);
+  double action_scale = 1;
+  reader.add("action_scale", action_scale,
+             "How far an action of 1 moves a control, as a share of half its range", above(0));
+  const double step_seconds = model != nullptr ? model->opt.timestep * robot.frame_skip : 0;
+  if (model != nullptr) {
+    robot.controls = controls_of(*model, pose.keyframe, action_scale);
+    pose.hold(*model, edits, robot.controls);
   }
-  return id;
+  read_actions(reader, model, step_seconds, robot.controls);
+  if (model != nullptr) {
+    check_controls(reader, robot);
+    robot.start = RobotStart(*model, pose, robot.controls);
+    robot.signals = Signals(robot.model, pose.qpos, step_seconds);
+  }
+  reader.section("reset_noise", [&](OptionReader& section) {
+    section.add("position", robot.noise.position, "Uniform noise on the first positions",
+                at_least(0));
+    section.add("velocity", robot.noise.velocity, "Uniform noise on the first velocities",
+                at_least(0));
+  });
 }
 
-RobotOptions::Reward read_reward(OptionReader& reader, const mjModel& model) {
-  RobotOptions::Reward reward{Signal(reader, model)};
-  reader.add("as", reward.form, "How the reading becomes one number",
-             {"sum", "rate", "square", "distance"});
-  if (reward.signal.is_action() && reward.form == RobotOptions::Reward::Form::kRate) {
-    reader.warn("as",
-                "that is the signed change in the actions' sum, which cancels over an episode, so "
-                "it does not penalise jerky actions");
-  }
-  reader.add("weight", reward.weight, "Negative for a cost");
-  reader.add("target", reward.target, "Subtracted from the reading first");
-  if (reward.target.size() > 1 && reward.target.size() != reward.signal.size()) {
-    reader.refuse("target", concat("give one number, or ", reward.signal.size()));
-  }
-  reward.target.resize(reward.signal.size(), reward.target.empty() ? 0 : reward.target.front());
-  return reward;
-}
-
-RobotOptions::Termination read_termination(OptionReader& reader, const mjModel& model) {
-  RobotOptions::Termination termination{Signal(reader, model)};
-  if (termination.signal.is_health()) reader.refuse("read", "terminations are what defines it");
-  if (reader.given("range") == nullptr) reader.refuse("range", "give the healthy [low, high]");
-  reader.add("range", termination.range, "The episode ends when a value leaves this");
-  return termination;
-}
-
-// A robot that starts outside a healthy range, or stays on its end, has episodes of one step.
-std::string unhealthy_start(const RobotOptions& robot, const RobotOptions::Termination& rule) {
-  const mjModel& model = *robot.model;
-  const Data data = make_data(model);
-  const auto read = [&] {
-    std::vector<double> values;
-    mj_forward(&model, data.get());
-    rule.signal.read(model, *data, std::vector<double>(model.nu), true, values);
-    return values;
+void read_observations(OptionReader& reader, RobotOptions& robot) {
+  int64_t size = 0;
+  reader.list("observations", "What the policy and the critic see", [&](OptionReader& entry) {
+    size += static_cast<int64_t>(robot.observations.emplace_back(entry, robot.signals).size());
+    if (size > Observation::kMostNumbers)
+      entry.refuse("history", concat("the observations have more numbers than the limit of ",
+                                     with_commas(Observation::kMostNumbers)));
+  });
+  const auto only = [&](Observation::Audience audience) {
+    return std::ranges::count(robot.observations, audience, &Observation::audience) ==
+           std::ssize(robot.observations);
   };
-  Random unused(0, "");
-  robot.start.apply(model, *data, {}, unused);
-  const std::vector<double> first = read();
-  std::ranges::transform(robot.controls, data->ctrl, &Control::rest);
-  for (int i = 0; i < std::min(robot.frame_skip, kMostTrialFrames); ++i)
-    mj_step(&model, data.get());
-  const std::vector<double> next = read();
-  for (size_t i = 0; i < first.size(); ++i) {
-    if (!rule.range.contains(first[i]))
-      return concat("the robot starts at ", first[i], ", outside it");
-    if (rule.range.surrounds(first[i]) || rule.range.surrounds(next[i])) continue;
-    return concat("the robot rests at ", first[i],
-                  ", and the ends of a range are unhealthy; widen it, as with -.inf or .inf");
+  if (robot.model &&
+      (only(Observation::Audience::kCritic) || only(Observation::Audience::kPolicy))) {
+    reader.refuse("observations",
+                  "list at least one that both the policy and the critic see, such as {read: "
+                  "joint_position}");
   }
-  return "";
 }
 
 }  // namespace
 
 void RobotOptions::declare(OptionReader& reader) {
   const MujocoErrorScope errors;
-  model = read_actuated_model(reader);
-  reader.add("frame_skip", frame_skip, "Physics steps for each action", at_least(1));
-  const int keyframe = read_keyframe(reader, model.get());
-  reader.add("action_scale", action_scale,
-             "How far an action of 1 moves a control, as a share of half its range", above(0));
-  if (model) {
-    start = RobotStart(*model, keyframe);
-    controls = controls_of(*model, keyframe);
-    check_controls(reader, *this);
-  }
-  reader.section("reset_noise", [&](OptionReader& section) {
-    section.add("position", noise.position, "Uniform noise on the first positions", at_least(0));
-    section.add("velocity", noise.velocity, "Uniform noise on the first velocities", at_least(0));
-  });
-  const auto loaded = [&]() -> const mjModel& {
-    if (!model) reader.refuse("model", "name an MJCF file");
-    return *model;
+  read_body(reader, *this);
+  reader.map("commands", "Random numbers that tell the robot what to do",
+             [&](OptionReader& section, const std::string& name) {
+               commands.emplace_back(section, name, signals);
+             });
+  reader.map(
+      "signals", "Named readings and formulas, for later formulas",
+      [&](OptionReader& section, const std::string& name) { signals.read_signal(section, name); });
+  reader.list("events", "Random changes to the model and the state",
+              [&](OptionReader& entry) { events.push_back(Event(entry, model, events)); });
+  read_observations(reader, *this);
+  const auto read_terms = [&](const char* key, const char* role, const char* help,
+                              std::vector<Term>& terms) {
+    reader.list(key, help,
+                [&](OptionReader& entry) { terms.push_back(Term(entry, signals, role, terms)); });
   };
-  reader.list("observations", "What the policy sees", [&](OptionReader& entry) {
-    observations.push_back({Signal(entry, loaded())});
-    entry.add("clip", observations.back().clip, "The values are clipped to this");
-  });
-  reader.list("rewards", "Weighted terms that add up to the reward",
-              [&](OptionReader& entry) { rewards.push_back(read_reward(entry, loaded())); });
-  reader.list("terminations", "Ranges that a healthy robot stays inside", [&](OptionReader& entry) {
-    terminations.push_back(read_termination(entry, loaded()));
-    object(entry, is_stored(reader), "range", unhealthy_start(*this, terminations.back()));
-  });
-  if (model && observations.empty()) {
-    reader.refuse("observations", "list at least one, such as {read: joint_position}");
-  }
+  read_terms("rewards", "reward", "Weighted terms that add up to the reward", rewards);
   if (model && rewards.empty()) {
     reader.refuse("rewards", "list at least one, such as {read: body_velocity, of: NAME, axes: x}");
+  }
+  reader.add("reward_floor", reward_floor, "The least that a step's terms can add up to");
+  reader.add("termination_reward", termination_reward,
+             "Added, after the floor, when a termination ends the episode");
+  read_terms("costs", "cost", "Named terms that an algorithm may constrain", costs);
+  read_terms("info", "info", "Named terms that are only logged", info);
+  reader.list("terminations", "What ends an episode", [&](OptionReader& entry) {
+    const Termination& rule = terminations.emplace_back(entry, signals);
+    // A formula may depend on what the trial happens to draw.
+    const bool lenient = is_stored(reader) || !rule.quantity.reading;
+    object(entry, lenient,
+           rule.range              ? "range"
+           : rule.quantity.reading ? "read"
+                                   : "value",
+           unhealthy_start(*this, rule));
+  });
+  if (model && diverges_early(*this, noise) && !diverges_early(*this, {})) {
+    reader.warn("reset_noise",
+                "the simulation diverges with this reset noise, and not without it. Lower it; a "
+                "joint that is locked by high damping needs a velocity noise of 0");
   }
 }
 

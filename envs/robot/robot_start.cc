@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include <keel/envs/robot/robot_controls.h>
-
 namespace keel {
 namespace {
 
@@ -71,6 +69,61 @@ std::vector<double> repeated(const mjtNum* values, int count, int times) {
   return all;
 }
 
+// Gives an activation that the keyframe leaves at 0 the value at which it would hold the pose.
+void settle(const mjModel& model, mjData& data, int64_t actuator, int index) {
+  const double gain = model.actuator_gainprm[actuator * mjNGAIN];
+  if (model.actuator_dyntype[actuator] == mjDYN_INTEGRATOR &&
+      model.actuator_biasprm[actuator * mjNBIAS + 1] == -gain) {
+    data.act[index] = data.actuator_length[model.actuator_outadr[actuator]];  // It is the position
+                                                                              // servo's target.
+    return;
+  }
+  // Filters and slew limits follow the control, and stop changing once they equal it.
+  if (data.act_dot[index] == 0 || model.actuator_ctrlnum[actuator] == 0) return;
+  data.act[index] = data.ctrl[model.actuator_ctrladr[actuator]];
+  mj_forward(&model, &data);
+  if (data.act_dot[index] != 0) data.act[index] = 0;
+  mj_forward(&model, &data);
+}
+
+}  // namespace
+
+RobotStart::RobotStart(const mjModel& model, StartPose pose, const std::vector<Control>& controls)
+    : pose_(std::move(pose)) {
+  for (const Control& control : controls) rest_.push_back(control.rest);
+  const Data data = make_data(model);
+  this->pose(model, *data);
+  std::ranges::copy(rest_, data->ctrl);
+  mj_forward(&model, data.get());
+  for (int id = 0; id < model.nactuator; ++id) {
+    for (int i = 0; i < model.actuator_actnum[id]; ++i) {
+      const int index = model.actuator_actadr[id] + i;
+      if (data->act[index] == 0) settle(model, *data, id, index);
+    }
+  }
+  activations_.assign(data->act, data->act + model.na);
+}
+
+void RobotStart::pose(const mjModel& model, mjData& data) const {
+  if (pose_.keyframe >= 0) mj_resetDataKeyframe(&model, &data, pose_.keyframe);
+  std::ranges::copy(pose_.qpos, data.qpos);
+  std::ranges::copy(pose_.ctrl, data.ctrl);
+  std::ranges::copy(activations_, data.act);
+  for (int id = 0; id < model.nactuator; ++id) {
+    if (model.actuator_historyadr[id] < 0 || model.actuator_ctrlnum[id] == 0) continue;
+    const auto past = repeated(&rest_[model.actuator_ctrladr[id]], model.actuator_ctrlnum[id],
+                               model.actuator_history[int64_t{2} * id]);
+    mj_initCtrlHistory(&model, &data, id, nullptr, past.data());
+  }
+}
+
+void RobotStart::apply(const mjModel& model, mjData& data, Noise noise, Random& random) const {
+  pose(model, data);
+  add_position_noise(model, data, noise.position, random);
+  for (int i = 0; i < model.nv; ++i)
+    data.qvel[i] += random.uniform(-noise.velocity, noise.velocity);
+}
+
 // A reset leaves zeros in the history that a delayed sensor reads from.
 void fill_sensor_history(const mjModel& model, mjData& data) {
   const auto has_history = [](int address) { return address >= 0; };
@@ -91,59 +144,6 @@ void fill_sensor_history(const mjModel& model, mjData& data) {
     mj_initSensorHistory(&model, &data, id, nullptr, values.data(),
                          phase != 0 ? phase : -model.sensor_interval[pair]);
   }
-}
-
-// Gives an activation that the keyframe leaves at 0 the value at which it would hold the pose.
-void settle(const mjModel& model, mjData& data, int64_t actuator, int index) {
-  const double gain = model.actuator_gainprm[actuator * mjNGAIN];
-  if (model.actuator_dyntype[actuator] == mjDYN_INTEGRATOR &&
-      model.actuator_biasprm[actuator * mjNBIAS + 1] == -gain) {
-    data.act[index] = data.actuator_length[model.actuator_outadr[actuator]];  // It is the position
-                                                                              // servo's target.
-    return;
-  }
-  // Filters and slew limits follow the control, and stop changing once they equal it.
-  if (data.act_dot[index] == 0 || model.actuator_ctrlnum[actuator] == 0) return;
-  data.act[index] = data.ctrl[model.actuator_ctrladr[actuator]];
-  mj_forward(&model, &data);
-  if (data.act_dot[index] != 0) data.act[index] = 0;
-  mj_forward(&model, &data);
-}
-
-}  // namespace
-
-RobotStart::RobotStart(const mjModel& model, int keyframe) : keyframe_(keyframe) {
-  for (const Control& control : controls_of(model, keyframe)) rest_.push_back(control.rest);
-  const Data data = make_data(model);
-  pose(model, *data);
-  std::ranges::copy(rest_, data->ctrl);
-  mj_forward(&model, data.get());
-  for (int id = 0; id < model.nactuator; ++id) {
-    for (int i = 0; i < model.actuator_actnum[id]; ++i) {
-      const int index = model.actuator_actadr[id] + i;
-      if (data->act[index] == 0) settle(model, *data, id, index);
-    }
-  }
-  activations_.assign(data->act, data->act + model.na);
-}
-
-void RobotStart::pose(const mjModel& model, mjData& data) const {
-  if (keyframe_ >= 0) mj_resetDataKeyframe(&model, &data, keyframe_);
-  std::ranges::copy(activations_, data.act);
-  for (int id = 0; id < model.nactuator; ++id) {
-    if (model.actuator_historyadr[id] < 0 || model.actuator_ctrlnum[id] == 0) continue;
-    const auto past = repeated(&rest_[model.actuator_ctrladr[id]], model.actuator_ctrlnum[id],
-                               model.actuator_history[int64_t{2} * id]);
-    mj_initCtrlHistory(&model, &data, id, nullptr, past.data());
-  }
-}
-
-void RobotStart::apply(const mjModel& model, mjData& data, Noise noise, Random& random) const {
-  pose(model, data);
-  add_position_noise(model, data, noise.position, random);
-  for (int i = 0; i < model.nv; ++i)
-    data.qvel[i] += random.uniform(-noise.velocity, noise.velocity);
-  fill_sensor_history(model, data);
 }
 
 }  // namespace keel

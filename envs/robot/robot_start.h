@@ -1,7 +1,7 @@
 #pragma once
 
 #include <keel/core/random.h>
-#include <keel/envs/mujoco/mjcf.h>
+#include <keel/envs/robot/start_pose.h>
 
 namespace keel {
 
@@ -14,19 +14,26 @@ class RobotStart {
   };
 
   RobotStart() = default;
-  /// `keyframe` is -1 for the model's own pose.
-  RobotStart(const mjModel& model, int keyframe);
+  RobotStart(const mjModel& model, StartPose pose, const std::vector<Control>& controls);
 
-  /// Puts freshly reset `data` in the keyframe's state, plus uniform noise that keeps within the
-  /// model's limits. Actuators and sensors with a memory are as if the robot had long been there.
+  /// Puts freshly reset `data` in the pose, plus uniform noise that keeps within the model's
+  /// limits. Actuators with a memory are as if the robot had long been there.
   void apply(const mjModel& model, mjData& data, Noise noise, Random& random) const;
+
+  [[nodiscard]] const std::vector<double>& qpos() const { return pose_.qpos; }
+  [[nodiscard]] double time(const mjModel& model) const {
+    return pose_.keyframe < 0 ? 0 : model.key_time[pose_.keyframe];
+  }
 
  private:
   void pose(const mjModel& model, mjData& data) const;
 
-  int keyframe_ = -1;
+  StartPose pose_;
   std::vector<double> rest_;  // The controls that an action of 0 gives.
   std::vector<double> activations_;
 };
+
+/// Makes delayed sensors read as if the robot had long been in its present state.
+void fill_sensor_history(const mjModel& model, mjData& data);
 
 }  // namespace keel

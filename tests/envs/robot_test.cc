@@ -1,52 +1,12 @@
 #include <keel/core/platform/embedded.h>
-#include <keel/core/text.h>
-#include <keel/envs/checker.h>
 #include <keel/envs/mujoco/model_files.h>
-#include <keel/samplers/environment_runner.h>
 
-#include "support/fixtures.h"
+#include "support/robot_fixture.h"
 
 namespace keel {
 namespace {
 
-class Robot : public testing::Test {
- protected:
-  static constexpr const char* kServo =
-      R"(<position name="servo" joint="lift" kp="400" kv="40" ctrlrange="0 2"/>)";
-
-  void write_model(const std::string& actuators = kServo, const std::string& extra = "") {
-    folder_.write("robot/robot.xml", concat(R"(<mujoco><option gravity="0 0 0"/>
-      <worldbody><site name="goal" pos="3 0 5"/>
-        <body name="car"><joint name="lift" type="slide"/><geom size="0.05"/><site name="tip"/></body>
-      </worldbody><sensor><jointpos name="height" joint="lift"/></sensor>
-      <actuator>)",
-                                            actuators, "</actuator>", extra, "</mujoco>"));
-  }
-
-  [[nodiscard]] Task task(const std::string& changes = "{}",
-                          std::vector<std::string>* warnings = nullptr) const {
-    Setting settings = parse_yaml(
-        "{model: robot/robot.xml, observations: [{read: joint_position}], rewards: [{read: "
-        "healthy}]}",
-        "");
-    settings.merge(parse_yaml(changes, ""));
-    return builtin_task("robot", to_yaml(settings), folder_ / "config.yaml", warnings);
-  }
-
-  [[nodiscard]] std::vector<std::string> warnings(const std::string& changes = "{}") const {
-    std::vector<std::string> found;
-    static_cast<void>(task(changes, &found));
-    return found;
-  }
-
-  [[nodiscard]] std::string complaint(const std::string& changes = "{}") const {
-    return message_of([&] { static_cast<void>(task(changes)); });
-  }
-
-  TemporaryFolder folder_;
-};
-
-TEST_F(Robot, HopperInYamlIsTheBuiltInHopper) {
+TEST_F(RobotTask, HopperInYamlIsTheBuiltInHopper) {
   folder_.write("hopper.xml", embedded_file("hopper.xml"));
   const Setting example = read_yaml(KEEL_SOURCE_DIR "/examples/hopper.yaml");
   EnvironmentRunner described(
@@ -71,7 +31,7 @@ TEST_F(Robot, HopperInYamlIsTheBuiltInHopper) {
   EXPECT_GT(falls, 20);
 }
 
-TEST_F(Robot, AServoMovesFromItsKeyframeByTheScaledAction) {
+TEST_F(RobotTask, AServoMovesFromItsKeyframeByTheScaledAction) {
   write_model(kServo, R"(<keyframe><key name="high" qpos="1.5" ctrl="1.5"/></keyframe>)");
   EnvironmentRunner episode(
       task(R"({keyframe: high, action_scale: 0.5, frame_skip: 2000, reset_noise: {position: 0},
@@ -88,15 +48,7 @@ TEST_F(Robot, AServoMovesFromItsKeyframeByTheScaledAction) {
   EXPECT_NEAR(step.reward, -2 * 5 + 9, 1e-5);
 }
 
-TEST_F(Robot, TheFreeFloatingExampleKeepsTheRules) {
-  const std::string file = KEEL_SOURCE_DIR "/examples/robots/scuttler.yaml";
-  Setting settings = *read_yaml(file).find("env");
-  settings.erase("max_episode_steps");
-  EXPECT_THAT(check_environment(builtin_task("robot", to_yaml(settings), file)),
-              testing::IsEmpty());
-}
-
-TEST_F(Robot, MujocosOwnPluginsLoad) {
+TEST_F(RobotTask, MujocosOwnPluginsLoad) {
   write_model(R"(<plugin joint="lift" plugin="mujoco.pid" ctrlrange="0 2">
       <config key="kp" value="100"/><config key="kd" value="20"/></plugin>)",
               R"(<extension><plugin plugin="mujoco.pid"/></extension>)");
@@ -105,7 +57,7 @@ TEST_F(Robot, MujocosOwnPluginsLoad) {
   EXPECT_NEAR(episode.observation()[0], 1.5, 1e-6);
 }
 
-TEST_F(Robot, SleepIsSwitchedOffSoThatAResumeIsExact) {
+TEST_F(RobotTask, SleepIsSwitchedOffSoThatAResumeIsExact) {
   write_model(kServo, R"(<option gravity="0 0 -10"><flag sleep="enable"/></option><worldbody>
       <geom type="plane" size="0 0 1" pos="0 0 -2"/>
       <body pos="1 0 -1.9"><freejoint/><geom type="box" size=".1 .1 .1"/></body></worldbody>)");
@@ -119,7 +71,7 @@ TEST_F(Robot, SleepIsSwitchedOffSoThatAResumeIsExact) {
   EXPECT_TRUE(std::ranges::equal(first.observation(), resumed.observation()));
 }
 
-TEST_F(Robot, AFreeJointSpinsInItsOwnAxesAndReadingsAreOfTheNewState) {
+TEST_F(RobotTask, AFreeJointSpinsInItsOwnAxesAndReadingsAreOfTheNewState) {
   write_model(
       kServo,
       R"(<worldbody><body name="top"><freejoint name="free"/><geom size="0.01"/></body></worldbody>
@@ -135,7 +87,7 @@ TEST_F(Robot, AFreeJointSpinsInItsOwnAxesAndReadingsAreOfTheNewState) {
                                  std::vector<double>{2, 0, 0, 3, 0, 0, 0, 3, 0, 5.02}));
 }
 
-TEST_F(Robot, AQuaternionsLettersStartAtW) {
+TEST_F(RobotTask, AQuaternionsLettersStartAtW) {
   write_model(
       kServo,
       R"(<worldbody><body name="top" quat="0.6 0 0 0.8"><geom size="0.01" pos="5 0 0"/></body></worldbody>
@@ -147,7 +99,7 @@ TEST_F(Robot, AQuaternionsLettersStartAtW) {
   EXPECT_NEAR(episode.observation()[1], 0.8, 1e-12);
 }
 
-TEST_F(Robot, AStartThatCannotWorkIsRefused) {
+TEST_F(RobotTask, AStartThatCannotWorkIsRefused) {
   write_model(R"(<position joint="lift" ctrlrange="1 2"/>)",
               R"(<keyframe><key name="a" qpos="1.5"/></keyframe>)");
   EXPECT_THAT(complaint("{keyframe: a}"),
@@ -157,7 +109,7 @@ TEST_F(Robot, AStartThatCannotWorkIsRefused) {
   EXPECT_THAT(complaint("{model_checksum: 1}"), HasSubstr("files have changed"));
 }
 
-TEST_F(Robot, AReadingThatRestsOnTheEndOfItsRangeIsRefused) {
+TEST_F(RobotTask, AReadingThatRestsOnTheEndOfItsRangeIsRefused) {
   write_model(kServo, R"(<sensor><touch name="bump" site="tip"/></sensor>)");
   EXPECT_THAT(complaint("{terminations: [{read: sensor, of: bump, range: [0, 5]}]}"),
               HasSubstr("range is [0, 5]; the robot rests at 0"));
@@ -166,7 +118,7 @@ TEST_F(Robot, AReadingThatRestsOnTheEndOfItsRangeIsRefused) {
       << "the servo lifts it off the end in its first step";
 }
 
-TEST_F(Robot, EntriesThatDoNotDoWhatTheySeemToGetAWarning) {
+TEST_F(RobotTask, EntriesThatDoNotDoWhatTheySeemToGetAWarning) {
   write_model(kServo, R"(<worldbody><site name="car"/></worldbody>
       <sensor><jointvel name="speed" joint="lift" noise="0.1"/></sensor>)");
   EXPECT_THAT(
@@ -178,19 +130,19 @@ TEST_F(Robot, EntriesThatDoNotDoWhatTheySeemToGetAWarning) {
                   HasSubstr("cancels over an episode")));
 }
 
-TEST_F(Robot, AWrongNameGetsTheNearestRightOne) {
+TEST_F(RobotTask, AWrongNameGetsTheNearestRightOne) {
   write_model();
   EXPECT_THAT(
       complaint("{observations: [{read: joint_position, of: lfit}]}"),
       AllOf(HasSubstr("config.yaml:3"), HasSubstr("no joint named lfit; did you mean lift?")));
-  EXPECT_THAT(complaint("{keyframe: home}"), HasSubstr("no such keyframe; there are none"));
+  EXPECT_THAT(complaint("{keyframe: home}"), HasSubstr("no keyframe named home; there are none"));
   EXPECT_THAT(complaint("{rewards: [{read: joint_position, axes: z}]}"),
               HasSubstr("only indices 0 to 0"));
   EXPECT_THAT(complaint("{terminations: [{read: sensor}]}"), HasSubstr("range is missing"));
   EXPECT_THAT(complaint("{rewards: []}"), HasSubstr("list at least one"));
 }
 
-TEST_F(Robot, ABadModelSaysWhatToChange) {
+TEST_F(RobotTask, ABadModelSaysWhatToChange) {
   EXPECT_THAT(complaint(), HasSubstr("there is no file"));
   write_model("<motor");
   EXPECT_THAT(complaint(), AllOf(HasSubstr("does not load"), HasSubstr("XML")));
@@ -200,7 +152,7 @@ TEST_F(Robot, ABadModelSaysWhatToChange) {
   EXPECT_THAT(complaint(), HasSubstr("actuator m has no control range; give it ctrlrange"));
 }
 
-TEST_F(Robot, EveryControlIsCheckedAndAllFaultsAreListed) {
+TEST_F(RobotTask, EveryControlIsCheckedAndAllFaultsAreListed) {
   write_model(R"(<pid name="p" joint="lift" ctrlrange="-1 1"/><motor name="m" joint="lift"/>
                  <motor name="far" joint="lift" ctrlrange="1 2"/>)",
               R"(<keyframe><key name="home"/></keyframe>)");
@@ -214,7 +166,7 @@ TEST_F(Robot, EveryControlIsCheckedAndAllFaultsAreListed) {
       << "a stored run still opens";
 }
 
-TEST_F(Robot, AnActuatorWithNoControlsTakesNoAction) {
+TEST_F(RobotTask, AnActuatorWithNoControlsTakesNoAction) {
   write_model(
       concat(kServo, R"(<dcmotor joint="lift" input="none" motorconst="0.1" resistance="1"/>)"));
   const Task passive = task("{observations: [{read: action, axes: 0}]}");
@@ -222,7 +174,7 @@ TEST_F(Robot, AnActuatorWithNoControlsTakesNoAction) {
   EXPECT_THAT(check_environment(passive), testing::IsEmpty());
 }
 
-TEST_F(Robot, AKeyframeAtTheEndOfAControlsRangeIsPointedOut) {
+TEST_F(RobotTask, AKeyframeAtTheEndOfAControlsRangeIsPointedOut) {
   write_model(
       kServo,
       R"(<keyframe><key name="up" qpos="2" ctrl="2"/><key name="mid" ctrl="1.2"/></keyframe>)");
@@ -233,7 +185,7 @@ TEST_F(Robot, AKeyframeAtTheEndOfAControlsRangeIsPointedOut) {
   EXPECT_THAT(warnings("{keyframe: mid}"), testing::IsEmpty());
 }
 
-TEST_F(Robot, StartsStayWithinEveryKindOfLimit) {
+TEST_F(RobotTask, StartsStayWithinEveryKindOfLimit) {
   write_model(kServo, R"(<compiler angle="radian"/><worldbody>
       <body pos="1 0 0"><joint name="narrow" type="slide" range="0 0.03"/><geom size="0.01"/></body>
       <body pos="2 0 0"><joint name="wide" range="-1 0"/><geom size="0.01"/></body>
@@ -251,7 +203,7 @@ TEST_F(Robot, StartsStayWithinEveryKindOfLimit) {
   EXPECT_GT(widest, 0.02);
 }
 
-TEST_F(Robot, ActuatorsAndSensorsWithAMemoryStartAtThePose) {
+TEST_F(RobotTask, ActuatorsAndSensorsWithAMemoryStartAtThePose) {
   // MuJoCo 3.12 gives a pid either a slew limit or an integrator.
   const char* const pid = mj_version() < 4000000
                               ? R"(pid input="pos" ctrlrange="0 2" slewmax="0.5")"
@@ -274,7 +226,7 @@ TEST_F(Robot, ActuatorsAndSensorsWithAMemoryStartAtThePose) {
   }
 }
 
-TEST_F(Robot, ResetNoiseIsBlamedOnlyWhereItIsTheCause) {
+TEST_F(RobotTask, ResetNoiseIsBlamedOnlyWhereItIsTheCause) {
   write_model(
       kServo,
       R"(<worldbody><body pos="1 0 0"><joint damping="1e11"/><geom size="0.01"/></body></worldbody>)");
@@ -286,7 +238,7 @@ TEST_F(Robot, ResetNoiseIsBlamedOnlyWhereItIsTheCause) {
   EXPECT_THAT(warnings(), testing::IsEmpty());
 }
 
-TEST_F(Robot, TooLittleArenaMemoryIsANamedError) {
+TEST_F(RobotTask, TooLittleArenaMemoryIsANamedError) {
   std::string boxes;
   for (int i = 0; i < 30; ++i)
     boxes += concat(R"(<geom type="box" size=".1 .1 .1" pos=")", i, " 0 0\"/>");
