@@ -114,6 +114,7 @@ Metrics Trainer::update() {
     throw;
   }
   require_own_names(metrics);
+  assembly_->policy->follow_schedule(steps());
   if (!policy().parameters().isfinite().all().item<bool>())
     throw Error("the update made the policy's weights NaN or infinite");
   for (const Critic& critic : assembly_->critics) critic.require_sound(assembly_->sampler.batch());

@@ -4,6 +4,8 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/full.h>
 
+#include <cmath>
+
 #include <keel/tensors/autograd.h>
 #include <keel/tensors/transfer.h>
 
@@ -32,6 +34,7 @@ Tensor log_std_information(const Tensor& log_std) {
 
 MlpPolicy::MlpPolicy(const Options& options, const Context& context)
     : Policy(context),
+      options_(options),
       head_(head_for(context.spaces, options)),
       mlp_(context.spaces.observation.size(), options.network, output_size(context.spaces, head_),
            context.batch_rows) {
@@ -42,9 +45,26 @@ MlpPolicy::MlpPolicy(const Options& options, const Context& context)
       at::cat({network, at::full({head_ == Head::kMean ? actions : 0}, options.initial_log_std)}));
 }
 
+Tensor MlpPolicy::learned_part(const Tensor& change) const {
+  return options_.log_std_steps > 0 ? change - change.mean() : change;
+}
+
+void MlpPolicy::follow_schedule(int64_t steps) {
+  if (options_.log_std_steps == 0 || head_ != Head::kMean) return;
+  const double progress =
+      std::min(1.0, static_cast<double>(steps) / static_cast<double>(options_.log_std_steps));
+  const Tensor noise = log_std(parameters());
+  noise.copy_(learned_part(noise) +
+              std::lerp(options_.initial_log_std, options_.final_log_std, progress));
+}
+
 Distribution MlpPolicy::interpret(const Tensor& output, const Tensor& log_std) const {
   if (head_ == Head::kLogits) return Distribution::categorical(output);
-  if (head_ == Head::kMean) return Distribution::gaussian(output, log_std);
+  if (head_ == Head::kMean) {
+    const bool hides_mean = options_.log_std_steps > 0 && log_std.requires_grad();
+    return Distribution::gaussian(
+        output, hides_mean ? log_std.detach() + learned_part(log_std - log_std.detach()) : log_std);
+  }
   const std::vector<Tensor> halves = output.chunk(2, 1);
   return Distribution::gaussian(halves[0], halves[1]);
 }
@@ -93,8 +113,8 @@ Policy::Product MlpPolicy::closed_form_fisher(const Tensor& observations) const 
   return [this, pass, metric = output_metric(pass->output()),
           information = log_std_information(log_std(parameters()))](const Tensor& vector) {
     const Tensor change = pass->jacobian_times(weights(vector));
-    return at::cat(
-        {pass->transposed_jacobian_times(metric(change)), information * log_std(vector)});
+    return at::cat({pass->transposed_jacobian_times(metric(change)),
+                    learned_part(information * learned_part(log_std(vector)))});
   };
 }
 

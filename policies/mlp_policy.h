@@ -15,6 +15,10 @@ class MlpPolicy : public Policy {
     MlpOptions network{};
     double initial_log_std = -0.5;
     bool state_dependent_std = false;
+    /// Above 0, the mean of the log standard deviations follows a line from `initial_log_std` to
+    /// `final_log_std` over this many steps. Only their differences are then learned.
+    int64_t log_std_steps = 0;
+    double final_log_std = -2;
 
     void declare(OptionReader& reader) {
       network.declare(reader);
@@ -23,6 +27,14 @@ class MlpPolicy : public Policy {
                  between(kMinLogStd, kMaxLogStd));
       reader.add("state_dependent_std", state_dependent_std,
                  "Make the log standard deviation a network output instead of a free parameter");
+      reader.add("log_std_steps", log_std_steps,
+                 "Environment steps over which the mean log standard deviation moves to "
+                 "final_log_std; 0 leaves it to be learned",
+                 at_least(0));
+      reader.add("final_log_std", final_log_std, "Where that schedule ends",
+                 between(kMinLogStd, kMaxLogStd));
+      if (log_std_steps > 0 && state_dependent_std)
+        reader.refuse("log_std_steps", "a schedule needs state_dependent_std: false");
     }
   };
 
@@ -36,6 +48,7 @@ class MlpPolicy : public Policy {
                                 const Objective& objective) const override;
   [[nodiscard]] Product closed_form_fisher(const Tensor& observations) const override;
   [[nodiscard]] std::unique_ptr<Actor> actor() const override;
+  void follow_schedule(int64_t steps) override;
   void visit(const State& state) override;
 
   /// A host copy of the network that outputs only the Gaussian's mean, or the categorical's logits.
@@ -45,10 +58,13 @@ class MlpPolicy : public Policy {
   [[nodiscard]] Tensor weights(const Tensor& flat) const { return flat.slice(0, 0, mlp_.size()); }
   /// Empty unless the head is `kMean`.
   [[nodiscard]] Tensor log_std(const Tensor& flat) const { return flat.slice(0, mlp_.size()); }
+  /// Takes the mean out of a change to the log standard deviations, if that is scheduled.
+  [[nodiscard]] Tensor learned_part(const Tensor& change) const;
   [[nodiscard]] Distribution interpret(const Tensor& output, const Tensor& log_std) const;
   /// u ↦ M u, where M is the Fisher matrix of the distributions with respect to `output`.
   [[nodiscard]] Product output_metric(const Tensor& output) const;
 
+  Options options_;
   Head head_;
   Mlp mlp_;
 };

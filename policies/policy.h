@@ -52,6 +52,8 @@ class Policy {
   /// the policy. The default throws InputError if `forward`'s result does not match the action
   /// space.
   [[nodiscard]] virtual std::unique_ptr<Actor> actor() const;
+  /// The trainer calls this after each update, with the environment steps taken so far.
+  virtual void follow_schedule(int64_t /*steps*/) {}
   virtual void visit(const State& state);
 
   /// A flat float32 tensor on the run's device, detached. Algorithms update it in place.

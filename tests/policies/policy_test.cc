@@ -1,4 +1,5 @@
 #include <keel/algos/fisher.h>
+#include <keel/algos/surrogate.h>
 #include <keel/optimizers/hessian_vector_product.h>
 #include <keel/tensors/autograd.h>
 
@@ -156,6 +157,30 @@ TEST(Distribution, AChoiceMaskedWithMinusInfinityIsAsIfAbsent) {
     return at::cat({objective(point).view({1}), curvature});
   };
   EXPECT_LT(relative_error(measure(at::full({1}, -kInfinity)), measure(at::empty({0}))), 1e-6);
+}
+
+TEST(MlpPolicy, AScheduledLogStdLearnsOnlyItsDifferences) {
+  Bandit bandit(continuous_spaces(), {.network = {.hidden = {8}},
+                                      .initial_log_std = -1,
+                                      .log_std_steps = 100,
+                                      .final_log_std = -3});
+  const Samples samples = bandit.samples();
+  const auto noise_of = [](const Tensor& flat) { return flat.slice(0, -3); };
+  const Tensor gradient = Surrogate(bandit.agent, samples).gradient();
+  EXPECT_GT(noise_of(gradient).norm().item<double>(), 1e-3);
+  EXPECT_NEAR(noise_of(gradient).sum().item<double>(), 0, 1e-6);
+  const Tensor vector = at::linspace(-1, 2, gradient.size(0));
+  const auto product = [&](FisherMethod method) {
+    return FisherProduct(bandit.agent, samples, {method})(vector);
+  };
+  EXPECT_LT(relative_error(noise_of(product(FisherMethod::kClosedForm)),
+                           noise_of(product(FisherMethod::kAutograd))),
+            1e-4);
+  noise_of(bandit.policy.parameters()).fill_(-1)[0] += 0.3;
+  for (const auto& [steps, mean] : {std::pair{25, -1.5}, {500, -3}}) {
+    bandit.policy.follow_schedule(steps);
+    EXPECT_NEAR(noise_of(bandit.policy.parameters())[0].item<double>(), mean + 0.2, 1e-6);
+  }
 }
 
 }  // namespace
