@@ -4,6 +4,8 @@
 #include <keel/cli/support.h>
 #include <keel/core/platform/files.h>
 #include <keel/core/text.h>
+#include <keel/envs/robot/description.h>
+#include <keel/envs/task.h>
 #include <keel/experiments/stored_policy.h>
 
 namespace keel {
@@ -13,8 +15,11 @@ ExitStatus export_command(const Arguments& arguments) {
     throw InputError("say what to write, with --onnx FILE or --header FILE");
   }
   const std::filesystem::path source = only_word(arguments, "run or checkpoint");
-  const DeployedPolicy policy =
-      StoredPolicy::open(source, arguments.overrides, arguments.registry)->deploy();
+  const auto stored = StoredPolicy::open(source, arguments.overrides, arguments.registry);
+  DeployedPolicy policy = stored->deploy();
+  const std::unique_ptr<Environment> instance = make_environment(stored->config().task());
+  if (const auto* const robot = dynamic_cast<Robot*>(instance.get()))
+    policy.interface = describe_interface(*robot);
   std::vector<std::pair<std::filesystem::path, std::string>> files;
   if (!arguments.onnx.empty()) files.emplace_back(arguments.onnx, to_onnx(policy));
   if (const std::filesystem::path header = arguments.header; !header.empty()) {

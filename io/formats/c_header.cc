@@ -1,6 +1,9 @@
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <set>
 
 #include <keel/core/text.h>
 #include <keel/io/formats/export.h>
@@ -51,6 +54,17 @@ constexpr std::string_view kChoose = R"(  int best = 0;
   action[0] = (float)best;
 )";
 
+constexpr std::string_view kToControls = R"(
+/* Turns an action into the actuators' controls, to be held for @_control_period[0] seconds. */
+static inline void @_controls(const float* action, double* controls) {
+  for (int i = 0; i < @_action_size; ++i) {
+    const double x = @_control_offset[i] + @_control_scale[i] * (double)action[i];
+    controls[i] = x < @_control_low[i] ? @_control_low[i] : x > @_control_high[i] ? @_control_high[i] : x;
+  }
+}
+
+)";
+
 // Letters, digits and underscores can neither end a comment nor start a directive.
 std::string identifier(std::string text) {
   const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
@@ -71,6 +85,51 @@ std::string table(const std::string& name, const Values& values) {
     text += concat(i % 4 == 0 ? "\n  " : " ", digits.data(), kSingle ? "f," : ",");
   }
   return text + "\n};\n";
+}
+
+// The numbers of a robot's interface as constants, and all of it in a comment.
+std::string interface_section(const std::string& json) {
+  if (json.empty()) return "";
+  const auto interface = nlohmann::ordered_json::parse(json);
+  std::string comment;
+  for (const auto& [key, part] : interface.items()) {
+    if (key == "start_qpos" || !part.is_structured()) {
+      comment += concat(" * ", key, ": ", part.dump(), '\n');
+      continue;
+    }
+    for (const auto& [name, item] : part.items())
+      comment += concat(" * ", key, '[', name, "]: ", item.dump(-1, ' ', true), '\n');
+  }
+  // In JSON's strings these escapes mean the same, and in C they end no comment and form no
+  // trigraph.
+  for (const auto& [text, escaped] : {std::pair{"*/", R"(*\u002f)"},
+                                      {"/*", R"(\u002f*)"},
+                                      {"?", R"(\u003f)"},
+                                      {"@", R"(\u0040)"}})
+    comment = replace_all(comment, text, escaped);
+
+  std::string text = concat("/* The robot's interface. An input's history comes newest first.\n",
+                            comment, " */\nenum {\n");
+  std::set<std::string> taken;
+  for (const auto& input : interface["inputs"]) {
+    std::string name = identifier("input_" + input["name"].get<std::string>());
+    while (!taken.insert(name).second) name += '_';
+    for (const char* const field : {"start", "size", "history"})
+      text += concat("  @_", name, '_', field, " = ", input[field].dump(), ",\n");
+  }
+  text += "};\n" +
+          table<double>("control_period", std::vector{interface["control_period"].get<double>()});
+  const auto column = [&](const char* name, const char* path, double unlimited) {
+    std::vector<double> values;
+    for (const auto& control : interface["controls"]) {
+      const auto& value = control[nlohmann::ordered_json::json_pointer(path)];
+      values.push_back(value.is_null() ? unlimited : value.get<double>());
+    }
+    return table<double>(name, values);
+  };
+  return concat(text, column("control_offset", "/offset", 0), column("control_scale", "/scale", 0),
+                column("control_low", "/range/0", -kInfinity),
+                column("control_high", "/range/1", kInfinity), kToControls);
 }
 
 }  // namespace
@@ -99,7 +158,8 @@ std::string to_c_header(const DeployedPolicy& policy, const std::string& name) {
       " * @_act turns a raw observation into the action that the task takes",
       discrete ? ": the number of a choice" : "", ". */\n#ifndef KEEL_@_H\n#define KEEL_@_H\n\n",
       "enum { @_observation_size = ", policy.spaces.observation.size(),
-      ", @_action_size = ", policy.spaces.action.size(), " };\n\n", tables,
+      ", @_action_size = ", policy.spaces.action.size(), " };\n\n",
+      interface_section(policy.interface), tables,
       policy.network.activation == Activation::kTanh ? kTanh : kRelu, kLayerFunction,
       "\nstatic inline void @_act(const float* observation, float* action) {\n", body,
       discrete ? kChoose : kClipAction, "}\n\n#endif\n");

@@ -17,10 +17,12 @@ struct DeployedPolicy {
   double clip = kInfinity;
   /// Gives the action before clipping, or the logits of a choice.
   Network network;
+  /// For a robot, the JSON of `describe_interface`.
+  std::string interface{};
 };
 
 /// A graph from "observation", float32 [batch, size], to "action": float32 [batch, size], or for a
-/// discrete task int64 [batch].
+/// discrete task int64 [batch]. A robot's interface is the metadata property "keel".
 std::string to_onnx(const DeployedPolicy& policy);
 
 /// C99 with no includes. Every name starts with `name`, made into an identifier.

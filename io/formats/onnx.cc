@@ -91,13 +91,15 @@ std::string to_onnx(const DeployedPolicy& policy) {
 
   constexpr int kIrVersion = 7;
   constexpr int kOperatorSet = 13;
-  return Message()
-      .integer(1, kIrVersion)
+  Message model;
+  model.integer(1, kIrVersion)
       .text(2, "keel")
       .text(6, policy.task)
       .message(7, chain.graph())
-      .message(8, Message().integer(2, kOperatorSet))
-      .bytes();
+      .message(8, Message().integer(2, kOperatorSet));
+  if (!policy.interface.empty())
+    model.message(14, Message().text(1, "keel").text(2, policy.interface));
+  return model.bytes();
 }
 
 }  // namespace keel

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include <keel/envs/robot/robot.h>
+
+namespace keel {
+
+/// The policy's inputs in order, by name. An entry without one is named after what it reads.
+std::vector<std::string> input_names(const ObservationVector& view);
+
+/// As JSON, all that a controller needs to feed a robot's policy and to use its actions.
+/// docs/robots.md explains the fields.
+std::string describe_interface(const Robot& robot);
+
+}  // namespace keel
