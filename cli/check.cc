@@ -3,6 +3,7 @@
 #include <keel/cli/support.h>
 #include <keel/core/text.h>
 #include <keel/envs/checker.h>
+#include <keel/envs/robot/report.h>
 #include <keel/envs/task.h>
 
 namespace keel {
@@ -24,9 +25,16 @@ ExitStatus check_command(const Arguments& arguments) {
   if (const auto columns = spaces.channels.columns(); !columns.empty())
     std::cout << "Channels: " << join(columns) << '\n';
   const std::vector<std::string> problems = check_environment(config.task());
+  std::vector<std::string> warnings = config.warnings();
+  const auto instance = problems.empty() ? make_environment(config.task()) : nullptr;
+  if (auto* const robot = dynamic_cast<Robot*>(instance.get())) {
+    const RobotReport report = report_on(*robot, config.task().max_episode_steps);
+    std::cout << report.text;
+    std::ranges::copy(report.warnings, std::back_inserter(warnings));
+  }
   for (const std::string& problem : problems) std::cout << "- " << problem << '\n';
-  for (const std::string& warning : config.warnings()) std::cout << "warning: " << warning << '\n';
-  if (problems.empty() && config.warnings().empty()) std::cout << "No problems found.\n";
+  for (const std::string& warning : warnings) std::cout << "warning: " << warning << '\n';
+  if (problems.empty() && warnings.empty()) std::cout << "No problems found.\n";
   return problems.empty() ? kDone : kFailed;
 }
 

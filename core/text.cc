@@ -112,6 +112,23 @@ std::string join(const std::vector<std::string>& words, std::string_view separat
   return text;
 }
 
+std::string format_table(const std::vector<std::vector<std::string>>& rows) {
+  std::vector<size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(widths[i] - row[i].size(), ' ');
+      text += i == 0 ? row[i] + padding : concat("  ", padding, row[i]);
+    }
+    text.erase(text.find_last_not_of(' ') + 1) += '\n';
+  }
+  return text;
+}
+
 std::string suggest(std::string_view word, const std::vector<std::string>& names) {
   if (names.empty()) return "there are none";
   const std::string lower = lowercase(word.substr(0, 100));

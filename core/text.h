@@ -28,6 +28,8 @@ std::optional<int64_t> parse_integer(std::string_view text);
 std::string lowercase(std::string_view text);
 std::string replace_all(std::string_view text, std::string_view old, std::string_view replacement);
 std::string join(const std::vector<std::string>& words, std::string_view separator = ", ");
+/// Lines of cells in columns: the first aligned to the left, and the others to the right.
+std::string format_table(const std::vector<std::vector<std::string>>& rows);
 /// "did you mean X?" if one of `names` is close to `word`, and otherwise a list of them.
 std::string suggest(std::string_view word, const std::vector<std::string>& names);
 /// A path as one word for a POSIX shell, which no command will take for a flag.
