@@ -4,6 +4,7 @@
 #include <fstream>
 #include <iostream>
 
+#include <keel/cli/steering.h>
 #include <keel/cli/support.h>
 #include <keel/core/platform/files.h>
 #include <keel/core/text.h>
@@ -23,7 +24,7 @@ Evaluation evaluate_on_video(StoredPolicy& policy, Evaluator::Request request,
   request.watch = [&](Environment& environment) {
     MujocoEnvironment& simulation = drawable(environment);
     if (!video) video.emplace(file, simulation.model(), simulation.step_seconds());
-    video->record(simulation.data());
+    video->record(simulation.data(), commands_text(simulation));
     return true;
   };
   const Evaluation result = policy.evaluate(request);

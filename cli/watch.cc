@@ -1,6 +1,7 @@
 #include <iostream>
 #include <thread>
 
+#include <keel/cli/steering.h>
 #include <keel/cli/support.h>
 #include <keel/core/stopwatch.h>
 #include <keel/core/text.h>
@@ -41,7 +42,11 @@ bool play(StoredPolicy& policy, std::unique_ptr<Display>& window, int episode) {
       clock.lap();
     }
     if (simulated == 0 || clock.seconds() <= simulated) {
-      open = window->draw(simulation.data(), caption);
+      const std::string commands = commands_text(simulation);
+      open = window->draw(
+          simulation.data(),
+          commands.empty() ? caption : concat(caption, ": ", commands, '\n', kSteeringHelp));
+      for (const Display::Key key : window->take_keys()) steer(simulation, key);
       sleep_for(simulated - clock.seconds());
     }
     simulated += simulation.step_seconds();

@@ -23,9 +23,9 @@ Video::Video(const std::filesystem::path& file, const mjModel& model, double ste
   }
 }
 
-void Video::record(mjData& data) {
+void Video::record(mjData& data, const std::string& caption) {
   if (steps_++ % stride_ != 0) return;
-  display_->draw(data, "");
+  display_->draw(data, caption);
   if (!encoder_->write(display_->pixels())) finish();
 }
 

@@ -12,7 +12,7 @@ class Video {
   Video(const std::filesystem::path& file, const mjModel& model, double step_seconds);
 
   /// Skips frames as needed to stay at or under 50 a second.
-  void record(mjData& data);
+  void record(mjData& data, const std::string& caption);
   /// Throws Error if ffmpeg failed.
   void finish();
 

@@ -8,6 +8,8 @@
 #include <GLFW/glfw3.h>
 
 #include <array>
+#include <map>
+#include <utility>
 #include <vector>
 
 #include <keel/core/errors.h>
@@ -40,6 +42,7 @@ class HeadlessContext {
   }
 
   static bool present(const std::string& /*caption*/) { return true; }
+  static std::vector<Display::Key> take_keys() { return {}; }
   static mjrRect viewport() { return {0, 0, Display::kWidth, Display::kHeight}; }
   static constexpr mjtFramebuffer kBuffer = mjFB_OFFSCREEN;
 
@@ -74,16 +77,20 @@ class WindowContext {
                        "); `keel eval --video FILE` needs none");
     }
     glfwMakeContextCurrent(window_);
+    glfwSetWindowUserPointer(window_, this);
+    glfwSetKeyCallback(window_, on_key);
   }
 
   ~WindowContext() { glfwTerminate(); }
 
   bool present(const std::string& caption) {
-    glfwSetWindowTitle(window_, caption.c_str());
+    glfwSetWindowTitle(window_, caption.substr(0, caption.find('\n')).c_str());
     glfwSwapBuffers(window_);
     glfwPollEvents();
     return !glfwWindowShouldClose(window_) && glfwGetKey(window_, GLFW_KEY_ESCAPE) != GLFW_PRESS;
   }
+
+  std::vector<Display::Key> take_keys() { return std::exchange(keys_, {}); }
 
   [[nodiscard]] mjrRect viewport() const {
     mjrRect area{};
@@ -94,7 +101,21 @@ class WindowContext {
   static constexpr mjtFramebuffer kBuffer = mjFB_WINDOW;
 
  private:
+  static void on_key(GLFWwindow* window, int code, int /*scancode*/, int action, int modifiers) {
+    using enum Display::Key;
+    const bool shift = (modifiers & GLFW_MOD_SHIFT) != 0;
+    const std::map<int, Display::Key> keys = {{GLFW_KEY_UP, kUp},
+                                              {GLFW_KEY_DOWN, kDown},
+                                              {GLFW_KEY_LEFT, shift ? kShiftLeft : kLeft},
+                                              {GLFW_KEY_RIGHT, shift ? kShiftRight : kRight},
+                                              {GLFW_KEY_SPACE, kSpace},
+                                              {GLFW_KEY_ENTER, kEnter}};
+    if (action == GLFW_RELEASE || !keys.contains(code)) return;
+    static_cast<WindowContext*>(glfwGetWindowUserPointer(window))->keys_.push_back(keys.at(code));
+  }
+
   GLFWwindow* window_ = nullptr;
+  std::vector<Display::Key> keys_;
 };
 
 template <typename GlContext>
@@ -131,6 +152,7 @@ class Renderer : public Display {
     return gl_.present(caption);
   }
 
+  std::vector<Key> take_keys() override { return gl_.take_keys(); }
   [[nodiscard]] std::string_view pixels() const override { return pixels_; }
 
  private:
