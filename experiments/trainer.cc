@@ -13,21 +13,13 @@
 #include <keel/experiments/run/migration.h>
 #include <keel/experiments/run/stored_run.h>
 #include <keel/experiments/settings/difference.h>
+#include <keel/experiments/settings/meaning.h>
 #include <keel/experiments/warm_start.h>
 #include <keel/memory/thread_caches.h>
 #include <keel/tensors/device.h>
 
 namespace keel {
 namespace {
-
-// The keys that decide what a network's inputs and outputs stand for. Shapes alone do not tell.
-bool gives_weights_meaning(const std::string& key) {
-  if (key == "policy.initial_log_std") return false;
-  return key.starts_with("env.include_") || key.starts_with("env.exclude_") ||
-         is_within(key, {"policy", "value_function.type", "value_function.activation",
-                         "sampler.normalize_observations", "sampler.normalize_rewards", "env.name",
-                         "env.observations", "env.keyframe", "env.action_scale"});
-}
 
 void require_own_names(const Metrics& update) {
   const std::vector<std::string> taken = {

@@ -6,22 +6,13 @@
 #include <keel/experiments/run/migration.h>
 #include <keel/experiments/run/stored_run.h>
 #include <keel/experiments/settings/difference.h>
+#include <keel/experiments/settings/meaning.h>
 #include <keel/experiments/settings/yaml.h>
 
 namespace keel {
 namespace {
 
 constexpr const char* kCriticNormalizer = "sampler/critic_normalizer/mean";
-
-bool shapes_the_policy(const std::string& key) {
-  return key != "policy.initial_log_std" &&
-         is_within(key, {"policy", "sampler.normalize_observations"});
-}
-
-bool shapes_a_critic(const std::string& key) {
-  return is_within(key, {"value_function.type", "value_function.hidden",
-                         "value_function.activation", "sampler.normalize_rewards"});
-}
 
 // Throws InputError, and changes nothing, if the critic does not fit.
 void load_critic(const Critic& critic, Sampler& sampler, Arrays stored) {
