@@ -85,10 +85,15 @@ TrainingAssembly::TrainingAssembly(const Config& config, Collectives* world)
     const auto known = std::ranges::find(critics, name, &Critic::name);
     if (known != critics.end()) return known->function();
     if (algorithm)
-      throw Error(concat("ask for the critic ", name, " in the algorithm's constructor first"));
+      throw Error(
+          concat("ask for the critic named '", name, "' in the algorithm's constructor first"));
     return critics.emplace_back(make, context, name).function();
   };
-  algorithm = config.make_algorithm_({*policy, critic(""), context, critic});
+  const auto further_critic = [critic](const std::string& name) -> ValueFunction& {
+    if (name.empty()) throw InputError("a further critic needs a name");
+    return critic(name);
+  };
+  algorithm = config.make_algorithm_({*policy, critic(""), context, further_critic});
 }
 
 Arrays TrainingAssembly::own_state() {

@@ -21,11 +21,12 @@
 namespace keel {
 namespace {
 
-void require_own_names(const Metrics& update) {
-  const std::vector<std::string> taken = {
+void require_own_names(const Metrics& update, const Channels& channels) {
+  std::vector<std::string> taken = {
       "epoch",          "steps",        "seconds",          "return_mean", "episode_length_mean",
       "episodes",       "divergences",  "refused",          "eval_return", "sample_seconds",
       "update_seconds", "eval_seconds", "memory_allocated", "memory_peak", "rss"};
+  for (const std::string& cost : channels.costs) taken.push_back("cost/" + cost);
   for (const auto& [name, value] : update) {
     if (std::ranges::count(taken, name) == 0) continue;
     throw Error(concat("the algorithm reports a metric named ", name,
@@ -105,7 +106,7 @@ Metrics Trainer::update() {
     error.add_context(concat("in the update of ", config_.resolved().find("algo.name")->text));
     throw;
   }
-  require_own_names(metrics);
+  require_own_names(metrics, assembly_->context.spaces.channels);
   assembly_->policy->follow_schedule(steps());
   if (!policy().parameters().isfinite().all().item<bool>())
     throw Error("the update made the policy's weights NaN or infinite");

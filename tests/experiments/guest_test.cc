@@ -127,5 +127,21 @@ TEST(Registries, AFactoryReadsOptionsAndATaskThatStatesItsSpacesIsMadeOnlyToBeUs
               HasSubstr("already a counted"));
 }
 
+TEST(Guest, AnAlgorithmCannotHideACostOrShareTheFirstCritic) {
+  struct Clashing : Algorithm {
+    Metrics update(const Batch& /*batch*/) override { return {{"cost/far", -7}}; }
+  };
+  const auto fault = [](const std::string& critic) {
+    const auto make = [&](const Agent& agent) {
+      agent.critic(critic);
+      return std::make_unique<Clashing>();
+    };
+    return message_of<Error>(
+        [&] { Trainer({.task = walker_task(), .algorithm = make}, kTenEpochs).run_epoch(); });
+  };
+  EXPECT_THAT(fault("cost"), HasSubstr("a metric named cost/far"));
+  EXPECT_THAT(fault(""), HasSubstr("needs a name"));
+}
+
 }  // namespace
 }  // namespace keel
