@@ -31,12 +31,14 @@ void GeneratorState::install() const {
 
 GuestScope::GuestScope(GeneratorState* own) : own_(own), hosts_threads_(at::get_num_threads()) {
   use_one_tensor_thread();
+  c10::set_default_dtype(caffe2::TypeMeta::Make<float>());
   if (own_ != nullptr) own_->install();
 }
 
 GuestScope::~GuestScope() {
   if (own_ != nullptr) *own_ = GeneratorState::current();
   hosts_generator_.install();
+  c10::set_default_dtype(hosts_type_);
   if (hosts_threads_ != 1) at::set_num_threads(hosts_threads_);
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <ATen/core/MT19937RNGEngine.h>
+#include <c10/core/DefaultDtype.h>
+#include <c10/util/typeid.h>
 
 #include <optional>
 
@@ -17,8 +19,9 @@ struct GeneratorState {
   std::optional<double> spare_double;
 };
 
-/// While it lives, LibTorch's globals are Keel's: it has one thread, and the generator `own`, if
-/// that is given. Then `own` is brought up to date, and the host program gets back what it had.
+/// While it lives, LibTorch's globals are Keel's: it has one thread, float32 by default, and the
+/// generator `own`, if that is given. Then `own` is brought up to date, and the host program gets
+/// back what it had.
 class GuestScope {
  public:
   explicit GuestScope(GeneratorState* own = nullptr);
@@ -30,6 +33,7 @@ class GuestScope {
   GeneratorState* own_;
   GeneratorState hosts_generator_ = GeneratorState::current();
   int hosts_threads_;
+  caffe2::TypeMeta hosts_type_ = c10::get_default_dtype();
 };
 
 }  // namespace keel

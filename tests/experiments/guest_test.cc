@@ -143,5 +143,12 @@ TEST(Guest, AnAlgorithmCannotHideACostOrShareTheFirstCritic) {
   EXPECT_THAT(fault(""), HasSubstr("needs a name"));
 }
 
+TEST(Guest, TrainsInAProgramWhoseTensorsAreDoubles) {
+  c10::set_default_dtype(caffe2::TypeMeta::Make<double>());
+  EXPECT_GT(Trainer({.task = walker_task()}, kTenEpochs).run_epoch()["kl"], 0);
+  EXPECT_EQ(at::zeros({1}).scalar_type(), at::kDouble);
+  c10::set_default_dtype(caffe2::TypeMeta::Make<float>());
+}
+
 }  // namespace
 }  // namespace keel
