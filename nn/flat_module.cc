@@ -57,19 +57,20 @@ void FlatModule::require_pure(const ModuleHandle& first, const std::string& role
   const at::NoGradGuard no_graph;
   constexpr int64_t kRows = 16;
   const Tensor rows = at::linspace(0, 1000, kRows * inputs_).sin().view({kRows, inputs_});
-  const Tensor all = first.forward(rows);
+  // A layer that starts at zero would hide the layers before it.
+  const Tensor weights = initial_ + 0.1 * at::linspace(1, 1000, initial_.numel()).sin();
+  const Tensor all = bind(weights)(rows);
   if (all.sizes() != at::IntArrayRef{kRows, outputs_}) {
     throw InputError(concat(role, "'s module gives ", c10::str(all.sizes()), " for ", kRows,
                             " rows; it must give [", kRows, ", ", outputs_, ']'));
   }
-  const Tensor half = bind(initial_)(rows.slice(0, 0, kRows / 2));
+  const Tensor half = bind(weights)(rows.slice(0, 0, kRows / 2));
   if (half.allclose(all.slice(0, 0, kRows / 2), 1e-4, 1e-4 * all.abs().max().item<double>()))
     return;
-  throw InputError(
-      role +
-      "'s module gives different outputs for the same row and weights, so a step's effect could "
-      "not be "
-      "measured. Remove dropout and batch normalisation, and register every tensor that it uses");
+  throw InputError(role +
+                   "'s module gives different outputs for the same row and weights, so a step's "
+                   "effect could not be measured. Remove dropout and batch normalisation, and "
+                   "register every tensor that it uses");
 }
 
 Tensor FlatModule::value_of(const Entry& entry, const Tensor& weights) {

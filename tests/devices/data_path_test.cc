@@ -104,7 +104,11 @@ TEST_P(DataPath, AModulesFisherProductIsThatOfTheSameMlp) {
 TEST_P(DataPath, AModuleThatIsNoFunctionOfItsWeightsIsRefused) {
   const nn::Sequential shared = small_network(1, 1);
   const std::vector<std::pair<ModuleMaker, std::string>> faults = {
-      {[](int64_t in, int64_t out) { return nn::Sequential(nn::Linear(in, out), nn::Dropout()); },
+      {[](int64_t in, int64_t out) {
+         nn::Linear zeros(nn::LinearOptions(in, out).bias(false));
+         zeros->weight.detach().zero_();
+         return nn::Sequential(nn::Dropout(), zeros);
+       },
        "dropout"},
       {[](int64_t in, int64_t out) {
          return nn::Sequential(nn::Linear(in, out), nn::BatchNorm1d(out));
