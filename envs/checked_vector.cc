@@ -1,6 +1,7 @@
 #include <keel/envs/checked_vector.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include <keel/core/errors.h>
@@ -45,8 +46,18 @@ void CheckedVector::reset(std::span<Random> random) {
 }
 
 void CheckedVector::step(std::span<const double> actions, std::span<Random> random) {
+  constexpr double kUnwritten = -7.25e77;
+  const size_t width = spaces_.observation.size();
+  for (int64_t i = 0; same_step_ && i < count_; ++i)
+    result_.final_observations[i * width] = kUnwritten;
   environment_->step(actions, random, result_);
   size_result(/*must_fit=*/true);
+  for (int64_t i = 0; same_step_ && i < count_; ++i) {
+    if (!has_ended(i) || outcome(i).diverged || result_.final_observations[i * width] != kUnwritten)
+      continue;
+    throw Error(concat(task_name_, ": environment ", i,
+                       " ended its episode, but its row of `final_observations` was not written"));
+  }
 }
 
 bool CheckedVector::has_ended(int64_t environment) const {
@@ -77,6 +88,51 @@ std::span<const double> CheckedVector::read_step(int64_t environment, ChannelVal
 std::span<const double> CheckedVector::read_current(int64_t environment,
                                                     ChannelValues& values) const {
   return read(environment, /*final=*/false, values);
+}
+
+std::string vector_fault(const Task& task, int steps) {
+  constexpr int kCount = 3;
+  Task brief = task;
+  brief.max_episode_steps = std::min<int64_t>(task.max_episode_steps, std::max(1, steps / 10));
+  CheckedVector vector(brief, kCount);
+  const Spaces& spaces = vector.spaces();
+  std::vector<Random> random;
+  std::vector<double> actions;
+  for (int i = 0; i < kCount; ++i) {
+    random.emplace_back(1, "check", i);
+    for (int64_t k = 0; k < spaces.action.size(); ++k)
+      actions.push_back(std::clamp(0.0, spaces.action.low[k], spaces.action.high[k]));
+  }
+  vector.reset(random);
+  std::vector<bool> resetting(kCount);
+  std::vector<std::vector<int>> lengths(kCount, {0});
+  for (int step = 0; step < steps; ++step) {
+    vector.step(actions, random);
+    for (int i = 0; i < kCount; ++i) {
+      const bool is_reset = resetting[i];
+      resetting[i] = !is_reset && vector.has_ended(i) && !vector.resets_in_same_step();
+      if (is_reset) continue;
+      ++lengths[i].back();
+      if (vector.has_ended(i)) lengths[i].push_back(0);
+      if (vector.outcome(i).diverged) continue;
+      ChannelValues values;
+      const bool is_finite =
+          std::ranges::all_of(vector.read_step(i, values),
+                              [](double value) { return std::isfinite(value); }) &&
+          std::isfinite(vector.outcome(i).reward);
+      const std::string fault = is_finite
+                                    ? channel_fault(spaces.channels, values, /*after_reset=*/false)
+                                    : "an observation or the reward is not finite";
+      if (!fault.empty()) return concat("in environment ", i, " of ", kCount, ", ", fault);
+    }
+  }
+  const auto is_stuck = [](const std::vector<int>& all) {
+    return all.size() > 5 && all[0] > 1 && *std::max_element(all.begin() + 1, all.end()) == 1;
+  };
+  return std::ranges::any_of(lengths, is_stuck)
+             ? "after its first episode, every step ends one; a VectorEnvironment must reset an "
+               "environment by itself"
+             : "";
 }
 
 void OneOfVector::reset(Random& random, std::span<double> observation) {

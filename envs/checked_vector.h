@@ -37,6 +37,10 @@ class CheckedVector {
   VectorStep result_;
 };
 
+/// Plays several environments at once, and returns a sentence on the first fault that shows only
+/// then, or else nothing.
+std::string vector_fault(const Task& task, int steps);
+
 /// A VectorEnvironment of one, as an Environment: for evaluation, the checker and the first scales.
 class OneOfVector : public Environment {
  public:

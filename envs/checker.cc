@@ -194,6 +194,8 @@ std::vector<std::string> check_environment(const Task& task, int steps) {
       batched.make = {};
       check_by_playing(batched, steps, problems);
     }
+    if (problems.empty() && task.make_vector) problems.push_back(vector_fault(task, steps));
+    std::erase(problems, "");
   } catch (const std::exception& error) {
     problems.push_back(concat("it threw an exception: ", error.what()));
   }

@@ -10,12 +10,14 @@ struct VectorStep {
   /// Those that the next actions will be chosen from.
   std::vector<double> observations;
   std::vector<Step> steps;
-  /// With same-step resets, what the step led to, in the rows whose episode ended.
+  /// With same-step resets, what the step led to, in the rows whose episode ended. It alone does
+  /// not keep its contents.
   std::vector<double> final_observations;
 
-  /// The channels that the spaces declare. The last two are as the observations above.
+  /// The channels that the spaces declare.
   std::vector<double> costs;
   std::vector<double> info;
+  /// The critic's counterparts of `observations` and `final_observations`.
   std::vector<double> critic_observations;
   std::vector<double> final_critic_observations;
 };
@@ -32,8 +34,7 @@ class VectorEnvironment {
     /// Within the step that ends the episode, which gives `final_observations` too.
     kSameStep,
     /// In the following call of `step`, which ignores that environment's action. Keel ignores all
-    /// of
-    /// its row but the observations.
+    /// of its row but the observations.
     kNextStep,
   };
 

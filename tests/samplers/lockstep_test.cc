@@ -131,5 +131,35 @@ TEST(Lockstep, ASimulatorThatBreaksItsContractIsNamed) {
   expect_named("must truncate its episodes");
 }
 
+TEST(Lockstep, TheCheckerFindsFaultsOfResetsAndRows) {
+  struct Faulty : VectorEnvironment {
+    Faulty(int64_t limit, std::string fault) : limit(limit), fault(std::move(fault)) {}
+    [[nodiscard]] Spaces spaces() const override {
+      return {Box::symmetric(1), Box::symmetric(1), 0, {.costs = {"heat"}}};
+    }
+    [[nodiscard]] Autoreset autoreset() const override { return Autoreset::kSameStep; }
+    void reset(std::span<Random> /*random*/, VectorStep& /*result*/) override { age = 0; }
+    void step(std::span<const double> /*actions*/, std::span<Random> /*random*/,
+              VectorStep& result) override {
+      std::ranges::fill(result.steps, Step{.truncated = ++age >= limit});
+      if (age >= limit && fault != "reset") age = 0;
+      if (fault != "final") result.final_observations = result.observations;
+      if (fault == "row" && result.costs.size() > 1) result.costs[1] = kInfinity;
+    }
+    int64_t limit;
+    std::string fault;
+    int64_t age = 0;
+  };
+  const auto problems = [](const std::string& fault) {
+    return check_environment({.max_episode_steps = 7, .make_vector = [&](int64_t, int64_t limit) {
+                                return std::make_unique<Faulty>(limit, fault);
+                              }});
+  };
+  EXPECT_THAT(problems(""), testing::IsEmpty());
+  EXPECT_THAT(problems("final"), ElementsAre(HasSubstr("`final_observations` was not written")));
+  EXPECT_THAT(problems("reset"), ElementsAre(HasSubstr("must reset an environment by itself")));
+  EXPECT_THAT(problems("row"), ElementsAre(HasSubstr("environment 1 of 3, cost/heat is")));
+}
+
 }  // namespace
 }  // namespace keel
