@@ -16,7 +16,8 @@ Config wanted_config(const std::filesystem::path& run, const Arguments& argument
 } catch (const InputError& error) {
   const std::string fault = error.what();
   if (!fault.starts_with((run / kConfigFile).string()) ||
-      fault.find("env.model") != std::string::npos || list_checkpoints(run).empty()) {
+      fault.find("env.model") != std::string::npos ||
+      fault.find(" is custom;") != std::string::npos || list_checkpoints(run).empty()) {
     throw;
   }
   throw InputError(fault + ". If that file is damaged, remove it: each checkpoint has a copy");

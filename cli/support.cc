@@ -1,6 +1,7 @@
 #include <keel/cli/support.h>
 
 #include <iostream>
+#include <ranges>
 
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
@@ -25,10 +26,26 @@ Config read_config(const Arguments& arguments) {
   if (!arguments.init.empty()) {
     Setting given = is_file ? read_yaml(words[0]) : Setting();
     given.merge(parse_overrides(overrides));
+    if (given.find("policy.log_std_steps") == nullptr &&
+        parse_overrides(overrides).find("policy.initial_log_std") != nullptr) {
+      std::cerr << "warning: --init takes the stored log-std, and not policy.initial_log_std. To "
+                   "set the noise, schedule it with policy.log_std_steps\n";
+    }
     std::ranges::copy(inherited_shapes(arguments.init, given), std::back_inserter(overrides));
   }
-  return is_file ? Config::load(words[0], overrides, arguments.registry)
-                 : Config::preset(words[0], words[1], overrides, arguments.registry);
+  try {
+    return is_file ? Config::load(words[0], overrides, arguments.registry)
+                   : Config::preset(words[0], words[1], overrides, arguments.registry);
+  } catch (const InputError& error) {
+    const std::string fault = error.what();
+    const auto is_at_fault = [&](const std::string& change) {
+      return fault.starts_with(replace_all(change, "=", " is "));
+    };
+    if (std::ranges::none_of(overrides | std::views::drop(arguments.overrides.size()), is_at_fault))
+      throw;
+    throw InputError(
+        concat("the policy of ", arguments.init, " needs the program that trained it: ", fault));
+  }
 }
 
 ExitStatus run_training(Trainer& trainer, const std::filesystem::path& folder, bool resume,

@@ -7,6 +7,8 @@
 namespace keel {
 namespace {
 
+constexpr const char* kPartsName = "custom";
+
 // Reads which entry a section names, and then that entry's own options.
 template <typename Result>
 Result read_choice(OptionReader& reader, const char* key, std::string name, const char* help,
@@ -18,6 +20,12 @@ Result read_choice(OptionReader& reader, const char* key, std::string name, cons
   }
   if (name.empty() && reader.given(key) == nullptr) {
     reader.refuse(key, concat("set it to one of ", join(names)));
+  }
+  if (reader.given(key) != nullptr && reader.given(key)->text == kPartsName &&
+      std::ranges::count(names, kPartsName) == 0) {
+    reader.refuse(key,
+                  "that stands for an object which a program gave to its Trainer, and this one was "
+                  "given none. Make a Trainer of the same parts, and `load` the checkpoint");
   }
   reader.add(key, name, help, names);
   return std::ranges::find(entries, name, &Registry::Entry<Result>::name)->read(reader);
@@ -68,7 +76,7 @@ Config Config::preset(const std::string& algorithm, const std::string& task,
 }
 
 Config Config::of(const TrainerParts& parts, const Overrides& overrides) {
-  const std::string name = "custom";
+  const std::string name = kPartsName;
   Registry registry;
   Overrides all;
   if (parts.task.make || parts.task.make_vector) registry.add_task(name, "", parts.task);
@@ -80,6 +88,10 @@ Config Config::of(const TrainerParts& parts, const Overrides& overrides) {
   if (parts.value_function) {
     registry.add_value_function(name, "", *parts.value_function);
     all.push_back("value_function.type=" + name);
+  }
+  if (!parts.task.make && !parts.task.make_vector &&
+      parse_overrides(overrides).find("env.name") == nullptr) {
+    throw InputError("the parts have no task; give one, or name one as env.name=NAME");
   }
   all.insert(all.end(), overrides.begin(), overrides.end());
   return preset(parts.algorithm ? name : "trpo", name, all, registry);

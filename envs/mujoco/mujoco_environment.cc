@@ -127,7 +127,9 @@ void MujocoEnvironment::visit(const State& state) {
 }
 
 double MujocoEnvironment::rate(size_t index) const {
-  return (tracked_.at(index) - tracked_before_.at(index)) / step_seconds();
+  if (index >= tracked_before_.size())
+    throw Error(concat("rate(", index, ") needs `track` to list that quantity"));
+  return (tracked_.at(index) - tracked_before_[index]) / step_seconds();
 }
 
 void MujocoEnvironment::perturb(Random& random, double scale, Noise velocity_noise) {
