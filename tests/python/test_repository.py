@@ -67,5 +67,9 @@ def test_every_command_flag_and_metric_is_documented(hopper):
 def test_links_between_pages_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         prose = re.sub(r"(?s)```.*?```", "", page.read_text())
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", prose):
-            assert (page.parent / target).exists(), f"{page}: {target}"
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", prose):
+            file = page.parent / target if target else page
+            assert file.exists(), f"{page}: {target}"
+            titles = re.findall(r"(?m)^#+ (.*)", file.read_text()) if anchor else [""]
+            anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-").lower() for title in titles]
+            assert anchor in anchors, f"{page}: {target}#{anchor}"
