@@ -28,7 +28,7 @@ keel_sources(base_sources core core/platform envs envs/mujoco envs/gymnasium env
 keel_embed(embedded_source ${KEEL_MJCF_FILES} ${PROJECT_SOURCE_DIR}/experiments/presets.yaml)
 add_library(keel_base OBJECT ${base_sources} ${embedded_source})
 keel_target(keel_base)
-target_link_libraries(keel_base PUBLIC mujoco::mujoco yaml-cpp::yaml-cpp Crc32c::crc32c
+target_link_libraries(keel_base PUBLIC mujoco::mujoco yaml-cpp::yaml-cpp
                       nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 
 keel_sources(sources tensors memory nn optimizers policies value_functions algos experiments experiments/run

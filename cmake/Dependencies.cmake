@@ -13,7 +13,6 @@ find_package(yaml-cpp 0.8 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(indicators REQUIRED)
-find_package(Crc32c REQUIRED)
 find_package(cpptrace QUIET)
 
 # MuJoCo 3.12 or later: under mujoco_ROOT or CMAKE_PREFIX_PATH, or else the build inside its Python
@@ -40,7 +39,7 @@ get_target_property(KEEL_MUJOCO_LIBRARY mujoco::mujoco LOCATION)
 get_target_property(KEEL_MUJOCO_HEADERS mujoco::mujoco INTERFACE_INCLUDE_DIRECTORIES)
 
 set(KEEL_DEPENDENCY_DIRS ${LibTorch_LIBRARY_DIR})
-foreach(library mujoco::mujoco yaml-cpp::yaml-cpp Crc32c::crc32c cpptrace::cpptrace)
+foreach(library mujoco::mujoco yaml-cpp::yaml-cpp cpptrace::cpptrace)
   if(NOT TARGET ${library})
     continue()
   endif()

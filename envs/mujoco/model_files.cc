@@ -1,12 +1,11 @@
 #include <keel/envs/mujoco/model_files.h>
 
-#include <crc32c/crc32c.h>
-
 #include <algorithm>
 #include <fstream>
 #include <mutex>
 #include <ranges>
 
+#include <keel/core/checksum.h>
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
 #include <keel/envs/mujoco/model_limits.h>
@@ -169,7 +168,7 @@ uint32_t ModelFiles::checksum() const {
     if (!path.string().starts_with(left_out)) all += bytes;
   }
   std::erase(all, '\r');  // Git may change line ends on the way to another machine.
-  return crc32c::Crc32c(all);
+  return crc32c(all);
 }
 
 }  // namespace keel

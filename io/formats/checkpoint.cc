@@ -1,12 +1,12 @@
 #include <keel/io/formats/checkpoint.h>
 
-#include <crc32c/crc32c.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
 
+#include <keel/core/checksum.h>
 #include <keel/core/platform/files.h>
 #include <keel/core/text.h>
 
@@ -33,10 +33,8 @@ bool has_opening(std::string_view bytes) {
 
 // Of every byte but its own digits.
 std::string checksum(std::string_view bytes) {
-  const auto* const data = reinterpret_cast<const uint8_t*>(bytes.data());
   constexpr size_t kAfter = kChecksumAt + kChecksumDigits;
-  uint32_t crc =
-      crc32c::Extend(crc32c::Crc32c(data, kChecksumAt), data + kAfter, bytes.size() - kAfter);
+  uint32_t crc = crc32c(bytes.substr(kAfter), crc32c(bytes.substr(0, kChecksumAt)));
   std::string digits(kChecksumDigits, '0');
   for (size_t i = kChecksumDigits; i-- > 0; crc >>= 4) digits[i] = "0123456789abcdef"[crc & 15];
   return digits;

@@ -1,12 +1,12 @@
 #include <keel/io/formats/tensorboard.h>
 
-#include <crc32c/crc32c.h>
 #include <fcntl.h>
 
 #include <bit>
 #include <chrono>
 #include <cmath>
 
+#include <keel/core/checksum.h>
 #include <keel/core/text.h>
 #include <keel/io/formats/protobuf.h>
 
@@ -24,7 +24,7 @@ Message event(int64_t step) {
 }
 
 std::string with_checksum(std::string_view bytes) {
-  const uint32_t masked = std::rotr(crc32c::Crc32c(bytes.data(), bytes.size()), 15) + 0xa282ead8;
+  const uint32_t masked = std::rotr(crc32c(bytes), 15) + 0xa282ead8;
   return concat(bytes, bytes_of(&masked));
 }
 
