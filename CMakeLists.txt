@@ -38,7 +38,7 @@ add_library(keel SHARED ${sources})
 add_library(keel::keel ALIAS keel)
 keel_target(keel)
 target_link_libraries(keel PUBLIC LibTorch::LibTorch
-                      PRIVATE keel_base Eigen3::Eigen CLI11::CLI11 indicators::indicators)
+                      PRIVATE keel_base Eigen3::Eigen CLI11::CLI11)
 # A linker with a sysroot, as conda-forge's is, does not follow the library's own search path.
 list(JOIN KEEL_DEPENDENCY_DIRS : dependency_path)
 target_link_options(keel INTERFACE "LINKER:-rpath-link,$<TARGET_FILE_DIR:keel::keel>:${dependency_path}")

@@ -12,7 +12,6 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(yaml-cpp 0.8 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(indicators REQUIRED)
 find_package(cpptrace QUIET)
 
 # MuJoCo 3.12 or later: under mujoco_ROOT or CMAKE_PREFIX_PATH, or else the build inside its Python

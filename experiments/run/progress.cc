@@ -1,10 +1,10 @@
 #include <keel/experiments/run/progress.h>
 
-#include <indicators/progress_bar.hpp>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cmath>
+#include <iostream>
 #include <utility>
 
 #include <keel/core/text.h>
@@ -35,12 +35,9 @@ size_t room_for_text() {
 }  // namespace
 
 Progress::Progress(int64_t first_step, int64_t total_steps)
-    : first_step_(static_cast<double>(first_step)), total_steps_(static_cast<double>(total_steps)) {
-  if (isatty(STDERR_FILENO) == 0) return;
-  namespace option = indicators::option;
-  bar_ = std::make_unique<indicators::ProgressBar>(option::BarWidth{kBarWidth},
-                                                   option::Stream{std::cerr});
-}
+    : first_step_(static_cast<double>(first_step)),
+      total_steps_(static_cast<double>(total_steps)),
+      bar_(isatty(STDERR_FILENO) != 0) {}
 
 Progress::~Progress() { end_line(); }
 
@@ -62,10 +59,12 @@ void Progress::show(const Metrics& epoch) {
                         "  ", text, '\n');
     return;
   }
-  const auto percent = static_cast<size_t>(std::min(100.0, 100 * steps / total_steps_));
-  bar_->set_option(indicators::option::PostfixText{text.substr(0, room_for_text())});
-  bar_->set_progress(percent);
-  line_open_ = percent < 100;  // A full bar ends its own line.
+  std::string bar(static_cast<size_t>(kBarWidth * std::min(1.0, steps / total_steps_)), '=');
+  bar.resize(kBarWidth, ' ');
+  constexpr const char* kClearRest = "\033[K";
+  std::cerr << concat("\r[", bar, "] ", text.substr(0, room_for_text()), kClearRest);
+  line_open_ = true;
+  if (steps >= total_steps_) end_line();
 }
 
 void Progress::note(const std::string& text) {

@@ -1,13 +1,7 @@
 #pragma once
 
-#include <memory>
-
 #include <keel/core/metrics.h>
 #include <keel/core/stopwatch.h>
-
-namespace indicators {
-class ProgressBar;
-}
 
 namespace keel {
 
@@ -26,7 +20,7 @@ class Progress {
 
   double first_step_;
   double total_steps_;
-  std::unique_ptr<indicators::ProgressBar> bar_;
+  bool bar_;
   bool line_open_ = false;
   Stopwatch since_start_;
   double next_show_ = 0;
