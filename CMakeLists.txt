@@ -38,7 +38,7 @@ add_library(keel SHARED ${sources})
 add_library(keel::keel ALIAS keel)
 keel_target(keel)
 target_link_libraries(keel PUBLIC LibTorch::LibTorch
-                      PRIVATE keel_base Eigen3::Eigen CLI11::CLI11)
+                      PRIVATE keel_base Eigen3::Eigen)
 # A linker with a sysroot, as conda-forge's is, does not follow the library's own search path.
 list(JOIN KEEL_DEPENDENCY_DIRS : dependency_path)
 target_link_options(keel INTERFACE "LINKER:-rpath-link,$<TARGET_FILE_DIR:keel::keel>:${dependency_path}")
@@ -53,8 +53,6 @@ set_source_files_properties(cli/launcher.cc PROPERTIES
 target_compile_options(keel PRIVATE -fno-math-errno -fno-trapping-math
                        $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 set_source_files_properties(nn/kernels.cc PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")
-# The command line's parser is not hot, and is slow to optimise.
-set_source_files_properties(cli/launcher.cc PROPERTIES COMPILE_OPTIONS "-O0;-g0")
 
 # For users' own MuJoCo tasks: the very MuJoCo that Keel is built on.
 add_library(keel_mujoco INTERFACE)

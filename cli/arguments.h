@@ -45,7 +45,7 @@ struct Arguments {
   bool options = false;
 };
 
-/// The body of `launch`. It is apart so that the parser compiles without LibTorch's headers.
+/// The body of `launch`.
 int run_command_line(int argc, char** argv, const Registry& registry);
 
 ExitStatus train_command(const Arguments& arguments);

@@ -1,10 +1,14 @@
-#include <CLI/CLI.hpp>
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <iostream>
+#include <ranges>
+#include <span>
+#include <utility>
 
 #include <keel/cli/arguments.h>
+#include <keel/cli/flags.h>
 #include <keel/core/errors.h>
 #include <keel/core/failure.h>
 #include <keel/core/text.h>
@@ -14,7 +18,13 @@
 namespace keel {
 namespace {
 
-using Command = ExitStatus (*)(const Arguments&);
+struct Command {
+  const char* name;
+  const char* words;
+  const char* help;
+  ExitStatus (*run)(const Arguments&);
+  std::vector<Flag> flags{};
+};
 
 void warn_of_repeats(const Arguments& arguments) {
   std::vector<std::string> overrides = arguments.overrides;
@@ -31,139 +41,146 @@ void warn_of_repeats(const Arguments& arguments) {
   }
 }
 
-// Declares the commands and their flags, and records which one the user chose.
-class Parser {
- public:
-  explicit Parser(Arguments& arguments) : arguments_(arguments) {
-    app_.set_version_flag("--version", KEEL_VERSION);
-    app_.require_subcommand(0, 1);
-    declare_training();
-    declare_results();
-    declare_checks();
-  }
+Flag text_flag(const char* name, const char* value, const char* help, std::string& field) {
+  return {name, value, help, [name, &field, given = false](const std::string& text) mutable {
+            if (std::exchange(given, true))
+              throw InputError(concat("--", name, " is given twice; keep one"));
+            field = text;
+          }};
+}
 
-  ExitStatus run(int argc, char** argv) {
-    if (argc > 1 && argv[1][0] != '-' && std::ranges::count(names_, argv[1]) == 0) {
-      throw InputError(concat("unknown command ", argv[1], "; ", suggest(argv[1], names_)));
-    }
-    // Whatever follows "--" is no flag. CLI11 would hand it back to the top level.
-    char** const separator = std::find(argv + 1, argv + argc, std::string_view("--"));
-    try {
-      app_.parse(static_cast<int>(separator - argv), argv);
-    } catch (const CLI::Success& help) {
-      app_.exit(help);
-      return kDone;
-    } catch (const CLI::ParseError& error) {
-      throw InputError(concat(error.what(), "; --help shows the usage"));
-    }
-    for (char** word = separator + 1; word < argv + argc; ++word) sort_word(*word, false);
-    if (chosen_ == nullptr) throw InputError(concat("name a command: ", join(names_)));
-    if (arguments_.ranks.size() > 1 && chosen_ != train_command && chosen_ != resume_command &&
-        chosen_ != memcheck_command) {
-      throw InputError(
-          "only train, resume and memcheck run as several ranks; run this without mpirun");
-    }
-    const std::string command = app_.get_subcommands().front()->get_name();
-    if (const std::string first = arguments_.ranks.broadcast(command); first != command) {
-      throw InputError(concat("this rank runs ", command, ", but rank 0 runs ", first));
-    }
-    if (arguments_.ranks.rank() == 0) warn_of_repeats(arguments_);
-    return chosen_(arguments_);
-  }
+Flag count_flag(const char* name, const char* help, int& field, int lowest = 1) {
+  return {name, "N", help, [=, &field](const std::string& text) {
+            constexpr int kHighest = 1'000'000'000;
+            const int64_t count = parse_integer(text).value_or(-1);
+            if (count < lowest || count > kHighest)
+              throw InputError(concat("--", name, " is ", text, "; it must be a whole number from ",
+                                      lowest, " to ", with_commas(kHighest)));
+            field = static_cast<int>(count);
+          }};
+}
 
- private:
-  static constexpr const char* kInitHelp = "A run or checkpoint whose weights to start from";
-  static constexpr const char* kConfigWords = "ALGO TASK|FILE.yaml [key=value...]";
+Flag switch_flag(const char* name, const char* help, bool& field) {
+  return {name, nullptr, help, [&field](const std::string&) { field = true; }};
+}
 
-  CLI::App& add(const char* name, const char* words, const char* help, Command command) {
-    names_.emplace_back(name);
-    CLI::App& app = *app_.add_subcommand(name, help);
-    app.usage(concat("keel ", name, ' ', words, " [OPTIONS]"));
-    // Taken as extras, because CLI11 would split a value such as [64,64] into two.
-    app.allow_extras()->callback([this, &app, command] {
-      chosen_ = command;
-      for (const std::string& word : app.remaining()) sort_word(word, true);
-    });
-    return app;
-  }
+std::vector<Command> all_commands(Arguments& to) {
+  const char* const config = "ALGO TASK|FILE.yaml [key=value...]";
+  const Flag init = text_flag("init", "RUN|CHECKPOINT", "Start from its weights", to.init);
+  const Flag json = switch_flag("json", "Print one JSON object", to.json);
+  const Flag seeds{"seeds", "LIST", "Such as 1,2,3", [&to](const std::string& list) {
+                     for (const auto seed : std::views::split(list, ',')) {
+                       if (!seed.empty()) to.seeds.emplace_back(seed.begin(), seed.end());
+                     }
+                   }};
+  return {{"train",
+           config,
+           "Train from a preset or a file",
+           train_command,
+           {text_flag("out", "RUN", "The run's folder [runs/ALGO-TASK-seedN]", to.out), init}},
+          {"resume", "RUN [key=value...]", "Continue a run exactly", resume_command},
+          {"sweep",
+           config,
+           "Train several seeds side by side",
+           sweep_command,
+           {seeds, text_flag("out", "DIR", "The folder for the runs", to.out), init,
+            count_flag("jobs", "Runs at a time [as the cores allow]", to.jobs)}},
+          {"eval",
+           "RUN|CHECKPOINT [key=value...]",
+           "Score a policy",
+           eval_command,
+           {count_flag("episodes", "How many [20, or 1 with --video]", to.episodes),
+            switch_flag("stochastic", "Sample actions", to.stochastic),
+            text_flag("device", "DEVICE", "Where to load the policy [cpu]", to.device), json,
+            text_flag("video", "FILE", "Film the episodes, to .mp4, .webm or .gif", to.video),
+            text_flag("record", "FILE", "Write their steps to a .safetensors file", to.record)}},
+          {"export",
+           "RUN|CHECKPOINT",
+           "Write a policy to deploy",
+           export_command,
+           {text_flag("onnx", "FILE", "An ONNX file to write", to.onnx),
+            text_flag("header", "FILE", "A C header to write", to.header)}},
+          {"plot",
+           "RUN...",
+           "Draw learning curves and memory",
+           plot_command,
+           {text_flag("out", "FILE", "The SVG file to write", to.out),
+            text_flag("metric", "COLUMN", "A column of progress.csv [return_mean]", to.metric)}},
+          {"watch",
+           "RUN",
+           "Show a run's newest policy in a window",
+           watch_command,
+           {count_flag("episodes", "Close after this many [never]", to.episodes)}},
+          {"memcheck",
+           "RUN|ALGO TASK|FILE.yaml [key=value...]",
+           "Find the line that leaks",
+           memcheck_command,
+           {switch_flag("from-start", "Replay a run without its checkpoint", to.from_start),
+            count_flag("warm-up", "Repeats before measuring [3]", to.warm_up, 0),
+            count_flag("repeats", "Repeats measured [10]", to.repeats), json}},
+          {"check", "TASK|FILE.yaml [key=value...]", "Check an environment", check_command},
+          {"list",
+           "",
+           "List the algorithms, tasks and models",
+           list_command,
+           {switch_flag("options", "Print every option, as Markdown", to.options)}}};
+}
 
-  void sort_word(const std::string& word, bool may_be_flag) {
+std::string overview(const std::vector<Command>& commands) {
+  std::string text =
+      "Keel trains policies on MuJoCo, with memory asserted constant.\n\nkeel COMMAND [--help], or "
+      "keel --version\n\n";
+  for (const Command& command : commands)
+    text += concat("  ", (command.name + std::string(10, ' ')).substr(0, 10), command.help, '\n');
+  return text;
+}
+
+ExitStatus run_command(Command command, std::span<char*> line, Arguments& arguments) {
+  bool help = false;
+  command.flags.insert(command.flags.begin(), switch_flag("help", "Print this", help));
+  for (const std::string& word : read_flags({line.begin(), line.end()}, command.flags)) {
     std::error_code ignored;
-    if (std::filesystem::exists(word, ignored)) return arguments_.words.push_back(word);
-    if (may_be_flag && word.starts_with('-')) {
-      throw InputError(concat("unknown flag ", word,
-                              "; options are written key=value, and --help "
-                              "lists the flags"));
-    }
-    (word.find('=') != std::string::npos ? arguments_.overrides : arguments_.words).push_back(word);
+    const bool is_override =
+        word.find('=') != std::string::npos && !std::filesystem::exists(word, ignored);
+    (is_override ? arguments.overrides : arguments.words).push_back(word);
   }
-
-  static CLI::Range counting(int lowest) { return {lowest, 1000000000}; }
-
-  void declare_training() {
-    CLI::App& train = add("train", kConfigWords, "Train from a preset or a file", train_command);
-    train.add_option("--out", arguments_.out, "The run's folder [runs/ALGO-TASK-seedN]");
-    train.add_option("--init", arguments_.init, kInitHelp);
-    train.footer([this] { return common_options_text(arguments_.registry); });
-    train.get_formatter()->enable_footer_formatting(false);
-
-    add("resume", "RUN [key=value...]", "Continue a run exactly", resume_command);
-
-    CLI::App& sweep = add("sweep", kConfigWords, "Train several seeds side by side", sweep_command);
-    sweep.add_option("--seeds", arguments_.seeds, "Such as 1,2,3")
-        ->delimiter(',')
-        ->required()
-        ->allow_extra_args(false);
-    sweep.add_option("--out", arguments_.out, "The folder for the runs")->required();
-    sweep.add_option("--init", arguments_.init, kInitHelp);
-    sweep.add_option("--jobs", arguments_.jobs, "Runs at a time [as the cores allow]")
-        ->check(counting(1));
+  if (help) {
+    std::cout << concat(
+        command.help, "\n\nkeel ", command.name, ' ', command.words, " [FLAGS]\n\n",
+        describe_flags(command.flags),
+        command.run == train_command ? '\n' + common_options_text(arguments.registry) : "");
+    return kDone;
   }
-
-  void declare_results() {
-    CLI::App& eval = add("eval", "RUN|CHECKPOINT [key=value...]", "Score a policy", eval_command);
-    eval.add_option("--episodes", arguments_.episodes, "How many [20, or 1 with --video]")
-        ->check(counting(1));
-    eval.add_flag("--stochastic", arguments_.stochastic, "Sample actions");
-    eval.add_option("--device", arguments_.device, "Where to load the policy [cpu]");
-    eval.add_flag("--json", arguments_.json, "Print one JSON object");
-    eval.add_option("--video", arguments_.video, "Film the episodes, to .mp4, .webm or .gif");
-    eval.add_option("--record", arguments_.record,
-                    "Write the episodes' steps to a .safetensors file");
-
-    CLI::App& deploy = add("export", "RUN|CHECKPOINT", "Write a policy to deploy", export_command);
-    deploy.add_option("--onnx", arguments_.onnx, "An ONNX file to write");
-    deploy.add_option("--header", arguments_.header, "A C header to write");
-
-    CLI::App& plot = add("plot", "RUN...", "Draw learning curves and memory", plot_command);
-    plot.add_option("--out", arguments_.out, "The SVG file to write")->required();
-    plot.add_option("--metric", arguments_.metric, "A column of progress.csv [return_mean]");
-
-    add("watch", "RUN", "Show a run's newest policy in a window", watch_command)
-        .add_option("--episodes", arguments_.episodes, "Close after this many [never]")
-        ->check(counting(1));
+  if ((command.run == sweep_command || command.run == plot_command) && arguments.out.empty())
+    throw InputError("--out is required; --help shows the usage");
+  if (arguments.ranks.size() > 1 && command.run != train_command && command.run != resume_command &&
+      command.run != memcheck_command) {
+    throw InputError(
+        "only train, resume and memcheck run as several ranks; run this without mpirun");
   }
-
-  void declare_checks() {
-    CLI::App& memcheck = add("memcheck", "RUN|ALGO TASK|FILE.yaml [key=value...]",
-                             "Find the line that leaks", memcheck_command);
-    memcheck.add_flag("--from-start", arguments_.from_start, "Replay a run without its checkpoint");
-    memcheck.add_option("--warm-up", arguments_.warm_up, "Repeats before measuring [3]")
-        ->check(counting(0));
-    memcheck.add_option("--repeats", arguments_.repeats, "Repeats measured [10]")
-        ->check(counting(1));
-    memcheck.add_flag("--json", arguments_.json, "Print one JSON object");
-
-    add("check", "TASK|FILE.yaml [key=value...]", "Check an environment", check_command);
-    add("list", "", "List the algorithms, tasks and models", list_command)
-        .add_flag("--options", arguments_.options, "Print every option, as Markdown");
+  if (const std::string first = arguments.ranks.broadcast(command.name); first != command.name) {
+    throw InputError(concat("this rank runs ", command.name, ", but rank 0 runs ", first));
   }
+  if (arguments.ranks.rank() == 0) warn_of_repeats(arguments);
+  return command.run(arguments);
+}
 
-  Arguments& arguments_;
-  CLI::App app_{"Keel trains policies on MuJoCo, with memory asserted constant.", "keel"};
-  std::vector<std::string> names_;
-  Command chosen_ = nullptr;
-};
+ExitStatus dispatch(std::span<char*> line, Arguments& arguments) {
+  const std::vector<Command> commands = all_commands(arguments);
+  std::vector<std::string> names(commands.size());
+  std::ranges::transform(commands, names.begin(), &Command::name);
+  const std::string first = line.empty() ? "" : line[0];
+  if (first == "--version" || first == "--help" || first == "-h") {
+    std::cout << (first == "--version" ? KEEL_VERSION "\n" : overview(commands));
+    return kDone;
+  }
+  if (first.empty() || first.starts_with('-'))
+    throw InputError(concat("name a command: ", join(names)));
+  const auto found = std::ranges::find(names, first);
+  if (found == names.end())
+    throw InputError(concat("unknown command ", first, "; ", suggest(first, names)));
+  return run_command(commands[found - names.begin()], line, arguments);
+}
 
 // The next file to be opened would take a closed descriptor's number, and get the messages meant
 // for it. A read-only stand-in holds the number, and still fails every write.
@@ -188,7 +205,7 @@ int run_command_line(int argc, char** argv, const Registry& registry) {
     reserve_standard_descriptors();
     ranks = join_ranks();
     Arguments arguments{registry, *ranks, argv[0]};
-    const ExitStatus status = Parser(arguments).run(argc, argv);
+    const ExitStatus status = dispatch(std::span(argv, argc).subspan(1), arguments);
     if (!std::cout.flush() && status == kDone) throw Error("cannot write to standard output");
     return status;
   } catch (const InputError& error) {

@@ -10,7 +10,6 @@ find_package(Threads REQUIRED)
 find_package(LibTorch 2.10 REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(yaml-cpp 0.8 REQUIRED)
-find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(cpptrace QUIET)
 
