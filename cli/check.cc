@@ -14,11 +14,14 @@ ExitStatus check_command(const Arguments& arguments) {
                             ? Config::load(word, arguments.overrides, arguments.registry)
                             : Config::preset("trpo", word, arguments.overrides, arguments.registry);
   const Spaces spaces = spaces_of(config.task());
-  std::cout << concat(config.resolved().find("env.name")->text, ": ", spaces.observation.size(),
-                      " observations, ",
-                      spaces.choices > 0 ? concat(spaces.choices, " choices")
-                                         : concat(spaces.action.size(), " actions"),
-                      '\n');
+  std::cout << concat(
+      config.resolved().find("env.name")->text, ": ", spaces.observation.size(), " observations, ",
+      spaces.choices > 0
+          ? concat(
+                spaces.action.size() > 1 ? concat(spaces.action.size(), " actions of up to ") : "",
+                spaces.choices, " choices")
+          : concat(spaces.action.size(), " actions"),
+      '\n');
   if (const int64_t size = spaces.channels.critic_observation_size; size > 0) {
     std::cout << concat("The critic has ", counted(size, "observation"), " of its own\n");
   }

@@ -7,6 +7,16 @@
 
 namespace keel {
 
+Spaces Spaces::multi_discrete(const Box& observation, const std::vector<int>& counts) {
+  Spaces spaces{observation, {}};
+  for (const int count : counts) {
+    spaces.action.low.push_back(0);
+    spaces.action.high.push_back(count - 1);
+    spaces.choices = std::max(spaces.choices, count);
+  }
+  return spaces;
+}
+
 size_t Channels::info_index(const std::string& name) const {
   const auto found = std::ranges::find(info, name);
   if (found != info.end()) return found - info.begin();

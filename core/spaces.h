@@ -45,12 +45,20 @@ struct Channels {
 struct Spaces {
   Box observation;
   Box action;
-  /// 0 if actions are continuous. Otherwise an action is one whole number below `choices`.
+  /// 0 if actions are continuous. Otherwise an action is whole numbers within `action`, usually
+  /// one, and this is the most choices that any of them has.
   int choices = 0;
   Channels channels{};
 
   static Spaces discrete(const Box& observation, int choices) {
     return {observation, {{0}, {choices - 1.0}}, choices};
+  }
+  /// An action is several independent choices, each a whole number below its count.
+  static Spaces multi_discrete(const Box& observation, const std::vector<int>& counts);
+
+  /// The outputs that a policy needs: a mean for each action, or `choices` logits for each.
+  [[nodiscard]] int64_t policy_outputs() const {
+    return action.size() * (choices > 0 ? choices : 1);
   }
 };
 

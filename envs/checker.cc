@@ -58,7 +58,8 @@ class Probe {
     for (size_t i = 0; i < action.size(); ++i) {
       const double low = spaces_.action.low[i];
       const double high = spaces_.action.high[i];
-      action[i] = spaces_.choices > 0         ? static_cast<double>(random.below(spaces_.choices))
+      action[i] = spaces_.choices > 0
+                      ? std::min(high, static_cast<double>(random.below(spaces_.choices)))
                   : std::isfinite(high - low) ? random.uniform(low, high)
                                               : std::clamp(random.normal(), low, high);
     }
@@ -169,8 +170,11 @@ std::vector<std::string> check_spaces(const Spaces& spaces) {
       problems.push_back(concat("the ", name, " space needs a high at or above each low"));
     }
   }
-  if (spaces.choices < 0 || (spaces.choices > 0 && spaces.action.size() != 1)) {
-    problems.emplace_back("a discrete action is one number; use Spaces::discrete");
+  if (spaces.choices < 0 ||
+      (spaces.choices > 0 && spaces.action.size() > 1 &&
+       std::ranges::any_of(spaces.action.low, [](double low) { return low != 0; }))) {
+    problems.emplace_back(
+        "a discrete action counts from 0; use Spaces::discrete or Spaces::multi_discrete");
   }
   const std::vector<std::string> columns = spaces.channels.columns();
   for (auto column = columns.begin(); column != columns.end(); ++column) {

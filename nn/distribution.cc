@@ -7,6 +7,10 @@ namespace {
 
 constexpr double kHalfLogTwoPi = 0.91893853320467274;
 
+Tensor sum_rows(const Tensor& values) {
+  return values.dim() > 2 ? values.sum({-2, -1}) : values.sum(-1);
+}
+
 }  // namespace
 
 Distribution Distribution::gaussian(const Tensor& mean, const Tensor& log_std) {
@@ -20,18 +24,20 @@ Distribution Distribution::categorical(const Tensor& logits) {
 }
 
 Tensor Distribution::log_probability(const Tensor& actions) const {
-  if (!is_gaussian()) return location_.gather(-1, actions.to(at::kLong)).squeeze(-1);
+  if (!is_gaussian())
+    return sum_rows(location_.gather(
+        -1, (location_.dim() > 2 ? actions.unsqueeze(-1) : actions).to(at::kLong)));
   const Tensor standardized = (actions - location_) * (-log_std_).exp();
   return -0.5 * standardized.square().sum(-1) - (log_std_ + kHalfLogTwoPi).sum(-1);
 }
 
 Tensor Distribution::entropy() const {
-  if (!is_gaussian()) return -(location_.exp() * location_).sum(-1);
+  if (!is_gaussian()) return -sum_rows(location_.exp() * location_);
   return (log_std_ + (kHalfLogTwoPi + 0.5)).sum(-1).expand({location_.size(0)});
 }
 
 Tensor Distribution::kl(const Distribution& other) const {
-  if (!is_gaussian()) return (location_.exp() * (location_ - other.location_)).sum(-1);
+  if (!is_gaussian()) return sum_rows(location_.exp() * (location_ - other.location_));
   const Tensor log_ratio = log_std_ - other.log_std_;
   const Tensor shift = (location_ - other.location_) * (-other.log_std_).exp();
   return 0.5 * shift.square().sum(-1) + (0.5 * (2 * log_ratio).expm1() - log_ratio).sum(-1);

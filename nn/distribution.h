@@ -16,9 +16,10 @@ class Distribution {
   /// `mean` is [rows, action size]. `log_std` has that shape too, or [action size] if shared.
   static Distribution gaussian(const Tensor& mean, const Tensor& log_std);
   /// `logits` is [rows, choices] and need not be normalised. A logit of -inf masks out its choice.
+  /// For several independent choices it is [rows, action size, choices].
   static Distribution categorical(const Tensor& logits);
 
-  /// `actions` is [rows, action size]. For a categorical it is [rows, 1]: the index, as a float.
+  /// `actions` is [rows, action size]. For a categorical it holds indices, as floats.
   [[nodiscard]] Tensor log_probability(const Tensor& actions) const;
   [[nodiscard]] Tensor entropy() const;
   /// KL(this ‖ other). Both must be Gaussian, or both categorical.

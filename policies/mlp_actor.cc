@@ -29,7 +29,7 @@ class MlpActor : public Actor {
     }
     const std::span<const float> output(values.data(), values.size());
     if (head_ == Head::kLogits) {
-      action[0] = sample_categorical(output, noise);
+      sample_choices(output, noise, action);
     } else {
       sample_gaussian(output, head_ == Head::kMean ? log_std_ : output.subspan(action.size()),
                       noise, action);

@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include <keel/policies/choices.h>
 #include <keel/tensors/autograd.h>
 #include <keel/tensors/transfer.h>
 
@@ -21,8 +22,13 @@ Head head_for(const Spaces& spaces, const MlpPolicy::Options& options) {
 }
 
 int64_t output_size(const Spaces& spaces, Head head) {
-  if (head == Head::kLogits) return spaces.choices;
-  return spaces.action.size() * (head == Head::kMean ? 1 : 2);
+  return spaces.policy_outputs() * (head == Head::kMeanAndLogStd ? 2 : 1);
+}
+
+Network masked(Network network, const Spaces& spaces) {
+  std::vector<float>& bias = network.layers.back().bias;
+  std::ranges::transform(choice_mask(spaces), bias, bias.begin(), std::plus());
+  return network;
 }
 
 // The Fisher information of a log-std is 2, and 0 where the clamp has cut it off.
@@ -59,7 +65,7 @@ void MlpPolicy::follow_schedule(int64_t steps) {
 }
 
 Distribution MlpPolicy::interpret(const Tensor& output, const Tensor& log_std) const {
-  if (head_ == Head::kLogits) return Distribution::categorical(output);
+  if (head_ == Head::kLogits) return choose_among(output, context().spaces);
   if (head_ == Head::kMean) {
     const bool hides_mean = options_.log_std_steps > 0 && log_std.requires_grad();
     return Distribution::gaussian(
@@ -93,7 +99,8 @@ Policy::Product MlpPolicy::output_metric(const Tensor& output) const {
   const double per_row = 1 / static_cast<double>(output.size(0));
   if (head_ == Head::kLogits) {  // M = diag(p) - p pᵀ
     return [p = distribution.location().exp(), per_row](const Tensor& u) {
-      return (u - (p * u).sum(-1, true)).mul_(p).mul_(per_row);
+      const Tensor grouped = u.reshape_as(p);
+      return (grouped - (p * grouped).sum(-1, true)).mul_(p).mul_(per_row).reshape_as(u);
     };
   }
   Tensor diagonal = (-2 * distribution.log_std()).exp();
@@ -120,7 +127,8 @@ Policy::Product MlpPolicy::closed_form_fisher(const Tensor& observations) const 
 
 std::unique_ptr<Actor> MlpPolicy::actor() const {
   const Tensor host = parameters().cpu();
-  return make_mlp_actor(mlp_.network(weights(host)), head_, download(log_std(host)));
+  return make_mlp_actor(masked(mlp_.network(weights(host)), context().spaces), head_,
+                        download(log_std(host)));
 }
 
 void MlpPolicy::visit(const State& state) {
@@ -129,7 +137,7 @@ void MlpPolicy::visit(const State& state) {
 }
 
 Network MlpPolicy::deterministic_network() const {
-  Network network = mlp_.network(weights(parameters()));
+  Network network = masked(mlp_.network(weights(parameters())), context().spaces);
   if (head_ == Head::kMeanAndLogStd) {
     const auto [weight, bias] = mlp_.layers(weights(parameters())).back();
     const int64_t actions = bias.size(0) / 2;

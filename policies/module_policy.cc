@@ -4,6 +4,7 @@
 #include <ATen/ops/full.h>
 
 #include <keel/nn/flat_module.h>
+#include <keel/policies/choices.h>
 #include <keel/policies/tensor_actor.h>
 
 namespace keel {
@@ -15,8 +16,8 @@ class ModulePolicy : public Policy {
   ModulePolicy(const ModulePolicyFactory& options, const Context& context)
       : Policy(context),
         discrete_(context.spaces.choices > 0),
-        module_(options.make, context.spaces.observation.size(),
-                discrete_ ? context.spaces.choices : context.spaces.action.size(), "the policy") {
+        module_(options.make, context.spaces.observation.size(), context.spaces.policy_outputs(),
+                "the policy") {
     set_parameters(
         at::cat({module_.initial_weights(), at::full({discrete_ ? 0 : context.spaces.action.size()},
                                                      options.initial_log_std)}));
@@ -43,7 +44,7 @@ class ModulePolicy : public Policy {
 
  private:
   [[nodiscard]] Distribution interpret(const Tensor& output, const Tensor& parameters) const {
-    return discrete_ ? Distribution::categorical(output)
+    return discrete_ ? choose_among(output, context().spaces)
                      : Distribution::gaussian(output, parameters.slice(0, module_.size()));
   }
 

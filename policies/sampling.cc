@@ -6,16 +6,7 @@
 #include <keel/nn/distribution.h>
 
 namespace keel {
-
-void sample_gaussian(std::span<const float> mean, std::span<const float> log_std, Random* noise,
-                     std::span<float> action) {
-  for (size_t i = 0; i < action.size(); ++i) {
-    action[i] = mean[i];
-    if (noise == nullptr) continue;
-    const float deviation = std::exp(std::clamp(log_std[i], kMinLogStd, kMaxLogStd));
-    action[i] += deviation * static_cast<float>(noise->normal());
-  }
-}
+namespace {
 
 float sample_categorical(std::span<const float> logits, Random* noise) {
   const auto best = std::ranges::max_element(logits);
@@ -29,6 +20,24 @@ float sample_categorical(std::span<const float> logits, Random* noise) {
     if (left < 0) break;
   }
   return static_cast<float>(choice);
+}
+
+}  // namespace
+
+void sample_gaussian(std::span<const float> mean, std::span<const float> log_std, Random* noise,
+                     std::span<float> action) {
+  for (size_t i = 0; i < action.size(); ++i) {
+    action[i] = mean[i];
+    if (noise == nullptr) continue;
+    const float deviation = std::exp(std::clamp(log_std[i], kMinLogStd, kMaxLogStd));
+    action[i] += deviation * static_cast<float>(noise->normal());
+  }
+}
+
+void sample_choices(std::span<const float> logits, Random* noise, std::span<float> action) {
+  const size_t width = logits.size() / action.size();
+  for (size_t i = 0; i < action.size(); ++i)
+    action[i] = sample_categorical(logits.subspan(i * width, width), noise);
 }
 
 }  // namespace keel

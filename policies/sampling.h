@@ -9,6 +9,7 @@ namespace keel {
 
 void sample_gaussian(std::span<const float> mean, std::span<const float> log_std, Random* noise,
                      std::span<float> action);
-float sample_categorical(std::span<const float> logits, Random* noise);
+/// `logits` has as many numbers for each element of `action`.
+void sample_choices(std::span<const float> logits, Random* noise, std::span<float> action);
 
 }  // namespace keel

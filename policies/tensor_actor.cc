@@ -11,13 +11,15 @@ namespace {
 
 void require_fit(const Distribution& distribution, const Spaces& spaces) {
   const bool continuous = spaces.choices == 0;
-  const int64_t size = continuous ? spaces.action.size() : spaces.choices;
-  if (distribution.is_gaussian() != continuous || distribution.location().dim() != 2 ||
-      distribution.location().size(1) != size ||
+  const int64_t size = spaces.policy_outputs();
+  std::vector<int64_t> shape = {size};
+  if (!continuous && spaces.action.size() > 1) shape = {spaces.action.size(), spaces.choices};
+  if (distribution.is_gaussian() != continuous || distribution.location().dim() < 2 ||
+      distribution.location().sizes().slice(1) != shape ||
       (continuous && distribution.log_std().numel() != size)) {
     throw InputError(concat("for this task the policy must return a ",
                             continuous ? "gaussian with a mean and log-std" : "categorical",
-                            " of shape [rows, ", size, "]"));
+                            " of shape [rows, ", c10::Join(", ", shape), "]"));
   }
 }
 
@@ -47,7 +49,8 @@ class TensorActor : public Actor {
         sample_gaussian(location, std::span(log_stds).subspan(row * width % log_stds.size(), width),
                         noise[row], actions.subspan(row * width, width));
       } else {
-        actions[row] = sample_categorical(location, noise[row]);
+        const size_t count = actions.size() / noise.size();
+        sample_choices(location, noise[row], actions.subspan(row * count, count));
       }
     }
   }

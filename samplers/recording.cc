@@ -1,7 +1,5 @@
 #include <keel/samplers/recording.h>
 
-#include <cmath>
-
 #include <keel/core/platform/machine.h>
 
 namespace keel {
@@ -33,7 +31,8 @@ void Recording::before_step(const EnvironmentRunner& runner) {
 
 void Recording::after_step(const EnvironmentRunner& runner, const Step& step) {
   if (runner.spaces().choices > 0) {
-    add_scalar<int64_t>("actions", "I64", std::llround(runner.action().front()));
+    const std::vector<int64_t> choices(runner.action().begin(), runner.action().end());
+    add_row<int64_t>("actions", "I64", choices, /*is_scalar=*/choices.size() == 1);
   } else {
     add_row("actions", "F64", runner.action());
   }

@@ -49,9 +49,14 @@ constexpr std::string_view kClipAction = R"(  for (int i = 0; i < @_action_size;
   }
 )";
 
-constexpr std::string_view kChoose = R"(  int best = 0;
-  for (int i = 1; i < (int)(sizeof out / sizeof out[0]); ++i) best = out[i] > out[best] ? i : best;
-  action[0] = (float)best;
+constexpr std::string_view kChoose =
+    R"(  const int choices = (int)(sizeof out / sizeof out[0]) / @_action_size;
+  for (int k = 0; k < @_action_size; ++k) {
+    const float* logits = out + k * choices;
+    int best = 0;
+    for (int i = 1; i < choices; ++i) best = logits[i] > logits[best] ? i : best;
+    action[k] = (float)best;
+  }
 )";
 
 constexpr std::string_view kToControls = R"(

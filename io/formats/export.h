@@ -22,7 +22,8 @@ struct DeployedPolicy {
 };
 
 /// A graph from "observation", float32 [batch, size], to "action": float32 [batch, size], or for a
-/// discrete task int64 [batch]. A robot's interface is the metadata property "keel".
+/// discrete task int64 [batch], or with several choices [batch, size]. A robot's interface is the
+/// metadata property "keel".
 std::string to_onnx(const DeployedPolicy& policy);
 
 /// C99 with no includes. Every name starts with `name`, made into an identifier.

@@ -27,12 +27,13 @@ class Chain {
  public:
   explicit Chain(std::string input) : current_(std::move(input)) {}
 
-  std::string constant(const std::vector<float>& values, std::vector<int64_t> shape = {}) {
+  template <typename Number>
+  std::string constant(const std::vector<Number>& values, std::vector<int64_t> shape = {}) {
     if (shape.empty()) shape = {std::ssize(values)};
     std::string name = concat("constant", count_++);
     Message tensor;
     for (const int64_t size : shape) tensor.integer(1, size);
-    tensor.integer(2, kFloat).text(8, name);
+    tensor.integer(2, std::is_integral_v<Number> ? kInt64 : kFloat).text(8, name);
     graph_.message(5, tensor.text(9, bytes_of(values.data(), values.size())));
     return name;
   }
@@ -78,9 +79,12 @@ std::string to_onnx(const DeployedPolicy& policy) {
     if (&layer == &policy.network.layers.back()) break;
     chain.add(policy.network.activation == Activation::kTanh ? "Tanh" : "Relu");
   }
-  if (policy.spaces.choices > 0) {
-    chain.add("ArgMax", {}, {attribute("axis", 1), attribute("keepdims", 0)}, "action");
-    chain.graph().message(12, port("action", kInt64, 0));
+  if (const int64_t actions = policy.spaces.action.size(); policy.spaces.choices > 0) {
+    if (actions > 1)
+      chain.add("Reshape", {chain.constant<int64_t>({-1, actions, policy.spaces.choices})});
+    chain.add("ArgMax", {}, {attribute("axis", actions > 1 ? 2 : 1), attribute("keepdims", 0)},
+              "action");
+    chain.graph().message(12, port("action", kInt64, actions > 1 ? actions : 0));
   } else {
     chain.clip(policy.spaces.action, "action");
     chain.graph().message(12, port("action", kFloat, policy.spaces.action.size()));

@@ -2,6 +2,7 @@
 #include <keel/algos/surrogate.h>
 #include <keel/optimizers/hessian_vector_product.h>
 #include <keel/tensors/autograd.h>
+#include <keel/tensors/transfer.h>
 
 #include "support/tensor_fixtures.h"
 
@@ -181,6 +182,23 @@ TEST(MlpPolicy, AScheduledLogStdLearnsOnlyItsDifferences) {
     bandit.policy.follow_schedule(steps);
     EXPECT_NEAR(noise_of(bandit.policy.parameters())[0].item<double>(), mean + 0.2, 1e-6);
   }
+}
+
+TEST(MlpPolicy, SeveralChoicesAreIndependentAndKeepTheirCounts) {
+  const Bandit bandit(Spaces::multi_discrete(Box::symmetric(5), {2, 4, 3}),
+                      {.network = {.hidden = {8}}});
+  const Samples samples = bandit.samples();
+  EXPECT_THAT(download(samples.actions.amax(0)), ElementsAre(1, 3, 2));
+  const Distribution uniform = bandit.policy.evaluate(at::zeros_like(bandit.policy.parameters()),
+                                                      samples.states.observations);
+  EXPECT_NEAR(uniform.entropy()[0].item<double>(), std::log(24), 1e-5);
+  EXPECT_NEAR(uniform.log_probability(samples.actions).mean().item<double>(), -std::log(24), 1e-5);
+  const Tensor gradient = Surrogate(bandit.agent, samples).gradient();
+  const auto product = [&](FisherMethod method) {
+    return FisherProduct(bandit.agent, samples, {method})(gradient);
+  };
+  EXPECT_LT(relative_error(product(FisherMethod::kClosedForm), product(FisherMethod::kAutograd)),
+            1e-5);
 }
 
 }  // namespace
