@@ -10,7 +10,8 @@ namespace keel {
 
 ExitStatus check_command(const Arguments& arguments) {
   const std::filesystem::path word = only_word(arguments, "task or config file");
-  const Config config = word.has_extension() || is_regular_file(word)
+  const Config config = (word.has_extension() && word.string().find(':') == std::string::npos) ||
+                                is_regular_file(word)
                             ? Config::load(word, arguments.overrides, arguments.registry)
                             : Config::preset("trpo", word, arguments.overrides, arguments.registry);
   const Spaces spaces = spaces_of(config.task());

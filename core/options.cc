@@ -71,6 +71,7 @@ auto list_of(Parse parse) {
   };
 }
 
+Setting to_setting(const Setting& value) { return value; }
 Setting to_setting(bool value) { return Setting::of(value ? "true" : "false"); }
 Setting to_setting(int value) { return Setting::of(concat(value)); }
 Setting to_setting(int64_t value) { return Setting::of(concat(value)); }
@@ -291,6 +292,11 @@ void OptionReader::add(Name name, std::filesystem::path& value, Name help) {
              absolute(std::filesystem::path(setting.file).parent_path() / setting.text), error);
          return error ? std::nullopt : std::optional(path);
        });
+}
+
+void OptionReader::add(Name name, Setting& value, Name help) {
+  take(name, value, help, "any YAML",
+       [](const Setting& setting) { return std::optional(setting); });
 }
 
 void OptionReader::section(Name name, const Declare& declare) {

@@ -85,6 +85,9 @@ class OptionReader {
   /// if it did not come from a file. It is stored as an absolute path.
   void add(Name name, std::filesystem::path& value, Name help);
 
+  /// Any YAML, unchecked, for options that are passed on to other code.
+  void add(Name name, Setting& value, Name help);
+
   /// `choices` names the enumerators 0, 1, ... in order.
   template <typename Enum>
     requires std::is_enum_v<Enum>

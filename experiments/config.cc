@@ -27,6 +27,19 @@ Result read_choice(OptionReader& reader, const char* key, std::string name, cons
                   "that stands for an object which a program gave to its Trainer, and this one was "
                   "given none. Make a Trainer of the same parts, and `load` the checkpoint");
   }
+  const std::string given = reader.given(key) != nullptr ? reader.given(key)->text : "";
+  const std::string prefix = lowercase(given.substr(0, given.find(':') + 1));
+  if (const auto family = std::ranges::find(names, prefix);
+      !prefix.empty() && family != names.end()) {
+    reader.add(key, name, help);
+    return entries[family - names.begin()].read(reader);
+  }
+  if ((prefix == "gym:" || prefix == "envpool:" || prefix == "python:") &&
+      std::ranges::count(names, given) == 0) {
+    reader.refuse(key,
+                  "that needs the keel command of the Python package, keel-rl; in a checkout, use "
+                  "./run python -m keel");
+  }
   reader.add(key, name, help, names);
   return std::ranges::find(entries, name, &Registry::Entry<Result>::name)->read(reader);
 }

@@ -95,7 +95,9 @@ class Registry {
                   const Factory<Maker<Policy, Context>>& factory);
   void add_value_function(const std::string& name, const std::string& help,
                           const Factory<Maker<ValueFunction, Context>>& factory);
-  /// The task's `max_episode_steps` becomes the default of that option.
+  /// The task's `max_episode_steps` becomes the default of that option. A name that ends in a
+  /// colon, such as "gym:", stands for every name that starts so. The factory finds the whole in
+  /// the key `name`.
   void add_task(const std::string& name, const std::string& help, const Factory<Task>& factory);
 
   [[nodiscard]] const auto& algorithms() const { return algorithms_; }
