@@ -4,6 +4,7 @@
 #include <keel/cli/support.h>
 #include <keel/core/platform/files.h>
 #include <keel/core/text.h>
+#include <keel/envs/mujoco/model_option.h>
 #include <keel/envs/robot/description.h>
 #include <keel/envs/task.h>
 #include <keel/experiments/stored_policy.h>
@@ -17,7 +18,8 @@ ExitStatus export_command(const Arguments& arguments) {
   const std::filesystem::path source = only_word(arguments, "run or checkpoint");
   const auto stored = StoredPolicy::open(source, arguments.overrides, arguments.registry);
   DeployedPolicy policy = stored->deploy();
-  const std::unique_ptr<Environment> instance = make_environment(stored->config().task());
+  const std::unique_ptr<Environment> instance =
+      has_model(stored->config().resolved()) ? make_environment(stored->config().task()) : nullptr;
   if (const auto* const robot = dynamic_cast<Robot*>(instance.get()))
     policy.interface = describe_interface(*robot);
   std::vector<std::pair<std::filesystem::path, std::string>> files;

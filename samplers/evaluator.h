@@ -32,6 +32,7 @@ class Evaluator {
   Evaluation run(const Actor& actor, const Normalizer& normalizer, const Request& request);
 
  private:
+  Task task_;
   uint64_t seed_;
   ThreadPool& pool_;
   Collectives& ranks_;

@@ -62,12 +62,12 @@ Sampler::Sampler(const SamplerOptions& options, const Task& task, const Spaces& 
     trained.max_episode_steps = std::min(task.max_episode_steps, options.episode_steps);
   }
   trained.spaces = spaces;  // Every instance must have these, since the batch is sized by them.
-  collector_ = task.make_vector ? make_lockstep_collector(trained, seed, *this)
-                                : make_threaded_collector(trained, seed, *this, pool);
   if (options.normalize_observations) {
     constexpr int64_t kPilotSteps = 256;
     run_pilot(trained, seed, std::min(kPilotSteps, options.batch_steps), *this);
   }
+  collector_ = task.make_vector ? make_lockstep_collector(trained, seed, *this)
+                                : make_threaded_collector(trained, seed, *this, pool);
 }
 
 Metrics Sampler::collect(const Actor& actor) {
