@@ -48,6 +48,15 @@ Config read_config(const Arguments& arguments) {
   }
 }
 
+std::filesystem::path unused_folder(const Config& config) {
+  std::string name = concat(config.resolved().find("algo.name")->text, '-',
+                            config.resolved().find("env.name")->text, "-seed", config.run().seed);
+  std::ranges::replace_if(name, [](char letter) { return letter == '/' || letter == ':'; }, '-');
+  std::filesystem::path folder = "runs/" + name;
+  for (int copy = 2; exists(folder); ++copy) folder = concat("runs/", name, '-', copy);
+  return folder;
+}
+
 ExitStatus run_training(Trainer& trainer, const std::filesystem::path& folder, bool resume,
                         const Arguments& arguments) try {
   TrainingRun run(trainer, folder, {.resume = resume, .program = arguments.program});
