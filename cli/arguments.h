@@ -23,6 +23,8 @@ struct Arguments {
   const Registry& registry;
   Collectives& ranks;
   std::string program{};
+  /// The words that start this launcher again.
+  std::vector<std::string> self{};
   std::vector<std::string> words{};
   std::vector<std::string> overrides{};
 
@@ -46,7 +48,8 @@ struct Arguments {
 };
 
 /// The body of `launch`.
-int run_command_line(int argc, char** argv, const Registry& registry);
+int run_command_line(int argc, char** argv, const Registry& registry,
+                     const std::vector<std::string>& self);
 
 ExitStatus train_command(const Arguments& arguments);
 ExitStatus resume_command(const Arguments& arguments);

@@ -9,7 +9,7 @@ namespace keel {
 int launch(int argc, char** argv, const Registry& registry) {
   const GuestScope guest;
   const MujocoErrorScope errors;
-  return run_command_line(argc, argv, registry);
+  return run_command_line(argc, argv, registry, {std::filesystem::read_symlink("/proc/self/exe")});
 }
 
 }  // namespace keel

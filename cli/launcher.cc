@@ -192,7 +192,8 @@ void reserve_standard_descriptors() {
 
 }  // namespace
 
-int run_command_line(int argc, char** argv, const Registry& registry) {
+int run_command_line(int argc, char** argv, const Registry& registry,
+                     const std::vector<std::string>& self) {
   std::unique_ptr<Collectives> ranks;
   const auto fail = [&](ExitStatus status, const std::string& message) {
     const bool several = ranks && ranks->size() > 1;
@@ -204,7 +205,7 @@ int run_command_line(int argc, char** argv, const Registry& registry) {
   try {
     reserve_standard_descriptors();
     ranks = join_ranks();
-    Arguments arguments{registry, *ranks, argv[0]};
+    Arguments arguments{registry, *ranks, argv[0], self};
     const ExitStatus status = dispatch(std::span(argv, argc).subspan(1), arguments);
     if (!std::cout.flush() && status == kDone) throw Error("cannot write to standard output");
     return status;

@@ -24,9 +24,12 @@ std::optional<ExitStatus> relaunch(const std::vector<std::string>& variables,
   std::vector<std::string> words;
   std::ifstream own("/proc/self/cmdline");
   for (std::string word; std::getline(own, word, '\0');) words.push_back(word);
-  if (words.size() < 2 || words[1] != "memcheck" || arguments.ranks.size() > 1) return std::nullopt;
-  words[0] = concat("/proc/", getpid(), "/exe");
-  words.insert(words.begin() + 2, flags.begin(), flags.end());
+  const auto command = std::ranges::find(words, "memcheck");
+  const bool is_launcher =
+      command - words.begin() == 1 || arguments.self.size() > 1;  // The latter is Python.
+  if (command == words.end() || !is_launcher || arguments.ranks.size() > 1) return std::nullopt;
+  words.insert(command + 1, flags.begin(), flags.end());
+  words[0] = arguments.self.size() > 1 ? arguments.self[0] : concat("/proc/", getpid(), "/exe");
   words.insert(words.begin(), variables.begin(), variables.end());
   words.insert(words.begin(), "env");
   const int status = Process(words).wait();

@@ -49,7 +49,7 @@ std::vector<std::string> command_for(const Job& job, const Config& config, int t
   Setting wanted = config.resolved();
   wanted.set("seed", Setting::of(concat(job.seed)));
   wanted.set("threads", Setting::of(concat(threads)));
-  std::vector<std::string> command = {fs::read_symlink("/proc/self/exe")};
+  std::vector<std::string> command = arguments.self;
   const bool resumes = holds_run(job.run);
   if (resumes) {
     require_same_run(Config(run_settings(job.run), arguments.registry).resolved(), wanted);
@@ -83,6 +83,23 @@ void warn_of_other_runs(const std::vector<Job>& jobs, const Config& config,
                           " now mixes settings: ", change->describe(run.string()), '\n');
       return;
     }
+  }
+}
+
+// A config does not say which weights a run started from.
+void warn_of_other_starts(const std::vector<Job>& jobs, const Arguments& arguments) {
+  const auto policy_of = [](const fs::path& source) {
+    Arrays arrays = exists(source) ? find_checkpoint(source).second.arrays : Arrays();
+    std::erase_if(arrays, [](const auto& array) { return !array.first.starts_with("policy/"); });
+    return arrays;
+  };
+  if (std::ranges::all_of(jobs, holds_run, &Job::run)) return;
+  const Arrays wanted = policy_of(arguments.init);
+  for (const fs::path& run : fs::directory_iterator(arguments.out)) {
+    if (!holds_run(run) || policy_of(run / kInitial) == wanted) continue;
+    std::cerr << concat("warning: ", arguments.out, " now mixes settings: ", run.string(),
+                        " had another --init\n");
+    return;
   }
 }
 
@@ -156,6 +173,7 @@ ExitStatus sweep_command(const Arguments& arguments) {
   if (error) throw InputError(concat("cannot make ", arguments.out, ": ", error.message()));
 
   warn_of_other_runs(jobs, config, arguments.out);
+  warn_of_other_starts(jobs, arguments);
   const StopSignals signals;
   if (run_all(jobs, at_once)) return report(jobs, arguments.registry);
   for (const Job& job : jobs) {

@@ -123,6 +123,9 @@ def test_init_takes_format_1_and_serves_a_sweep():
     keel(*sweep, "--out", "sweep")
     initial = evaluate("sweep/seed-7/checkpoints/initial.safetensors", "seed=3")
     assert initial == evaluate(old, "seed=3")
+    assert "mixes" not in keel(*sweep, "--seeds", "8", "--out", "sweep").stderr
+    cold = ["sweep", old / "config.yaml", "--seeds", "9", "total_steps=1", "--out", "sweep"]
+    assert "had another --init" in keel(*cold).stderr
 
 
 def test_a_recording_holds_the_evaluations_steps(hopper):
