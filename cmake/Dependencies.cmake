@@ -10,7 +10,9 @@ find_package(Threads REQUIRED)
 find_package(LibTorch 2.10 REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(yaml-cpp 0.8 REQUIRED)
-find_package(nlohmann_json REQUIRED)
+if(NOT TARGET nlohmann_json::nlohmann_json)
+  find_package(nlohmann_json REQUIRED)
+endif()
 find_package(cpptrace QUIET)
 
 # MuJoCo 3.12 or later: under mujoco_ROOT or CMAKE_PREFIX_PATH, or else the build inside its Python

@@ -23,6 +23,7 @@ class StoredPolicy {
   [[nodiscard]] DeployedPolicy deploy() const;
 
   [[nodiscard]] const Config& config() const { return config_; }
+  [[nodiscard]] const Spaces& spaces() const { return assembly_.context.spaces; }
   [[nodiscard]] int64_t steps() const { return steps_; }
   [[nodiscard]] const Actor& actor() const { return *assembly_.actor; }
   [[nodiscard]] const Normalizer& normalizer() const { return normalizer_; }

@@ -1,0 +1,4 @@
+# The build writes this module.
+KEEL: str
+TORCH: str
+MUJOCO: str

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/stl.h>
+#include <torch/csrc/autograd/python_variable.h>
+
+#include <keel/experiments/registry.h>
+
+// The extension module keel._core. python/keel/_core.pyi describes it from Python's side.
+namespace keel::python {
+
+namespace py = pybind11;
+
+/// A Python object that C++ may copy and destroy on any thread. Using it needs the GIL.
+using Held = std::shared_ptr<py::object>;
+
+inline Held hold(py::object object) {
+  return {new py::object(std::move(object)), [](const py::object* held) {
+            const py::gil_scoped_acquire gil;
+            delete held;
+          }};
+}
+
+inline py::object to_python(const Tensor& tensor) {
+  return py::reinterpret_steal<py::object>(THPVariable_Wrap(tensor));
+}
+
+inline Tensor to_tensor(const py::handle& object) {
+  if (!THPVariable_Check(object.ptr()))
+    throw py::type_error("expected a tensor, but got " +
+                         py::repr(py::type::of(object)).cast<std::string>());
+  return THPVariable_Unpack(object.ptr());
+}
+
+inline py::dict to_dict(const Metrics& metrics) {
+  py::dict values;
+  for (const auto& [name, value] : metrics) values[py::str(name)] = value;
+  return values;
+}
+
+/// Adds the task families gym:, envpool: and python:. `tasks` is a keel._tasks.Tasks.
+void add_python_tasks(Registry& registry, const Held& tasks);
+/// Adds the policy and value function `module`. Each is a keel._networks.Network, or None.
+void add_python_networks(Registry& registry, const Held& policy, const Held& value_function);
+
+void bind_training(py::module_& module);
+void bind_pieces(py::module_& module);
+
+}  // namespace keel::python

@@ -1,0 +1,49 @@
+#include <keel/core/errors.h>
+#include <keel/core/failure.h>
+
+#include "bindings.h"
+
+namespace keel::python {
+namespace {
+
+// An exception from a user's Python code may lie inside one that the run loop added its epoch to.
+bool restore_python_error(const std::exception& error) {
+  try {
+    std::rethrow_if_nested(error);
+  } catch (py::error_already_set& original) {
+    original.restore();
+    return true;
+  } catch (const std::exception& inner) {
+    return restore_python_error(inner);
+  }
+  return false;
+}
+
+void set_error(const char* kind, const std::exception& error) {
+  if (restore_python_error(error)) return;
+  PyErr_SetString(py::module_::import("keel._errors").attr(kind).ptr(), cause_of(error).c_str());
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature.
+void translate(std::exception_ptr thrown) {
+  try {
+    if (thrown) std::rethrow_exception(thrown);
+  } catch (const InputError& error) {
+    set_error("InputError", error);
+  } catch (const MemoryError& error) {
+    set_error("MemoryGrew", error);
+  } catch (const Error& error) {
+    set_error("Error", error);
+  } catch (const c10::Error& error) {
+    set_error("Error", error);
+  }
+}
+
+}  // namespace
+}  // namespace keel::python
+
+PYBIND11_MODULE(_core, module) {
+  pybind11::register_local_exception_translator(keel::python::translate);
+  keel::python::bind_training(module);
+  keel::python::bind_pieces(module);
+}

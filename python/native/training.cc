@@ -1,0 +1,177 @@
+#include <keel/cli/support.h>
+#include <keel/core/text.h>
+#include <keel/envs/mujoco/error_scope.h>
+#include <keel/experiments/stored_policy.h>
+#include <keel/experiments/training_run.h>
+
+#include "bindings.h"
+
+namespace keel::python {
+namespace {
+
+using Words = std::vector<std::string>;
+using Released = py::call_guard<py::gil_scoped_release>;
+
+// Its threads may be waiting for the GIL.
+template <typename Type>
+struct DeleteWithoutGil {
+  void operator()(Type* object) const {
+    const py::gil_scoped_release released;
+    delete object;
+  }
+};
+template <typename Type>
+using Bound = py::class_<Type, std::unique_ptr<Type, DeleteWithoutGil<Type>>>;
+
+Collectives& process_ranks() {
+  static const std::unique_ptr<Collectives> kRanks = join_ranks();
+  return *kRanks;
+}
+
+py::dict to_dict(const Evaluation& result) {
+  Metrics all = {{"return_mean", result.return_mean},
+                 {"return_std", result.return_std},
+                 {"length_mean", result.length_mean},
+                 {"episodes", result.episodes},
+                 {"divergences", result.divergences}};
+  return python::to_dict(all.merge(result.channels));
+}
+
+template <typename Function>
+auto without_gil(const Function& function) {
+  const py::gil_scoped_release released;
+  return function();
+}
+
+Trainer* make_trainer(const Registry& registry, const Words& words, const Words& overrides,
+                      const std::string& init) {
+  const py::gil_scoped_release released;
+  const Config config = read_config({.registry = registry,
+                                     .ranks = process_ranks(),
+                                     .words = words,
+                                     .overrides = overrides,
+                                     .init = init});
+  auto trainer = std::make_unique<Trainer>(config, &process_ranks());
+  if (!init.empty()) trainer->initialize_from(init);
+  return trainer.release();
+}
+
+py::dict module_weights(Trainer& trainer) {
+  py::dict weights;
+  for (const auto& [name, array] : without_gil([&] { return trainer.state(); })) {
+    if (name.find("/module/") != std::string::npos)
+      weights[py::str(name)] = py::bytearray(array.bytes);
+  }
+  return weights;
+}
+
+py::array_t<double> act(
+    const StoredPolicy& policy,
+    const py::array_t<double, py::array::c_style | py::array::forcecast>& observations,
+    std::optional<uint64_t> seed) {
+  const Spaces& spaces = policy.spaces();
+  const int64_t rows = observations.shape(0);
+  const int64_t width = spaces.observation.size();
+  if (observations.size() != rows * width)
+    throw InputError(concat("an observation must have ", counted(width, "number")));
+  std::vector<float> inputs(observations.size());
+  std::vector<float> actions(rows * spaces.action.size());
+  Random noise(seed.value_or(0), "act");
+  without_gil([&] {
+    const GuestScope guest;
+    for (int64_t row = 0; row < rows; ++row)
+      policy.normalizer().apply(std::span(observations.data() + row * width, width),
+                                std::span(inputs).subspan(row * width, width));
+    if (rows > 0)
+      policy.actor().act_on_rows(inputs, std::vector<Random*>(rows, seed ? &noise : nullptr),
+                                 actions);
+  });
+  py::array_t<double> clipped({rows, spaces.action.size()});
+  for (size_t i = 0; i < actions.size(); ++i) {
+    const size_t k = i % spaces.action.size();
+    clipped.mutable_data()[i] =
+        std::clamp<double>(actions[i], spaces.action.low[k], spaces.action.high[k]);
+  }
+  return clipped;
+}
+
+std::string spaces_text(const Config& config) {
+  const Setting* const spaces = config.resolved().find("env.spaces");
+  return spaces != nullptr ? spaces->text : "";
+}
+
+int run_launcher(const Registry& registry, Words words, const Words& self) {
+  std::vector<char*> argv;
+  for (std::string& word : words) argv.push_back(word.data());
+  const GuestScope guest;
+  const MujocoErrorScope errors;
+  return run_command_line(static_cast<int>(argv.size()), argv.data(), registry, self);
+}
+
+}  // namespace
+
+void bind_training(py::module_& module) {
+  py::class_<Registry>(module, "Registry")
+      .def(py::init(
+          [](const py::object& tasks, const py::object& policy, const py::object& value_function) {
+            Registry registry;
+            add_python_tasks(registry, hold(tasks));
+            add_python_networks(registry, hold(policy), hold(value_function));
+            return registry;
+          }));
+  module.def("launch", run_launcher, Released());
+
+  Bound<Trainer>(module, "Trainer")
+      .def(py::init(&make_trainer))
+      .def("run_epoch",
+           [](Trainer& trainer) {
+             return python::to_dict(without_gil([&] { return trainer.run_epoch(); }));
+           })
+      .def("evaluate",
+           [](Trainer& trainer, int64_t episodes, bool stochastic) {
+             return to_dict(without_gil([&] { return trainer.evaluate(episodes, stochastic); }));
+           })
+      .def("finished", &Trainer::finished)
+      .def("unused_folder",
+           [](const Trainer& trainer) {
+             return trainer.ranks().broadcast(unused_folder(trainer.config()));
+           })
+      .def(
+          "any_rank",
+          [](const Trainer& trainer, bool vote) {
+            double votes = vote ? 1 : 0;
+            trainer.ranks().sum(std::span(&votes, 1));
+            return votes > 0;
+          },
+          Released())
+      .def("module_weights", module_weights);
+
+  Bound<TrainingRun>(module, "TrainingRun")
+      .def(py::init([](Trainer& trainer, const std::string& folder, bool resume, bool quiet) {
+             return without_gil([&] {
+               return new TrainingRun(trainer, folder,
+                                      {.resume = resume, .quiet = quiet, .catch_signals = false});
+             });
+           }),
+           py::keep_alive<1, 2>())
+      .def("next_epoch",
+           [](TrainingRun& run) -> py::object {
+             const std::optional<Metrics> metrics = without_gil([&] { return run.next_epoch(); });
+             return metrics ? py::object(python::to_dict(*metrics)) : py::none();
+           })
+      .def("stop", &TrainingRun::stop, Released());
+
+  Bound<StoredPolicy>(module, "StoredPolicy")
+      .def(py::init([](const Registry& registry, const std::string& source) {
+        const py::gil_scoped_release released;
+        const GuestScope guest;
+        return StoredPolicy::open(source, {"threads=1"}, registry).release();
+      }))
+      .def("act", act)
+      .def("spaces", [](const StoredPolicy& policy) {
+        return std::tuple(spaces_text(policy.config()), policy.spaces().observation.size(),
+                          policy.spaces().action.size(), policy.spaces().choices);
+      });
+}
+
+}  // namespace keel::python
