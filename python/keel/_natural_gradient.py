@@ -1,0 +1,63 @@
+"""The pieces of a natural gradient step, for any PyTorch loop."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from torch import Tensor
+
+from keel import _core
+from keel._errors import InputError
+
+
+class HessianVectorProduct:
+    """Multiplies by the Hessian of `function()`, a scalar, with respect to `parameters`.
+
+    >>> with keel.HessianVectorProduct(kl, module.parameters()) as hessian:
+    ...     step = keel.conjugate_gradients(hessian, gradient, damping=0.1).solution
+
+    It calls `function` once, and is the only owner of the autograd graph, which it frees when the
+    block ends, also after an exception. The parameters must not change until then. Their `.grad`
+    is never touched.
+    """
+
+    def __init__(self, function: Callable[[], Tensor], parameters: Iterable[Tensor]) -> None:
+        listed = [parameters] if isinstance(parameters, Tensor) else list(parameters)
+        self._hessian = _core.HessianVectorProduct(function, listed)
+
+    def __call__(self, vector: Tensor) -> Tensor:
+        """The product, detached. Both are flat, with the parameters joined in order."""
+        return self._hessian.multiply(vector)
+
+    def __enter__(self) -> "HessianVectorProduct":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._hessian.release()
+
+
+class CgSummary(NamedTuple):
+    solution: Tensor
+    curvature: float
+    """xᵀ (A + damping I) x. TRPO's step is x times sqrt(2 max_kl / curvature)."""
+    residual: float
+    """Relative to |b|."""
+    iterations: int
+    non_positive_curvature: bool
+    """Whether it stopped early for that reason. `solution` is then the iterate before."""
+
+
+def conjugate_gradients(
+    product: Callable[[Tensor], Tensor],
+    b: Tensor,
+    *,
+    iterations: int = 15,
+    damping: float = 0.1,
+    tolerance: float = 1e-6,
+) -> CgSummary:
+    """Solves (A + damping I) x = b for a flat `b`, where `product(v)` is A v and A is symmetric."""
+    if b.dim() != 1 or not b.is_floating_point():
+        raise InputError(f"b must be a flat tensor of floats, not {b.dtype} {list(b.shape)}")
+    if iterations < 1 or not 0 <= damping < math.inf or not 0 <= tolerance <= 1:
+        raise InputError("iterations must be 1 or more, damping 0 or more, and tolerance 0 to 1")
+    return CgSummary(*_core.conjugate_gradients(product, b, iterations, damping, tolerance))
