@@ -1,0 +1,32 @@
+"""TRPO and friends on any Gymnasium task, with memory asserted constant.
+
+>>> run = keel.train("trpo", "gym:Acrobot-v1", {"total_steps": 1e5})
+>>> action = keel.load(run)(observation)
+"""
+
+from keel import _libraries  # noqa: F401  It must come before the extension module.
+
+# isort: split
+from keel import testing
+from keel._built_with import KEEL
+from keel._errors import Error, InputError, MemoryGrew
+from keel._guard import MemoryGuard
+from keel._natural_gradient import CgSummary, HessianVectorProduct, conjugate_gradients
+from keel._policy import Policy, load
+from keel._trainer import Trainer, train
+
+__version__ = KEEL
+__all__ = [
+    "CgSummary",
+    "Error",
+    "HessianVectorProduct",
+    "InputError",
+    "MemoryGrew",
+    "MemoryGuard",
+    "Policy",
+    "Trainer",
+    "conjugate_gradients",
+    "load",
+    "testing",
+    "train",
+]

@@ -1,0 +1,183 @@
+"""Training, over the C++ trainer and run loop."""
+
+import gc
+import json
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from gymnasium.vector import VectorEnv
+from torch import nn
+
+from keel import _core
+from keel._errors import InputError
+from keel._networks import Network
+from keel._tasks import Env, Tasks, Vector
+
+File = str | os.PathLike[str]
+Task = File | Callable[..., Env] | Vector
+
+
+def dotted(options: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in options.items():
+        is_section = isinstance(value, Mapping) and value and f"{prefix}{key}" != "env.kwargs"
+        flat |= dotted(value, f"{prefix}{key}.") if is_section else {f"{prefix}{key}": value}
+    return flat
+
+
+def as_override(key: str, value: object) -> str:
+    def plain(item: Any) -> Any:
+        if not isinstance(item, os.PathLike) and not hasattr(item, "tolist"):
+            raise InputError(
+                f"{key} holds a {type(item).__name__}, which a config cannot store; pass it to "
+                "the environment in a function that makes that"
+            )
+        return os.fspath(item) if isinstance(item, os.PathLike) else item.tolist()
+
+    return f"{key}={json.dumps(value, default=plain, ensure_ascii=False)}"
+
+
+@contextmanager
+def deferred_interrupt() -> Iterator[list[object]]:
+    """Notes the first Ctrl-C in the list that it yields. A second one raises at once."""
+    caught: list[object] = []
+    usual = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(usual):
+        yield caught
+        return
+    signal.signal(signal.SIGINT, lambda *how: usual(*how) if caught else caught.append(how[0]))
+    try:
+        yield caught
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
+class Trainer:
+    """Trains an epoch for each step of a loop, which gets that epoch's metrics.
+
+    >>> for metrics in keel.Trainer("ppo", make_env, {"total_steps": 1e5}):
+    ...     print(metrics["return_mean"])  # NaN if no episode ended
+
+    `task` is a built-in name, "gym:ID", "envpool:ID", a YAML file, a function that makes a
+    `gymnasium.Env`, or a `VectorEnv`. `options` has the keys of docs/options.md. With `out`, it
+    writes a run's folder there, or with `resume` continues it. `init` is a run or checkpoint whose
+    weights to start from. `policy` and `value_function` hold the trained weights after each epoch.
+
+    The memory guard counts the whole process, so keep no new tensors between epochs, or set
+    "memory.check" to "off".
+    """
+
+    def __init__(
+        self,
+        algorithm: str,
+        task: Task,
+        options: Mapping[str, Any] | None = None,
+        *,
+        out: File | None = None,
+        resume: bool = False,
+        init: File | None = None,
+        policy: nn.Module | None = None,
+        value_function: nn.Module | None = None,
+        quiet: bool = False,
+    ) -> None:
+        modules = {"policy": policy, "value_function": value_function}
+        self._networks = {role: Network(it, role) for role, it in modules.items() if it is not None}
+        settings = {f"{role}.type": "module" for role in self._networks} | dotted(options or {})
+        self._shares_simulator = isinstance(task, VectorEnv)
+        if isinstance(task, VectorEnv):
+            if settings.setdefault("evaluation.every", 0) != 0:
+                raise InputError("evaluation.every must be 0, since training needs the VectorEnv")
+            settings.setdefault("sampler.envs", task.num_envs)
+            settings.setdefault("sampler.batch_steps", -(-4096 // task.num_envs) * task.num_envs)
+        if isinstance(task, str | os.PathLike):
+            tasks = Tasks(None, list(self._networks.values()))
+            words = [algorithm, os.fspath(task)]
+            if words[1].lower().endswith((".yaml", ".yml")):
+                settings["algo.name"] = words.pop(0)
+        elif callable(task) or isinstance(task, VectorEnv):
+            tasks = Tasks(task, list(self._networks.values()))
+            words = [algorithm, tasks.given_name]
+        else:
+            raise InputError(
+                f"a task cannot be a {type(task).__name__}; Keel makes many environments, so give "
+                "a function that makes one"
+            )
+        if resume and out is None:
+            raise InputError("resume needs the run's folder as out")
+        self.out = None if out is None else Path(out)
+        self._resume = resume
+        self._quiet = quiet
+        registry = _core.Registry(tasks, *(self._networks.get(role) for role in modules))
+        overrides = [as_override(key, value) for key, value in settings.items()]
+        self._trainer = _core.Trainer(registry, words, overrides, os.fspath(init or ""))
+
+    def __iter__(self) -> Iterator[dict[str, float]]:
+        gc.collect()  # Or earlier garbage could be freed in some epoch, which the guard would see.
+        run = None
+        if self.out is not None:
+            run = _core.TrainingRun(self._trainer, str(self.out), self._resume, self._quiet)
+            self._resume = True
+        self._share_weights()
+        try:
+            while not self._trainer.finished():
+                with deferred_interrupt() as interrupts:
+                    metrics = run.next_epoch() if run else self._trainer.run_epoch()
+                    self._share_weights()
+                if metrics is None or self._trainer.any_rank(bool(interrupts)):
+                    raise KeyboardInterrupt
+                yield metrics
+        finally:
+            if run:
+                run.stop()  # After an error in an epoch, this saves nothing.
+            del run  # A traceback would keep it, and with it the folder's lock.
+
+    def evaluate(self, episodes: int = 20, *, stochastic: bool = False) -> dict[str, float]:
+        """Plays the current policy, and returns what `keel eval --json` would."""
+        if self._shares_simulator or episodes < 1:
+            raise InputError("evaluate needs 1 or more episodes, and a task that is no VectorEnv")
+        return self._trainer.evaluate(episodes, stochastic)
+
+    def _share_weights(self) -> None:
+        weights = self._trainer.module_weights() if self._networks else {}
+        for network in self._networks.values():
+            network.take(weights)
+
+
+def train(
+    algorithm: str,
+    task: Task,
+    options: Mapping[str, Any] | None = None,
+    *,
+    out: File | None = None,
+    resume: bool = False,
+    init: File | None = None,
+    policy: nn.Module | None = None,
+    value_function: nn.Module | None = None,
+    quiet: bool = False,
+) -> Path:
+    """Trains to the end as `keel train` does, and returns the run's folder.
+
+    >>> run = keel.train("trpo", "gym:LunarLander-v3", {"seed": 2}, out="runs/lander")
+
+    The arguments are those of `Trainer`. Ctrl-C saves, and raises KeyboardInterrupt.
+    """
+    trainer = Trainer(
+        algorithm,
+        task,
+        options,
+        out=out,
+        resume=resume,
+        init=init,
+        policy=policy,
+        value_function=value_function,
+        quiet=quiet,
+    )
+    trainer.out = trainer.out or Path(trainer._trainer.unused_folder())
+    for _ in trainer:
+        pass
+    return trainer.out
