@@ -2,11 +2,28 @@
 
 import os
 import shutil
+import sys
 import zipfile
 from pathlib import Path
 
+import onnx
 import pytest
-from support import ROOT, SMALL, TEST_LAUNCHER, evaluate, keel, rows, run
+import yaml
+from safetensors.numpy import load_file
+from support import (
+    BUILD,
+    KEEL,
+    ROOT,
+    SMALL,
+    TEST_LAUNCHER,
+    assert_same_run,
+    checkpoints,
+    evaluate,
+    keel,
+    mpirun,
+    rows,
+    run,
+)
 
 ARM = """<mujoco>{extra}<worldbody><body name="arm"><joint name="elbow" damping="0.1"/>
 <geom size="0.05"/></body></worldbody>
@@ -140,3 +157,93 @@ def test_observations_beyond_float32_are_not_exported():
     huge = "env.observations=[{read: joint_position, clip: [1e100, .inf]}]"
     keel("train", *write_task(), huge, "--out", "run")
     assert "beyond float32" in keel("export", "run", "--onnx", "policy.onnx", status=2).stderr
+
+
+EXAMPLES = ROOT / "examples/robots"
+TRAINED = ROOT / "tests/fixtures/format-2-quadruped"
+EVERYTHING = [
+    EXAMPLES / "quadruped.yaml",
+    *SMALL,
+    "env.max_episode_steps=37",
+    "env.commands.twist.every=[0.1, 0.3]",
+    "env.actions=[{scale: 0.5, delay: [0, 0.05]}]",
+    "env.signals.down={read: contact, of: [FR, FL]}",
+    "env.signals.air=time_since(down)",
+    "env.costs=[{name: force, read: contact_force, of: FR, as: distance}]",
+    "env.observations=[{value: joints, noise: 0.1, history: 3}, {value: twist},"
+    " {value: previous(air), only: critic, history: 2}]",
+    "env.events=[{set: geom_friction, of: floor, uniform: [0.4, 1]},"
+    " {add: body_com, of: trunk, uniform: [-0.02, 0.02]},"
+    " {scale: body_mass, uniform: [0.9, 1.1], every: [0.1, 0.4]},"
+    " {add: joint_velocity, of: root, uniform: [-0.5, 0.5], every: [0.1, 0.2]}]",
+    "policy.log_std_steps=1500",
+]
+
+
+def test_every_feature_keeps_memory_constant_and_resumes_on_other_threads():
+    whole = keel("train", *EVERYTHING, "total_steps=2048", "threads=1", "--out", "whole")
+    assert "unchanged in the 6 epochs" in whole.stderr
+    keel("train", *EVERYTHING, "total_steps=768", "threads=3", "--out", "parts")
+    keel("resume", "parts", "total_steps=2048", "threads=2")
+    assert_same_run("parts", "whole")
+    assert load_file(checkpoints("whole")[-1])["policy/log_std"].mean() == pytest.approx(
+        yaml.safe_load(EVERYTHING[0].read_text())["policy"]["final_log_std"]
+    )
+    keel("plot", "whole", "--out", "plot.svg")
+    assert ">reward/gait<" in Path("plot.svg").read_text()
+    assert {"reward/gait", "cost/force", "divergences"} <= set(evaluate("whole"))
+
+
+@pytest.mark.skipif(not (BUILD / "lib/libkeel_mpi.so").exists(), reason="no MPI")
+def test_every_feature_resumes_under_mpi():
+    run(*mpirun(2), KEEL, "train", *EVERYTHING, "total_steps=1024", "--out", "whole")
+    run(*mpirun(2), KEEL, "train", *EVERYTHING, "total_steps=512", "--out", "parts")
+    run(*mpirun(2), KEEL, "resume", "parts", "total_steps=1024")
+    assert_same_run("parts", "whole")
+
+
+@pytest.mark.parametrize("command", [(0.8, 0, 0), (-0.4, 0.3, 0.6)])
+def test_an_export_walks_on_plain_mujoco(command):
+    keel("export", TRAINED, "--onnx", "policy.onnx")
+    onnx.checker.check_model("policy.onnx")
+    script = [sys.executable, EXAMPLES / "deploy.py", "policy.onnx", EXAMPLES / "quadruped.xml"]
+    velocity = [float(word) for word in run(*script, *command).stdout.split()]
+    assert velocity == pytest.approx(command, abs=0.1)
+
+
+def test_a_header_has_the_interface_and_users_names_stay_text():
+    names = "env.observations=[{name: '*/ ??/ @', value: goal, history: 2}, {name: /*, value: 1}]"
+    keel("train", EXAMPLES / "arm.yaml", *SMALL, names, "total_steps=1", "--out", "run")
+    keel("export", "run", "--header", "arm.h")
+    Path("main.c").write_text(
+        """#include <stdio.h>
+#include "arm.h"
+int main(void) {
+  const float action[] = {0, 1, 3, -1};
+  double c[arm_action_size];
+  arm_controls(action, c);
+  printf("%d %g %g %g %g %g", arm_input____start, *arm_control_period, c[0], c[1], c[2], c[3]);
+}
+"""
+    )
+    run(os.environ["CC"], "-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "main.c")
+    assert run("./a.out").stdout == "6 0.02 0 1.1 2.6 -0.5"
+
+
+@pytest.mark.skipif(not shutil.which("xvfb-run") or not shutil.which("xdotool"), reason="needs X")
+def test_the_arrow_keys_steer_a_robot():
+    script = r"""
+"$@" & watcher=$!
+trap 'kill $watcher' EXIT
+window=$(timeout 60 xdotool search --sync --name twist)
+xdotool windowfocus --sync "$window" key space Up Up Right shift+Left
+timeout 60 xdotool search --sync --name 'twist .0.30, -0.08, 0.12.'
+"""
+    run("xvfb-run", "-a", "bash", "-ec", script, "bash", KEEL, "watch", TRAINED)
+
+
+def test_a_stored_format_2_run_evaluates_and_resumes():
+    shutil.copytree(TRAINED, "run")
+    assert evaluate("run")["return_mean"] == pytest.approx(3550.2, rel=0.02)
+    keel("resume", "run", "total_steps=4902913", "evaluation.every=0")
+    assert (rows("run")[-1]["epoch"], rows("run")[-1]["refused"]) == ("799", "0")
