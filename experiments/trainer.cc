@@ -122,7 +122,7 @@ std::optional<Evaluation> Trainer::evaluate_if_due() {
   const Config::Run& run = config_.run();
   if (run.evaluate_every == 0 || epoch_ % run.evaluate_every != 0) return std::nullopt;
   // New episodes each time, so that the best policy is not merely the best on a fixed few.
-  const Evaluation result = assembly_->evaluator.run(
+  Evaluation result = assembly_->evaluator.run(
       *assembly_->actor, assembly_->sampler.observation_normalizer(),
       {.episodes = run.evaluation_episodes, .purpose = concat("epoch ", epoch_)});
   if (result.divergences == 0 && std::isfinite(result.return_mean)) {

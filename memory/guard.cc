@@ -112,6 +112,7 @@ void MemoryGuard::raise(const MemoryAlarm& alarm) const {
 
 std::string MemoryGuard::tensor_summary() const {
   std::vector<std::string> amounts;
+  amounts.reserve(counters_.size());
   for (const Counter& counter : counters_) {
     amounts.push_back(concat(with_commas(counter.latest.allocated_bytes),
                              amounts.empty() ? " tensor bytes on " : " on ",

@@ -12,7 +12,7 @@ namespace keel {
 /// from a `std::shared_ptr` to one, or from a holder such as `torch::nn::Sequential`.
 struct ModuleHandle {
   template <typename Module>
-  ModuleHandle(std::shared_ptr<Module> own)
+  ModuleHandle(const std::shared_ptr<Module>& own)
       : module(own), forward([own](const Tensor& inputs) { return own->forward(inputs); }) {}
   template <typename Module>
   ModuleHandle(const torch::nn::ModuleHolder<Module>& holder) : ModuleHandle(holder.ptr()) {}

@@ -68,6 +68,7 @@ void choose_objects(OptionReader& reader, const mjModel& model, Reading& reading
 
 void choose_axes(OptionReader& reader, const mjModel& model, Reading& reading) {
   std::vector<int> widths;
+  widths.reserve(reading.groups.size());
   for (const auto& group : reading.groups) widths.push_back(reading.width(model, group[0]));
   // Four numbers are a quaternion. Among other readings, its letters would be ambiguous.
   std::vector<std::string> letters;

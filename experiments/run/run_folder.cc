@@ -100,7 +100,7 @@ RunFolder RunFolder::open(const fs::path& folder) {
 fs::path RunFolder::own_copy(const fs::path& model) const {
   const ModelFiles files(model);
   // It is the run's own if it reads nothing outside the folder. A copy has all that it reads.
-  const fs::path own = relative(model, path());
+  fs::path own = relative(model, path());
   const auto is_here = [&](const auto& file) {
     const fs::path name =
         (own.parent_path() / file.first.lexically_relative(files.main.parent_path() / "."))

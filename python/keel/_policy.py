@@ -22,7 +22,7 @@ class Policy:
         text, size, actions, choices = stored.spaces()
         action = {"shape": [] if choices else [actions], "dtype": "int64" if choices else "float32"}
         built_in = {"observation": {"shape": [size]}, "action": action}
-        self._spaces = json.loads(text) if text else built_in
+        self._spaces: dict[str, Any] = json.loads(text) if text else built_in
 
     def __call__(self, observations: Any, noise: np.random.Generator | None = None) -> NDArray[Any]:
         """The most likely action, or with `noise` a sampled one, as the task's `step` takes it.

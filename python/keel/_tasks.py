@@ -51,7 +51,7 @@ class Plain(gymnasium.Wrapper[Any, Any, Any, Any]):
         try:
             # Gymnasium would cast every environment's value to the type of the first.
             chosen = {key: float(info[key]) for key in self._keys}
-        except (KeyError, TypeError) as error:
+        except (KeyError, TypeError, ValueError) as error:
             raise InputError(
                 f"env.costs and env.info need a number for each of {list(self._keys)}, "
                 f"but a step's info is {info}"
@@ -71,9 +71,9 @@ class Source:
         env = self.make()
         if not isinstance(env, gymnasium.Env):
             raise InputError(f"{self.name} gave a {type(env).__name__}, not a gymnasium.Env")
-        with env:
-            limit = env.spec and env.spec.max_episode_steps
-            return _spaces.describe(env.observation_space, env.action_space), limit or DEFAULT_LIMIT
+        limit = env.spec and env.spec.max_episode_steps
+        env.close()
+        return _spaces.describe(env.observation_space, env.action_space), limit or DEFAULT_LIMIT
 
     def simulator(
         self, count: int, limit: int, spaces: str, costs: list[str], info: list[str], apart: bool

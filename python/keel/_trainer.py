@@ -23,7 +23,7 @@ Task = File | Callable[..., Env] | Vector
 
 
 def dotted(options: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in options.items():
         is_section = isinstance(value, Mapping) and value and f"{prefix}{key}" != "env.kwargs"
         flat |= dotted(value, f"{prefix}{key}.") if is_section else {f"{prefix}{key}": value}

@@ -1,9 +1,8 @@
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
 #include <keel/policies/module_policy.h>
+#include <keel/python/native/bindings.h>
 #include <keel/value_functions/module_value_function.h>
-
-#include "bindings.h"
 
 namespace keel::python {
 namespace {

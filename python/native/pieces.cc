@@ -1,8 +1,7 @@
 #include <keel/memory/guard.h>
 #include <keel/optimizers/conjugate_gradients.h>
 #include <keel/optimizers/hessian_vector_product.h>
-
-#include "bindings.h"
+#include <keel/python/native/bindings.h>
 
 namespace keel::python {
 namespace {

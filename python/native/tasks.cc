@@ -1,7 +1,6 @@
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
-
-#include "bindings.h"
+#include <keel/python/native/bindings.h>
 
 namespace keel::python {
 namespace {

@@ -3,8 +3,7 @@
 #include <keel/envs/mujoco/error_scope.h>
 #include <keel/experiments/stored_policy.h>
 #include <keel/experiments/training_run.h>
-
-#include "bindings.h"
+#include <keel/python/native/bindings.h>
 
 namespace keel::python {
 namespace {
@@ -108,6 +107,20 @@ int run_launcher(const Registry& registry, Words words, const Words& self) {
   return run_command_line(static_cast<int>(argv.size()), argv.data(), registry, self);
 }
 
+void bind_stored_policy(py::module_& module) {
+  Bound<StoredPolicy>(module, "StoredPolicy")
+      .def(py::init([](const Registry& registry, const std::string& source) {
+        const py::gil_scoped_release released;
+        const GuestScope guest;
+        return StoredPolicy::open(source, {"threads=1"}, registry).release();
+      }))
+      .def("act", act)
+      .def("spaces", [](const StoredPolicy& policy) {
+        return std::tuple(spaces_text(policy.config()), policy.spaces().observation.size(),
+                          policy.spaces().action.size(), policy.spaces().choices);
+      });
+}
+
 }  // namespace
 
 void bind_training(py::module_& module) {
@@ -161,17 +174,7 @@ void bind_training(py::module_& module) {
            })
       .def("stop", &TrainingRun::stop, Released());
 
-  Bound<StoredPolicy>(module, "StoredPolicy")
-      .def(py::init([](const Registry& registry, const std::string& source) {
-        const py::gil_scoped_release released;
-        const GuestScope guest;
-        return StoredPolicy::open(source, {"threads=1"}, registry).release();
-      }))
-      .def("act", act)
-      .def("spaces", [](const StoredPolicy& policy) {
-        return std::tuple(spaces_text(policy.config()), policy.spaces().observation.size(),
-                          policy.spaces().action.size(), policy.spaces().choices);
-      });
+  bind_stored_policy(module);
 }
 
 }  // namespace keel::python
