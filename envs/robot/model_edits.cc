@@ -101,6 +101,12 @@ void add_floor(const OptionReader& reader, mjSpec& spec) {
   mjs_setString(floor.meshname, "");
   floor.type = mjGEOM_PLANE;
   floor.fromto[0] = plain.fromto[0];
+  floor.alt = plain.alt;
+  floor.margin = floor.gap = 0;
+  std::ranges::copy(plain.quat, floor.quat);
+  std::ranges::copy(plain.friction, floor.friction);
+  std::ranges::copy(plain.solref, floor.solref);
+  std::ranges::copy(plain.solimp, floor.solimp);
   std::ranges::copy(plain.rgba, floor.rgba);
   std::ranges::copy(plain.pos, floor.pos);
   std::ranges::copy(std::array{0, 0, 1}, floor.size);
@@ -131,12 +137,21 @@ struct ActuatorEntry {
     actuator.trntype = mjTRN_JOINT;
     actuator.dyntype = mjDYN_NONE;
     actuator.gear[0] = 1;
+    actuator.actdim = -1;
+    actuator.actlimited = mjLIMITED_FALSE;
+    actuator.inheritrange = actuator.delay = actuator.armature = 0;
+    actuator.nsample = actuator.group = actuator.ctrlspec = 0;
+    std::ranges::fill(actuator.actrange, 0);
+    std::ranges::fill(actuator.damping, 0);
+    std::ranges::fill(actuator.biasprm, 0);
     actuator.ctrllimited = actuator.forcelimited = mjLIMITED_AUTO;
     std::ranges::fill(actuator.ctrlrange, 0);
-    std::ranges::copy(std::array{-max_force, max_force}, actuator.forcerange);
+    // The joint's own limit would hold too, but `actuator_force` is from before that.
+    std::copy_n(max_force > 0 ? std::array{-max_force, max_force}.data() : joint.actfrcrange, 2,
+                actuator.forcerange);
     if (type == Type::kMotor) {
       mjs_setToMotor(&actuator);
-      std::copy_n(max_force > 0 ? actuator.forcerange : joint.actfrcrange, 2, actuator.ctrlrange);
+      std::ranges::copy(actuator.forcerange, actuator.ctrlrange);
     } else if (type == Type::kVelocity) {
       mjs_setToVelocity(&actuator, kv);
     } else {
@@ -144,7 +159,7 @@ struct ActuatorEntry {
       double damping = kv;
       mjs_setToPosition(&actuator, kp, &damping, nullptr, nullptr, is_limited ? 1 : 0);
     }
-    if (max_force > 0) actuator.forcelimited = mjLIMITED_TRUE;
+    if (actuator.forcerange[0] < actuator.forcerange[1]) actuator.forcelimited = mjLIMITED_TRUE;
     if (actuator.ctrlrange[0] < actuator.ctrlrange[1] || actuator.inheritrange > 0)
       actuator.ctrllimited = mjLIMITED_TRUE;
     // Euler's method takes a servo's damping explicitly, which is unstable on light links.
@@ -167,6 +182,7 @@ int add_actuators(OptionReader& reader, mjSpec& spec) {
   reader.add("of", patterns, "Hinge or slide joints");
   const ActuatorEntry entry(reader);
   int count = 0;
+  bool has_warned = false;
   for (size_t i = 0; i < patterns.size(); ++i) {
     const std::vector<int> found = matching(names, patterns[i]);
     if (found.empty()) reader.refuse("of", i, no_such("hinge or slide joint", patterns[i], names));
@@ -175,6 +191,14 @@ int add_actuators(OptionReader& reader, mjSpec& spec) {
         reader.refuse("of", i, "a joint needs a name to get an actuator; name it in the model");
       if (mjs_findElement(&spec, mjOBJ_ACTUATOR, names[joint].c_str()) != nullptr)
         reader.refuse("of", i, concat(names[joint], " already has an actuator"));
+      const auto drives_it = [&](mjsElement* other) {
+        return mjs_getString(mjs_asActuator(other)->target) == names[joint];
+      };
+      if (!has_warned && std::ranges::any_of(elements_of(spec, mjOBJ_ACTUATOR), drives_it)) {
+        reader.warn("of", concat("the model already drives ", names[joint],
+                                 ", so it now has two actuators; remove this entry"));
+        has_warned = true;
+      }
       entry.add_to(spec, *mjs_asJoint(joints[joint]), names[joint]);
       ++count;
     }

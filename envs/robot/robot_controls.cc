@@ -124,7 +124,7 @@ std::string unlimited_controls(const std::vector<Control>& controls) {
   };
   return list_faults(
       controls, describe,
-      R"(give it ctrlrange="low high", and a further input its velrange or ffrange, or give it a scale in `actions`)");
+      R"(give it ctrlrange="low high" in MJCF, and a further input its velrange or ffrange; or else add actions: [{of: NAME, scale: X}])");
 }
 
 std::string controls_resting_outside(const std::vector<Control>& controls) {

@@ -178,5 +178,30 @@ TEST_F(RobotLanguage, TheReportShowsTheLayoutAndWarnsOfConstantTerms) {
   EXPECT_THAT(report.warnings, ElementsAre(HasSubstr("the reward never never changed")));
 }
 
+TEST_F(RobotLanguage, WhatIsAddedTakesNoneOfTheModelsDefaults) {
+  const auto trajectory = [&](const std::string& defaults) {
+    write_model(R"(<motor joint="lift" ctrlrange="0 1" class="plain"/>)",
+                concat(R"(<option gravity="2 0 -10"/><default>)", defaults, R"(
+        <default class="plain"><geom euler="0 0 0" friction="1"/><general delay="0" nsample="0" armature="0"/></default></default>
+        <worldbody><body name="crate" pos="2 0 1"><geom class="plain" type="box" size=".1 .1 .1"/>
+        <body><joint name="lid" range="-9 9" actuatorfrcrange="-0.01 0.01"/><geom class="plain" size="0.05"/></body></body></worldbody>)"));
+    EnvironmentRunner episode(
+        task(
+            R"({floor: true, free_joint: crate, actuators: [{of: lid, type: velocity, kv: 1}], actions: [{of: lid, scale: 50}],
+        observations: [{read: joint_position, of: [root, lid]}, {read: actuator_force, of: lid}]})"),
+        Random(1, "test"));
+    for (int i = 0; i < 20; ++i) episode.step(std::array{0.F, 1.F});
+    return seen(episode);
+  };
+  const std::vector<double> plain = trajectory("");
+  EXPECT_EQ(plain.back(), 0.01);
+  EXPECT_THAT(
+      trajectory(
+          R"(<geom euler="90 0 0" friction="0.01"/><general delay="0.02" nsample="20" armature="1"/>)"),
+      near(plain, 1e-6));
+  EXPECT_THAT(warnings("{actuators: [{of: lift, kp: 1}], actions: [{scale: 1}]}"),
+              ElementsAre(HasSubstr("now has two actuators")));
+}
+
 }  // namespace
 }  // namespace keel
