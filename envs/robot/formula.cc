@@ -241,7 +241,10 @@ class Parser {
 
   Slot call(size_t position, const std::string& name) {
     if (std::ranges::count(kFunctions, name) == 0)
-      fail(position, concat("there is no function named ", name, "; ", suggest(name, kFunctions)));
+      fail(
+          position,
+          concat("there is no function named ", name, "; ", suggest(name, kFunctions),
+                 suggest(name, kFunctions).ends_with('?') ? " There are " + join(kFunctions) : ""));
     const std::vector<Slot> x = items(")");
     const auto both = [&](Operation operation, Slot a, Slot b) {
       return elementwise(position, operation, a, b);

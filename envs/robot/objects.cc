@@ -118,6 +118,10 @@ bool is_paired(const mjModel& model, int geom) {
          0;
 }
 
+bool can_collide(const mjModel& model, int geom) {
+  return (model.geom_contype[geom] | model.geom_conaffinity[geom]) != 0 || is_paired(model, geom);
+}
+
 // By joint type: free, ball, slide, hinge.
 int position_width(int joint_type) { return std::array{7, 4, 1, 1}.at(joint_type); }
 int velocity_width(int joint_type) { return std::array{6, 3, 1, 1}.at(joint_type); }

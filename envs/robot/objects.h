@@ -34,6 +34,7 @@ std::vector<int> read_axes(OptionReader& reader, int width, const std::vector<st
 
 /// Whether a geom is in one of the model's explicit contact pairs.
 bool is_paired(const mjModel& model, int geom);
+bool can_collide(const mjModel& model, int geom);
 
 /// The numbers that a joint has in `qpos`, and in `qvel`.
 int position_width(int joint_type);

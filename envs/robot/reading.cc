@@ -54,6 +54,16 @@ void choose_objects(OptionReader& reader, const mjModel& model, Reading& reading
   if (reading.object_type() == mjOBJ_GEOM) {
     reading.groups = read_groups(reader, "of", model, mjOBJ_GEOM);
     if (reader.has("with")) reading.others = read_objects(reader, "with", model, mjOBJ_GEOM);
+    const auto is_solid = [&](int geom) { return can_collide(model, geom); };
+    for (const std::vector<int>& geoms : reading.groups) {
+      if (std::ranges::any_of(geoms, is_solid) || reader.given("of") == nullptr) continue;
+      reader.warn(
+          "of",
+          concat("the geoms named on body ",
+                 name_of(model, mjOBJ_BODY, model.geom_bodyid[geoms[0]]),
+                 " cannot collide, so this always reads 0; give them a contype or conaffinity"));
+      break;
+    }
     return;
   }
   for (const int id : read_objects(reader, "of", model, reading.object_type())) {
@@ -108,9 +118,8 @@ std::vector<int> ground_of(const OptionReader& reader, const mjModel& model) {
     has_joints[model.body_rootid[model.jnt_bodyid[joint]]] = true;
   std::vector<int> ground;
   for (int geom = 0; geom < model.ngeom; ++geom) {
-    const bool is_solid =
-        (model.geom_contype[geom] | model.geom_conaffinity[geom]) != 0 || is_paired(model, geom);
-    if (is_solid && !has_joints[model.body_rootid[model.geom_bodyid[geom]]]) ground.push_back(geom);
+    if (can_collide(model, geom) && !has_joints[model.body_rootid[model.geom_bodyid[geom]]])
+      ground.push_back(geom);
   }
   if (ground.empty()) reader.refuse("read", "the model has no ground; add `floor: true`");
   return ground;

@@ -103,6 +103,18 @@ void read_observations(OptionReader& reader, RobotOptions& robot) {
   }
 }
 
+// One that an override adds to a file's commands is most likely misspelt.
+void check_commands(const OptionReader& reader, const RobotOptions& robot) {
+  for (const Command& command : robot.commands) {
+    if (robot.signals.is_used(command.name)) continue;
+    const bool is_override = reader.given("commands." + command.name)->file.empty() &&
+                             !reader.given("commands")->file.empty();
+    object(reader, !is_override, "commands." + command.name,
+           concat("no formula uses this command",
+                  is_override ? "; " + suggest(command.name, {robot.commands.front().name}) : ""));
+  }
+}
+
 }  // namespace
 
 void RobotOptions::declare(OptionReader& reader) {
@@ -142,6 +154,7 @@ void RobotOptions::declare(OptionReader& reader) {
                                    : "value",
            unhealthy_start(*this, rule));
   });
+  check_commands(reader, *this);
   if (model && diverges_early(*this, noise) && !diverges_early(*this, {})) {
     reader.warn("reset_noise",
                 "the simulation diverges with this reset noise, and not without it. Lower it; a "

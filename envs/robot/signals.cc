@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <ranges>
 
 #include <keel/core/text.h>
 
@@ -34,6 +35,9 @@ Quantity Signals::read_formula(OptionReader& reader, const std::string& key) {
   std::string text = reader.given(key)->describe();
   if (std::vector<std::string> items; is_list) reader.add(key, items, "A vector");
   if (!is_list) reader.add(key, text, "A formula");
+  std::string spaced = text;
+  std::ranges::replace_if(spaced, [](char letter) { return !is_name(concat('_', letter)); }, ' ');
+  for (const auto word : std::views::split(spaced, ' ')) words_.emplace(word.begin(), word.end());
   try {
     return {.slot = compile_formula(text, names_, program), .formula = text};
   } catch (const FormulaError& error) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include <keel/envs/robot/formula.h>
 #include <keel/envs/robot/reading.h>
@@ -30,6 +31,9 @@ class Signals {
   /// Makes room for numbers that the caller fills in, and that later formulas know by `name`.
   Slot add_input(const OptionReader& section, const std::string& name, size_t size);
 
+  /// Whether any formula so far has that name in it.
+  [[nodiscard]] bool is_used(const std::string& name) const { return words_.contains(name); }
+
   /// Takes every reading. `healthy` becomes 1.
   void read(const mjModel& model, const mjData& data, Program::Memory& memory) const;
   /// Whether every reading is finite. If so, anything else that is not is a formula's fault.
@@ -52,6 +56,7 @@ class Signals {
   Model model_;
   std::vector<double> start_;
   Names names_;
+  std::set<std::string> words_;
   std::vector<std::pair<Reading, Slot>> readings_;
 };
 

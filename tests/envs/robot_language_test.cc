@@ -203,5 +203,15 @@ TEST_F(RobotLanguage, WhatIsAddedTakesNoneOfTheModelsDefaults) {
               ElementsAre(HasSubstr("now has two actuators")));
 }
 
+TEST_F(RobotLanguage, EntriesThatCanDoNothingGetAWarning) {
+  write_model(
+      kServo,
+      R"(<worldbody><body name="ghost"><geom size="1" contype="0" conaffinity="0"/></body></worldbody>)");
+  EXPECT_THAT(warnings("{commands: {go: {uniform: 1}, goal: {uniform: 1}}, observations: [{value: "
+                       "2*goal}, {read: contact, of: [car, ghost]}]}"),
+              ElementsAre(HasSubstr("body ghost cannot collide"),
+                          AllOf(HasSubstr("commands.go is"), HasSubstr("no formula uses"))));
+}
+
 }  // namespace
 }  // namespace keel

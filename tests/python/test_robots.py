@@ -244,6 +244,8 @@ timeout 60 xdotool search --sync --name 'twist .0.30, -0.08, 0.12.'
 
 def test_a_stored_format_2_run_evaluates_and_resumes():
     shutil.copytree(TRAINED, "run")
+    misspelt = keel("eval", "run", "env.commands.twsit.uniform=[0, 0]", status=2)
+    assert "did you mean twist?" in misspelt.stderr
     assert evaluate("run")["return_mean"] == pytest.approx(3550.2, rel=0.02)
     keel("resume", "run", "total_steps=4902913", "evaluation.every=0")
     assert (rows("run")[-1]["epoch"], rows("run")[-1]["refused"]) == ("799", "0")
