@@ -19,6 +19,28 @@ fs::path absolute_files_folder(fs::path model) { return model += ".files"; }
 
 bool is_mjcf(const std::string& bytes) { return bytes.find("<mujoco") != std::string::npos; }
 
+// ROS names a mesh as package://NAME/PATH. The package's folder holds the model, or is beside one
+// that does.
+void find_packages(mjSpec& spec, const fs::path& folder) {
+  constexpr std::string_view kScheme = "package://";
+  for (mjsElement* mesh = mjs_firstElement(&spec, mjOBJ_MESH); mesh != nullptr;
+       mesh = mjs_nextElement(&spec, mesh)) {
+    const std::string name = mjs_getString(mjs_asMesh(mesh)->file);
+    if (!name.starts_with(kScheme)) continue;
+    const std::string whole = name.substr(kScheme.size());
+    fs::path up;
+    bool found = false;
+    for (auto level = folder.begin(); level != folder.end() && !found; ++level, up /= "..") {
+      for (const fs::path& path : {up / whole.substr(whole.find('/') + 1), up / whole}) {
+        if (std::error_code unreadable; found || !is_regular_file(folder / path, unreadable))
+          continue;
+        mjs_setString(mjs_asMesh(mesh)->file, path.c_str());
+        found = true;
+      }
+    }
+  }
+}
+
 // Serves MuJoCo a model's files from disk, and keeps them. That is the only way to learn every file
 // that a model uses, however it names them.
 //
@@ -58,8 +80,11 @@ class FileServer {
 
   Model compile(std::vector<std::string>& warnings, const SpecEdit& edit) {
     try {
-      Model model =
-          compile_file(folders_.back().alias / model_.filename(), file_system_, warnings, edit);
+      Model model = compile_file(folders_.back().alias / model_.filename(), file_system_, warnings,
+                                 [&](mjSpec& spec) {
+                                   find_packages(spec, model_.parent_path());
+                                   if (edit) edit(spec);
+                                 });
       for (std::string& warning : warnings) warning = with_real_paths(warning);
       return model;
     } catch (const InputError& error) {

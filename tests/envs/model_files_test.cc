@@ -84,5 +84,20 @@ TEST(ModelFiles, TooManyCopiesAreRefusedBeforeTheyAreMade) {
             "nothing was thrown");
 }
 
+TEST(ModelFiles, AUrdfFindsItsPackagesMeshes) {
+  TemporaryFolder folder;
+  const std::string tetrahedron =
+      "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n";
+  folder.write("src/renamed/meshes/a.obj", tetrahedron);
+  folder.write("src/parts/b.obj", tetrahedron);
+  const ModelFiles original(
+      folder.write("src/renamed/urdf/arm.urdf", R"(<robot name="arm"><link name="base">
+      <collision><geometry><mesh filename="package://arm/meshes/a.obj"/></geometry></collision>
+      <collision><geometry><mesh filename="package://parts/b.obj"/></geometry></collision></link></robot>)"));
+  EXPECT_EQ(original.model->nmesh, 2);
+  for (const auto& [name, bytes] : original.contents) folder.write("copy" / name, bytes);
+  EXPECT_EQ(ModelFiles(folder / "copy" / original.main).contents, original.contents);
+}
+
 }  // namespace
 }  // namespace keel
