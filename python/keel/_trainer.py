@@ -14,7 +14,7 @@ from gymnasium.vector import VectorEnv
 from torch import nn
 
 from keel import _core
-from keel._errors import InputError
+from keel._errors import InputError, MemoryGrew
 from keel._networks import Network
 from keel._tasks import Env, Tasks, Vector
 
@@ -87,6 +87,15 @@ class Trainer:
     ) -> None:
         modules = {"policy": policy, "value_function": value_function}
         self._networks = {role: Network(it, role) for role, it in modules.items() if it is not None}
+        if (
+            policy is not None
+            and value_function is not None
+            and set(policy.parameters()) & set(value_function.parameters())
+        ):
+            raise InputError(
+                "policy and value_function share a layer, whose fit to the returns would move the "
+                "policy outside its trust region; give each its own"
+            )
         settings = {f"{role}.type": "module" for role in self._networks} | dotted(options or {})
         self._shares_simulator = isinstance(task, VectorEnv)
         if isinstance(task, VectorEnv):
@@ -131,6 +140,10 @@ class Trainer:
                 if metrics is None or self._trainer.any_rank(bool(interrupts)):
                     raise KeyboardInterrupt
                 yield metrics
+        except MemoryGrew as alarm:
+            raise MemoryGrew(
+                f'{alarm}. To keep tensors on purpose, set "memory.check" to "off"'
+            ) from None
         finally:
             if run:
                 run.stop()  # After an error in an epoch, this saves nothing.
