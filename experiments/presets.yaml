@@ -91,7 +91,7 @@ ppo:
     sampler: {envs: 32, episode_steps: 100}
     policy: {hidden: [32, 32]}
     value_function: {hidden: [32, 32]}
-    algo: {discount: 0.98, entropy_bonus: 0.05, decay_steps: 204800}
+    algo: {discount: 0.98, gae_lambda: 0.85, entropy_bonus: 0.05, decay_steps: 204800}
   Reacher-v5: *reaching
   Pusher-v5: *reaching
   Ant-v5: *quiet

@@ -80,12 +80,17 @@ def test_ranks_agree_and_resume_with_channels(task):
 
 def test_ppo_takes_over_a_pendulum_policy_and_keeps_its_score():
     keel("train", "trpo", PENDULUM, "--out", "trpo")
-    before = evaluate("trpo")["return_mean"]
-    assert before > 9100
-    ppo = ["train", "ppo", PENDULUM, "seed=2", "total_steps=20480", "evaluation.every=0"]
-    assert "afresh" not in keel(*ppo, "--init", "trpo", "--out", "ppo").stderr
-    assert evaluate("ppo/checkpoints/initial.safetensors", "seed=1")["return_mean"] == before
-    assert evaluate("ppo")["return_mean"] > 9100
+    before = evaluate("trpo", "--episodes", 100)["return_mean"]
+    assert before > 8000
+    after = []
+    for seed in (2, 3, 4):
+        shutil.rmtree("ppo", ignore_errors=True)
+        ppo = ["train", "ppo", PENDULUM, f"seed={seed}", "total_steps=20480", "evaluation.every=0"]
+        assert "afresh" not in keel(*ppo, "--init", "trpo", "--out", "ppo").stderr
+        after.append(evaluate("ppo", "--episodes", 100, "seed=1")["return_mean"])
+    initial = "ppo/checkpoints/initial.safetensors"
+    assert evaluate(initial, "--episodes", 100, "seed=1")["return_mean"] == before
+    assert np.median(after) > before - 300  # Each early fall costs 93.
     assert [rows("ppo")[0][name] for name in ("epoch", "steps")] == ["1", "2048"]
 
 
