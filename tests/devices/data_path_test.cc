@@ -127,8 +127,8 @@ TEST_P(DataPath, AModuleThatIsNoFunctionOfItsWeightsIsRefused) {
 TEST_P(DataPath, ModulesLearnCartPoleFromParts) {
   Trainer trainer({.policy = module_policy(small_network),
                    .value_function = module_value_function(small_network)},
-                  {"env.name=CartPole-v1", "value_function.epochs=2", "evaluation.every=0",
-                   "total_steps=30000", "device=" + GetParam()});
+                  {"env.name=CartPole-v1", "value_function.learning_rate=0.01",
+                   "evaluation.every=0", "total_steps=45000", "device=" + GetParam()});
   while (!trainer.finished()) trainer.run_epoch();
   EXPECT_GT(trainer.evaluate(5).return_mean, 300);
 }
