@@ -30,9 +30,11 @@ class Census:
     def growth(self) -> Counter[str]:
         """How many more tensors each "file:line" has alive than at the last call."""
         counts: Counter[str] = Counter()
-        for item in gc.get_objects():
-            # isinstance would ask lazy objects for their class, and wake them.
-            if issubclass(type(item), torch.Tensor):
+        objects = gc.get_objects()
+        # isinstance would be slow while tracing, and would wake lazy modules.
+        kinds = {kind for kind in set(map(type, objects)) if issubclass(kind, torch.Tensor)}
+        for item in objects:
+            if type(item) in kinds:
                 frames = tracemalloc.get_object_traceback(item) or ()
                 lines = [str(frame) for frame in frames if is_users(frame.filename)]
                 counts.update(lines[-1:])
