@@ -12,6 +12,15 @@ void copy_rows(const py::handle& array, std::vector<double>& rows) {
   rows.assign(numbers.data(), numbers.data() + numbers.size());
 }
 
+// Calls a method. The package's own InputError becomes Keel's, for the launcher's exit status.
+template <typename... Arguments>
+py::object call(const py::object& object, const char* method, const Arguments&... arguments) try {
+  return object.attr(method)(arguments...);
+} catch (const py::error_already_set& error) {
+  if (!error.matches(py::module_::import("keel._errors").attr("InputError"))) throw;
+  throw InputError(py::str(error.value()).cast<std::string>());
+}
+
 // Steps a keel._simulator.Simulator, whose arrays are already flat.
 class PythonSimulator : public VectorEnvironment {
  public:
@@ -30,14 +39,14 @@ class PythonSimulator : public VectorEnvironment {
     std::vector<int64_t> seeds;
     for (Random& stream : random) seeds.push_back(stream.below(kSeeds));
     const py::gil_scoped_acquire gil;
-    copy_rows(simulator_->attr("reset")(seeds), result.observations);
+    copy_rows(call(*simulator_, "reset", seeds), result.observations);
   }
 
   void step(std::span<const double> actions, std::span<Random> random,
             VectorStep& result) override {
     const py::gil_scoped_acquire gil;
-    const py::object outcome = simulator_->attr("step")(
-        Numbers({std::ssize(random), spaces_.action.size()}, actions.data()));
+    const py::object outcome = call(
+        *simulator_, "step", Numbers({std::ssize(random), spaces_.action.size()}, actions.data()));
     copy_rows(outcome.attr("observations"), result.observations);
     copy_rows(outcome.attr("final_observations"), result.final_observations);
     copy_rows(outcome.attr("costs"), result.costs);
@@ -83,25 +92,24 @@ Task read_python_task(OptionReader& reader, const Held& tasks) {
 
   const py::gil_scoped_acquire gil;
   Task task{.name = reader.given("name")->text};
-  const Held source = hold(tasks->attr("source")(task.name, to_arguments(arguments, *tasks)));
+  const Held source = hold(call(*tasks, "source", task.name, to_arguments(arguments, *tasks)));
   if (reader.given("spaces") == nullptr || reader.given("max_episode_steps") == nullptr) {
     std::tie(spaces, task.max_episode_steps) =
-        source->attr("describe")().cast<std::pair<std::string, int64_t>>();
+        call(*source, "describe").cast<std::pair<std::string, int64_t>>();
   }
   reader.add("spaces", spaces,
              "Its spaces as JSON. Keel fills it in, to load a policy without the task");
   const auto [size, low, high, counts] =
-      tasks->attr("flat_spaces")(spaces)
+      call(*tasks, "flat_spaces", spaces)
           .cast<std::tuple<int64_t, std::vector<double>, std::vector<double>, std::vector<int>>>();
   task.spaces = counts.empty() ? Spaces{Box::symmetric(size), {low, high}}
                                : Spaces::multi_discrete(Box::symmetric(size), counts);
   task.spaces->channels = channels;
   task.make_vector = [=, flat = *task.spaces](int64_t count, int64_t limit) {
     const py::gil_scoped_acquire gil;
-    return std::make_unique<PythonSimulator>(
-        source->attr("simulator")(count, limit, spaces, channels.costs, channels.info,
-                                  subprocesses),
-        flat);
+    return std::make_unique<PythonSimulator>(call(*source, "simulator", count, limit, spaces,
+                                                  channels.costs, channels.info, subprocesses),
+                                             flat);
   };
   return task;
 }
