@@ -57,7 +57,10 @@ keel_target(keel_lint_only)
 target_link_libraries(keel_lint_only PRIVATE keel keel::mujoco GTest::gtest)
 
 file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)
-foreach(file ${python_tests})
+if(KEEL_BUILD_PYTHON)
+  file(GLOB package_tests CONFIGURE_DEPENDS package/test_*.py)
+endif()
+foreach(file ${python_tests} ${package_tests})
   get_filename_component(name ${file} NAME_WE)
   add_test(NAME python.${name} COMMAND python3 -m pytest -q -p no:cacheprovider ${file})
   set_tests_properties(python.${name} PROPERTIES LABELS python TIMEOUT 1500
