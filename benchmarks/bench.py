@@ -96,6 +96,26 @@ def peers(keel: Keel, options: argparse.Namespace) -> None:
             )
 
 
+def python(keel: Keel, options: argparse.Namespace) -> None:
+    others = Peers(options.peer_environment)
+    package = others.with_keel()
+    table(
+        "Matched work on Python's environments", "Task", "Peer", "Envs", "Steps/s", "Its", "Ratio"
+    )
+    for family, (name, peer) in zip(("gym", "envpool"), PEERS.items(), strict=True):
+        best = others.fastest(peer, "Hopper-v5")
+        pairs = [
+            (
+                package.matched(f"{family}:Hopper-v5", 8, envs=best[1]).steps_per_second,
+                others.matched(best, "Hopper-v5", 8).steps_per_second,
+            )
+            for _ in range(options.rounds)
+        ]
+        ours, theirs = zip(*pairs, strict=True)
+        speeds = (f"{median(ours):,.0f}", f"{median(theirs):,.0f}", f"{ratio(ours, theirs):.1f}x")
+        row(f"{family}:Hopper-v5", name, best[1], *speeds)
+
+
 def solve(keel: Keel, options: argparse.Namespace) -> None:
     others = Peers(options.peer_environment)
     table(f"From launch to 9,100 on {PENDULUM}", "Seed", "Keel, s", "sb3-contrib, s", "Ratio")
@@ -113,7 +133,7 @@ def solve(keel: Keel, options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (floor, scaling, ranks, peers, solve)}
+    parts = {part.__name__: part for part in (floor, scaling, ranks, peers, python, solve)}
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("parts", nargs="*", choices=parts, help="which to run [all]")
     parser.add_argument("--tasks", nargs="+", default=TASKS, help="for floor and peers")

@@ -60,8 +60,9 @@ def launch(*command: object) -> Outcome:
 
 
 class Keel:
-    def __init__(self, build: Path) -> None:
-        self.bin = build / "bin"
+    def __init__(self, home: Path) -> None:
+        """`home` is a build, or an environment that has the Python package."""
+        self.bin = home / "bin"
 
     def beside_floor(self, task: str, epochs: int, *settings: str) -> dict[str, list[float]]:
         output = launch(self.bin / "keel_bench", task, epochs, *settings).output
@@ -73,13 +74,17 @@ class Keel:
             outcome = launch(*before, self.bin / "keel", "train", *arguments, "--out", run)
             return outcome, list(csv.DictReader(Path(run, "progress.csv").read_text().splitlines()))
 
-    def matched(self, task: str, epochs: int, threads: int = CORES, ranks: int = 1) -> Speed:
+    def matched(
+        self, task: str, epochs: int, threads: int = CORES, ranks: int = 1, envs: int = 8
+    ) -> Speed:
         """The launcher itself, logs included, from a file so that no preset applies."""
         mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", ranks]
         with tempfile.NamedTemporaryFile("w", suffix=".yaml") as config:
-            print(f"{{env: {{name: {task}}}, algo: {{name: trpo}}}}", file=config, flush=True)
+            print(f"{{env: {{name: '{task}'}}, algo: {{name: trpo}}}}", file=config, flush=True)
             size = [f"total_steps={epochs * BATCH_STEPS}", f"threads={threads}"]
-            outcome, rows = self.train([config.name, *MATCHED, *size], *mpirun * (ranks > 1))
+            outcome, rows = self.train(
+                [config.name, *MATCHED, *size, f"sampler.envs={envs}"], *mpirun * (ranks > 1)
+            )
         ends = [float(row["seconds"]) for row in rows]
         lengths = [end - start for start, end in zip([0, *ends], ends, strict=False)]
         return Speed.of(lengths, [float(row["update_seconds"]) for row in rows], outcome.peak_bytes)
@@ -95,6 +100,12 @@ class Peers:
             launch(sys.executable, "-m", "venv", environment)
             launch(self.python, "-m", "pip", "install", "-r", HERE / "requirements.txt")
             stamp.write_text(wanted)
+
+    def with_keel(self) -> Keel:
+        """Builds the Python package beside the peers, so that both step the same environments."""
+        print("Building keel-rl in the peers' environment", file=sys.stderr)
+        launch(self.python, "-m", "pip", "install", "--force-reinstall", "--no-deps", HERE.parent)
+        return Keel(self.python.parents[1])
 
     def launch(self, *arguments: object) -> Outcome:
         return launch(self.python, HERE / "peers.py", *arguments)
