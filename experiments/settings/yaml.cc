@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <map>
 #include <optional>
-#include <ranges>
 #include <set>
 #include <utility>
 
@@ -26,8 +25,9 @@ using Kind = Setting::Kind;
 class Builder : public YAML::EventHandler {
  public:
   Builder(std::string_view text, std::string file) : file_(std::move(file)) {
-    for (const auto line : std::views::split(text, '\n'))
-      lines_.emplace_back(line.begin(), line.end());
+    for (size_t start = 0; start < text.size(); start += lines_.back().size() + 1) {
+      lines_.push_back(text.substr(start, text.find('\n', start) - start));
+    }
   }
 
   Setting take_root() {
