@@ -56,6 +56,8 @@ class Recorded : public Environment {
     return inner_->step(action, random, observation);
   }
 
+  void report_channels(ChannelValues& values) const override { inner_->report_channels(values); }
+
   // Returns the seconds that it took.
   double replay() {
     const Stopwatch stopwatch;
