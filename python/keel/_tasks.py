@@ -2,8 +2,6 @@
 
 import importlib
 import json
-import multiprocessing
-import signal
 import sys
 import weakref
 from collections.abc import Callable, Sequence
@@ -11,16 +9,16 @@ from functools import partial
 from typing import Any
 
 import gymnasium
-from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 
 from keel import _spaces
 from keel._errors import InputError
 from keel._networks import Network
 from keel._simulator import Simulator
+from keel._subprocesses import Subprocesses
 
 Env = gymnasium.Env[Any, Any]
 Vector = VectorEnv[Any, Any, Any]
-Start = Callable[[list[int]], tuple[Any, Any]]
 
 DEFAULT_LIMIT = 1000
 NO_LIMIT = 10**15
@@ -31,8 +29,6 @@ class Plain(gymnasium.Wrapper[Any, Any, Any, Any]):
     """Has a five-value step and a time limit, and only the `keys` of its info."""
 
     def __init__(self, make: Callable[[], Env], limit: int, keys: Sequence[str]) -> None:
-        if multiprocessing.current_process().name.startswith("Worker<"):
-            signal.signal(signal.SIGINT, signal.SIG_IGN)  # The trainer ends its epoch first.
         super().__init__(make())
         self._limit = limit
         self._keys = keys
@@ -76,13 +72,19 @@ class Source:
         return _spaces.describe(env.observation_space, env.action_space), limit or DEFAULT_LIMIT
 
     def simulator(
-        self, count: int, limit: int, spaces: str, costs: list[str], info: list[str], apart: bool
+        self, count: int, limit: int, spaces: str, costs: list[str], info: list[str], workers: int
+    ) -> Simulator | Subprocesses:
+        make = partial(self.in_this_process, limit, spaces, costs, info)
+        is_shared = workers > 0 and count > 1
+        return Subprocesses(make, count, min(workers, count)) if is_shared else make(count)
+
+    def in_this_process(
+        self, limit: int, spaces: str, costs: list[str], info: list[str], count: int
     ) -> Simulator:
         # Under gym:, the registered limit would otherwise cut a longer one short.
         make = partial(self.make, max_episode_steps=-1) if self.name[:4] == "gym:" else self.make
         makers: list[Callable[[], Env]] = [partial(Plain, make, limit, costs + info)] * count
-        kind = AsyncVectorEnv if apart and count > 1 else SyncVectorEnv
-        envs = kind(makers, copy=False, autoreset_mode=AutoresetMode.SAME_STEP)
+        envs = SyncVectorEnv(makers, copy=False, autoreset_mode=AutoresetMode.SAME_STEP)
         simulator = Simulator(
             lambda seeds: (envs, envs.reset(seed=list(seeds))[0]),
             AutoresetMode.SAME_STEP,
@@ -90,7 +92,7 @@ class Source:
             costs,
             info,
         )
-        weakref.finalize(simulator, envs.close, **({"terminate": True} if apart else {}))
+        weakref.finalize(simulator, envs.close)
         self.require(
             spaces, _spaces.describe(envs.single_observation_space, envs.single_action_space)
         )
@@ -113,7 +115,7 @@ class Pool(Source):
         return _spaces.describe(pool.observation_space, pool.action_space), limit
 
     def simulator(
-        self, count: int, limit: int, spaces: str, costs: list[str], info: list[str], apart: bool
+        self, count: int, limit: int, spaces: str, costs: list[str], info: list[str], workers: int
     ) -> Simulator:
         def start(seeds: list[int]) -> tuple[Any, Any]:
             pool = self.make(num_envs=count, max_episode_steps=limit, seed=seeds[0])
@@ -135,9 +137,9 @@ class Given(Source):
         return spaces, NO_LIMIT
 
     def simulator(
-        self, count: int, limit: int, spaces: str, costs: list[str], info: list[str], apart: bool
+        self, count: int, limit: int, spaces: str, costs: list[str], info: list[str], workers: int
     ) -> Simulator:
-        if count not in (1, self.envs.num_envs) or limit != NO_LIMIT or apart:
+        if count not in (1, self.envs.num_envs) or limit != NO_LIMIT or workers > 0:
             raise InputError(
                 "a VectorEnv fixes sampler.envs, its time limit and its processes; to change "
                 "those, give a function that makes one environment"

@@ -80,12 +80,13 @@ py::object to_arguments(const Setting& setting, const py::object& tasks) {
 Task read_python_task(OptionReader& reader, const Held& tasks) {
   Setting arguments;
   Channels channels;
-  bool subprocesses = false;
+  int subprocesses = 0;
   std::string spaces;
   reader.add("kwargs", arguments, "Keyword arguments for what makes the environment");
   reader.add("costs", channels.costs, "Keys of info that are costs; a six-value step gives `cost`");
   reader.add("info", channels.info, "Keys of info to log");
-  reader.add("subprocesses", subprocesses, "Step each environment in a process of its own");
+  reader.add("subprocesses", subprocesses,
+             "How many processes share the environments; 0 steps them in this one", at_least(0));
   if (arguments.kind != Setting::Kind::kMap)
     reader.refuse("kwargs", "it must be a map, as in {g: 9.81}");
   if (reader.given("name") == nullptr) return {};

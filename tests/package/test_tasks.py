@@ -77,7 +77,7 @@ def test_a_time_limit_is_bootstrapped_from_the_final_observation(mode):
         "total_steps": 240 * 20,
     }
     if mode == "processes":
-        options |= {"env.subprocesses": True, "env.kwargs": {"length": 99}}
+        options |= {"env.subprocesses": 2, "env.kwargs": {"length": 99}}
     task = "gym:toys:Counter-v0" if mode == "processes" else limited(mode)
     *_, last = keel.Trainer("vpg", task, options)
     assert (last["return_mean"], last["cost/half"], last["info/age"]) == (20, 9.5, 210)
@@ -91,6 +91,15 @@ def test_a_recording_has_the_true_final_observation():
     steps = load_file("steps.safetensors")
     assert steps["next_observations"][steps["truncated"]].tolist() == [[30], [30]]
     assert not steps["terminated"].any()
+
+
+def test_any_number_of_subprocesses_gives_the_same_run():
+    def last_epoch(count):
+        options = {"sampler": {"envs": 5, "batch_steps": 200}, "total_steps": 600}
+        *_, last = keel.Trainer("trpo", "gym:CartPole-v1", options | {"env.subprocesses": count})
+        return [last[name] for name in ("return_mean", "kl", "value_loss")]
+
+    assert last_epoch(0) == last_epoch(2) == last_epoch(9)
 
 
 def test_a_six_value_step_has_a_cost():
