@@ -67,7 +67,7 @@ def scaling(keel: Keel, options: argparse.Namespace) -> None:
 def ranks(keel: Keel, options: argparse.Namespace) -> None:
     table("MPI on Ant-v5, in steps/s", "Two ranks of one thread", "One process of two", "Ratio")
     pairs = [
-        [keel.matched("Ant-v5", 4, *layout).steps_per_second for layout in ((1, 2), (2, 1))]
+        [keel.matched("Ant-v5", 4, threads=n, ranks=2 // n).steps_per_second for n in (1, 2)]
         for _ in range(5 * options.rounds)
     ]
     split, whole = zip(*pairs, strict=True)
@@ -99,21 +99,20 @@ def peers(keel: Keel, options: argparse.Namespace) -> None:
 def python(keel: Keel, options: argparse.Namespace) -> None:
     others = Peers(options.peer_environment)
     package = others.with_keel()
-    table(
-        "Matched work on Python's environments", "Task", "Peer", "Envs", "Steps/s", "Its", "Ratio"
-    )
-    for family, (name, peer) in zip(("gym", "envpool"), PEERS.items(), strict=True):
-        best = others.fastest(peer, "Hopper-v5")
-        pairs = [
-            (
-                package.matched(f"{family}:Hopper-v5", 8, envs=best[1]).steps_per_second,
-                others.matched(best, "Hopper-v5", 8).steps_per_second,
-            )
-            for _ in range(options.rounds)
-        ]
-        ours, theirs = zip(*pairs, strict=True)
-        speeds = (f"{median(ours):,.0f}", f"{median(theirs):,.0f}", f"{ratio(ours, theirs):.1f}x")
-        row(f"{family}:Hopper-v5", name, best[1], *speeds)
+    columns = ["Task", "Keel's subprocesses", "Peer", "Its envs", "Steps/s", "Its", "Ratio"]
+    table("Matched work on Python's environments", *columns)
+    for family, name, counts in [("gym", "sb3-contrib", (0, CORES)), ("envpool", "Tianshou", (0,))]:
+        best = others.fastest(PEERS[name], "Hopper-v5")
+        task = f"{family}:Hopper-v5"
+        for count in counts:
+            settings = [f"sampler.envs={best[1]}", f"env.subprocesses={count}"]
+            pairs = [
+                (package.matched(task, 8, *settings), others.matched(best, "Hopper-v5", 8))
+                for _ in range(options.rounds)
+            ]
+            ours, theirs = ([pair[side].steps_per_second for pair in pairs] for side in (0, 1))
+            speeds = (f"{median(ours):,.0f}", f"{median(theirs):,.0f}")
+            row(task, count, name, best[1], *speeds, f"{ratio(ours, theirs):.1f}x")
 
 
 def solve(keel: Keel, options: argparse.Namespace) -> None:

@@ -75,7 +75,7 @@ class Keel:
             return outcome, list(csv.DictReader(Path(run, "progress.csv").read_text().splitlines()))
 
     def matched(
-        self, task: str, epochs: int, threads: int = CORES, ranks: int = 1, envs: int = 8
+        self, task: str, epochs: int, *settings: str, threads: int = CORES, ranks: int = 1
     ) -> Speed:
         """The launcher itself, logs included, from a file so that no preset applies."""
         mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", ranks]
@@ -83,7 +83,7 @@ class Keel:
             print(f"{{env: {{name: '{task}'}}, algo: {{name: trpo}}}}", file=config, flush=True)
             size = [f"total_steps={epochs * BATCH_STEPS}", f"threads={threads}"]
             outcome, rows = self.train(
-                [config.name, *MATCHED, *size, f"sampler.envs={envs}"], *mpirun * (ranks > 1)
+                [config.name, *MATCHED, *size, *settings], *mpirun * (ranks > 1)
             )
         ends = [float(row["seconds"]) for row in rows]
         lengths = [end - start for start, end in zip([0, *ends], ends, strict=False)]
