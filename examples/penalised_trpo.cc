@@ -1,5 +1,5 @@
 // Adds a cost to a built-in task, and trains TRPO on the reward less a penalty on that cost.
-//     penalised_trpo train penalised CarefulCheetah env.speed_limit=1 algo.penalty=2
+//     penalised_trpo train penalised CarefulCheetah env.max_speed=1 algo.penalty=2
 #include <keel/algos/fisher.h>
 #include <keel/algos/surrogate.h>
 #include <keel/envs/wrapper.h>
@@ -10,7 +10,7 @@ class SpeedLimit : public keel::EnvironmentWrapper {
  public:
   struct Options {
     double limit = 1;
-    void declare(keel::OptionReader& reader) { reader.add("speed_limit", limit, "In m/s"); }
+    void declare(keel::OptionReader& reader) { reader.add("max_speed", limit, "In m/s"); }
   };
 
   SpeedLimit(const Options& options, std::unique_ptr<keel::Environment> task)

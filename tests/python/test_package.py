@@ -60,7 +60,7 @@ def test_the_penalty_on_an_added_cost_slows_the_cheetah(examples):
     program = examples / "penalised_trpo"
     costs = {}
     for penalty in (0, 2):
-        settings = ["env.speed_limit=0.3", f"algo.penalty={penalty}", "env.ctrl_cost_weight=0.05"]
+        settings = ["env.max_speed=0.3", f"algo.penalty={penalty}", "env.ctrl_cost_weight=0.05"]
         train = ["train", "penalised", "CarefulCheetah", "total_steps=150000", "evaluation.every=0"]
         run(program, *train, *settings, "--out", penalty)
         costs[penalty] = evaluate(penalty, "--episodes", 2, program=program)["cost/speeding"]
