@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include <keel/envs/gymnasium/locomotion.h>
-#include <keel/envs/tasks.h>
+#include <keel/envs/gymnasium/speed_limit.h>
 
 namespace keel {
 namespace {
@@ -67,6 +67,8 @@ class Ant : public Runner {
 
 }  // namespace
 
-EnvironmentMaker read_ant(OptionReader& reader) { return read_task<Ant>(reader); }
+EnvironmentMaker read_ant(OptionReader& reader) {
+  return read_speed_limit(reader, Speed::kInThePlane, read_task<Ant>(reader));
+}
 
 }  // namespace keel

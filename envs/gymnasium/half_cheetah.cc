@@ -1,5 +1,5 @@
 #include <keel/envs/gymnasium/locomotion.h>
-#include <keel/envs/tasks.h>
+#include <keel/envs/gymnasium/speed_limit.h>
 
 namespace keel {
 namespace {
@@ -23,6 +23,8 @@ class HalfCheetah : public Runner {
 
 }  // namespace
 
-EnvironmentMaker read_half_cheetah(OptionReader& reader) { return read_task<HalfCheetah>(reader); }
+EnvironmentMaker read_half_cheetah(OptionReader& reader) {
+  return read_speed_limit(reader, Speed::kSignedForward, read_task<HalfCheetah>(reader));
+}
 
 }  // namespace keel

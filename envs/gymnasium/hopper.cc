@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include <keel/envs/gymnasium/locomotion.h>
-#include <keel/envs/tasks.h>
+#include <keel/envs/gymnasium/speed_limit.h>
 
 namespace keel {
 namespace {
@@ -42,6 +42,8 @@ class Hopper : public Runner {
 
 }  // namespace
 
-EnvironmentMaker read_hopper(OptionReader& reader) { return read_task<Hopper>(reader); }
+EnvironmentMaker read_hopper(OptionReader& reader) {
+  return read_speed_limit(reader, Speed::kSignedForward, read_task<Hopper>(reader));
+}
 
 }  // namespace keel

@@ -1,5 +1,5 @@
 #include <keel/envs/gymnasium/humanoid_body.h>
-#include <keel/envs/tasks.h>
+#include <keel/envs/gymnasium/speed_limit.h>
 
 namespace keel {
 namespace {
@@ -50,6 +50,8 @@ class Humanoid : public HumanoidBody {
 
 }  // namespace
 
-EnvironmentMaker read_humanoid(OptionReader& reader) { return read_task<Humanoid>(reader); }
+EnvironmentMaker read_humanoid(OptionReader& reader) {
+  return read_speed_limit(reader, Speed::kInThePlane, read_task<Humanoid>(reader));
+}
 
 }  // namespace keel

@@ -1,5 +1,5 @@
 #include <keel/envs/gymnasium/locomotion.h>
-#include <keel/envs/tasks.h>
+#include <keel/envs/gymnasium/speed_limit.h>
 
 namespace keel {
 namespace {
@@ -23,6 +23,8 @@ class Swimmer : public Runner {
 
 }  // namespace
 
-EnvironmentMaker read_swimmer(OptionReader& reader) { return read_task<Swimmer>(reader); }
+EnvironmentMaker read_swimmer(OptionReader& reader) {
+  return read_speed_limit(reader, Speed::kSignedForward, read_task<Swimmer>(reader));
+}
 
 }  // namespace keel

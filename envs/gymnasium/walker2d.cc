@@ -1,5 +1,5 @@
 #include <keel/envs/gymnasium/locomotion.h>
-#include <keel/envs/tasks.h>
+#include <keel/envs/gymnasium/speed_limit.h>
 
 namespace keel {
 namespace {
@@ -30,6 +30,8 @@ class Walker2d : public Runner {
 
 }  // namespace
 
-EnvironmentMaker read_walker2d(OptionReader& reader) { return read_task<Walker2d>(reader); }
+EnvironmentMaker read_walker2d(OptionReader& reader) {
+  return read_speed_limit(reader, Speed::kSignedForward, read_task<Walker2d>(reader));
+}
 
 }  // namespace keel
