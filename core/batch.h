@@ -71,6 +71,8 @@ struct Batch {
 
   int64_t rows_per_environment;
   int64_t first_environment = 0;
+  /// The steps after which a training episode is cut, or 0 if that is not known.
+  int64_t time_limit = 0;
 };
 
 }  // namespace keel

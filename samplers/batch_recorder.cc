@@ -20,7 +20,7 @@ std::span<float> row_of(std::vector<float>& matrix, int64_t row, size_t width) {
 }  // namespace
 
 BatchRecorder::BatchRecorder(const SamplerOptions& options, const Spaces& spaces, int64_t rows,
-                             Collectives& ranks)
+                             int64_t time_limit, Collectives& ranks)
     : options_(options),
       ranks_(ranks),
       channel_columns_(spaces.channels.columns()),
@@ -29,6 +29,7 @@ BatchRecorder::BatchRecorder(const SamplerOptions& options, const Spaces& spaces
       observations_(batch_.observation_size, options.normalize_observations),
       returns_(1, options.normalize_rewards) {
   batch_.rows_per_environment = rows / environments();
+  batch_.time_limit = time_limit;
   batch_.first_environment = ranks.rank() * environments();
   for (const std::string& name : spaces.channels.costs)
     batch_.costs.push_back({name, std::vector<float>(rows)});

@@ -16,7 +16,7 @@ class BatchRecorder {
  public:
   /// `rows` are this rank's.
   BatchRecorder(const SamplerOptions& options, const Spaces& spaces, int64_t rows,
-                Collectives& ranks);
+                int64_t time_limit, Collectives& ranks);
 
   /// Gives the first batch its scales, from some raw observations and the critic's.
   void calibrate(const std::vector<std::vector<double>>& observations,

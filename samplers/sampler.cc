@@ -33,6 +33,11 @@ void run_pilot(const Task& task, uint64_t seed, int64_t steps, BatchRecorder& re
   recorder.calibrate(observations, critic_observations);
 }
 
+int64_t time_limit(const SamplerOptions& options, const Task& task) {
+  return options.episode_steps > 0 ? std::min(task.max_episode_steps, options.episode_steps)
+                                   : task.max_episode_steps;
+}
+
 }  // namespace
 
 int64_t Sampler::rows(const SamplerOptions& options, const Task& task, const Collectives& ranks) {
@@ -56,11 +61,9 @@ Sampler::Sampler(const SamplerOptions& options, const Task& task, uint64_t seed,
 
 Sampler::Sampler(const SamplerOptions& options, const Task& task, const Spaces& spaces,
                  uint64_t seed, ThreadPool& pool, Collectives& ranks)
-    : BatchRecorder(options, spaces, rows(options, task, ranks), ranks) {
+    : BatchRecorder(options, spaces, rows(options, task, ranks), time_limit(options, task), ranks) {
   Task trained = task;
-  if (options.episode_steps > 0) {
-    trained.max_episode_steps = std::min(task.max_episode_steps, options.episode_steps);
-  }
+  trained.max_episode_steps = batch().time_limit;
   trained.spaces = spaces;  // Every instance must have these, since the batch is sized by them.
   if (options.normalize_observations) {
     constexpr int64_t kPilotSteps = 256;
