@@ -64,5 +64,9 @@ Samples estimate_advantages(const Batch& batch, std::span<const float> column,
 /// finishes.
 Metrics improve_and_fit(const Agent& agent, const Samples& samples,
                         const std::function<Metrics()>& improve_policy);
+/// The same, and `fit_others` follows the value function's fit, for an algorithm's further critics.
+Metrics improve_and_fit(const Agent& agent, const Samples& samples,
+                        const std::function<Metrics()>& improve_policy,
+                        const std::function<void()>& fit_others);
 
 }  // namespace keel

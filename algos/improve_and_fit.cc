@@ -9,6 +9,12 @@ namespace keel {
 
 Metrics improve_and_fit(const Agent& agent, const Samples& samples,
                         const std::function<Metrics()>& improve_policy) {
+  return improve_and_fit(agent, samples, improve_policy, [] {});
+}
+
+Metrics improve_and_fit(const Agent& agent, const Samples& samples,
+                        const std::function<Metrics()>& improve_policy,
+                        const std::function<void()>& fit_others) {
   Metrics metrics;
   std::exception_ptr refusal;
   std::array<double, 2> seconds{};
@@ -23,6 +29,7 @@ Metrics improve_and_fit(const Agent& agent, const Samples& samples,
       }
     } else {
       agent.value_function.fit(samples.states, samples.returns, samples.steps_before);
+      fit_others();
     }
     seconds[index] = stopwatch.seconds();
   };
