@@ -52,10 +52,15 @@ Samples estimate_advantages(const Batch& batch, std::span<const float> column,
   const States states{matrix(batch.observations), matrix(batch.times).squeeze(1),
                       matrix(batch.critic_observations)};
   const std::vector<float> values = download(critic.predict(states));
-  const std::vector<float> next_values = download(critic.predict(
+  std::vector<float> next_values = download(critic.predict(
       {matrix(batch.next_observations), states.times + 1, matrix(batch.next_critic_observations)}));
   if (std::ssize(values) != batch.rows)
     throw Error("a value function must predict one value a row");
+  if (!options.bootstrap_time_limits) {
+    for (int64_t row = 0; row < batch.rows; ++row) {
+      if (batch.truncated[row] != 0) next_values.at(row) = 0;
+    }
+  }
 
   std::vector<float> advantages = generalized_advantages(
       batch, column, values, next_values, options.discount, critic.learns() ? options.lambda : 1);

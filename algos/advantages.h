@@ -13,6 +13,8 @@ struct AdvantageOptions {
   double discount = 0.99;
   double lambda = 0.95;
   bool center = true;
+  /// False for a sum that ends with its episode, such as a limited cost. It has no config key.
+  bool bootstrap_time_limits = true;
 
   void declare(OptionReader& reader) {
     reader.add("discount", discount, "The discount factor, gamma", between(0, 1));
