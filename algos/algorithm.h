@@ -31,6 +31,9 @@ class Algorithm {
   /// constructor. To skip the batch, throw RefusedBatch on all ranks. Whatever has been changed by
   /// then stays changed.
   virtual Metrics update(const Batch& batch) = 0;
+  /// Whether an evaluation with these `channels`, such as `cost/NAME`, keeps the algorithm's
+  /// constraints. If not, it cannot be the best, or meet `evaluation.stop_at_return`.
+  [[nodiscard]] virtual bool is_within_limits(const Metrics& /*channels*/) const { return true; }
   /// Saves or loads the algorithm's own state, such as an optimiser's.
   virtual void visit(const State& /*state*/) {}
 };

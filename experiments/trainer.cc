@@ -79,6 +79,9 @@ Metrics Trainer::run_epoch() {
   metrics.set("eval_return", score ? score->return_mean : kMissing);
   set_unless_taken(metrics, "eval_divergences",
                    score ? static_cast<double>(score->divergences) : kMissing);
+  for (const std::string& cost : assembly_->context.spaces.channels.costs)
+    set_unless_taken(metrics, "eval_cost/" + cost,
+                     score ? score->channels["cost/" + cost] : kMissing);
   metrics.merge({{"sample_seconds", sample_seconds},
                  {"update_seconds", update_seconds},
                  {"eval_seconds", stopwatch.lap()}});
@@ -125,7 +128,8 @@ std::optional<Evaluation> Trainer::evaluate_if_due() {
   Evaluation result = assembly_->evaluator.run(
       *assembly_->actor, assembly_->sampler.observation_normalizer(),
       {.episodes = run.evaluation_episodes, .purpose = concat("epoch ", epoch_)});
-  if (result.divergences == 0 && std::isfinite(result.return_mean)) {
+  if (result.divergences == 0 && std::isfinite(result.return_mean) &&
+      assembly_->algorithm->is_within_limits(result.channels)) {
     best_return_ = std::max(best_return_, result.return_mean);
   }
   return result;

@@ -60,7 +60,8 @@ class Trainer {
   [[nodiscard]] bool is_fresh() const { return epoch_ == 0 && !loaded_; }
   [[nodiscard]] int64_t epoch() const { return epoch_; }
   [[nodiscard]] int64_t steps() const;
-  /// The best periodic evaluation so far in which no episode diverged, or minus infinity.
+  /// The best periodic evaluation so far that kept the algorithm's limits and in which no episode
+  /// diverged, or minus infinity.
   [[nodiscard]] double best_return() const { return best_return_; }
   /// Why the last batch was refused, or nothing.
   [[nodiscard]] const std::string& refusal() const { return refusal_; }

@@ -20,6 +20,14 @@ std::string opening_line(const Trainer& trainer) {
                 trainer.epoch() > 0 ? concat(", from epoch ", trainer.epoch()) : "");
 }
 
+std::string cost_line(const std::string& name, double sum, const Metrics& limits) {
+  const double limit = limits["limit/" + name];
+  return concat("  cost    ", format_fixed(sum, 1), " of ", name, " an episode",
+                std::isnan(limit)
+                    ? ""
+                    : concat(sum > limit ? ", above" : ", within", " its limit of ", limit));
+}
+
 }  // namespace
 
 std::string divergence_note(const Evaluation& score) {
@@ -53,6 +61,9 @@ void RunLog::record(Metrics& metrics) {
   metrics.set("seconds", seconds_);
   static_cast<void>(folder_.path());  // It throws if the folder is gone.
   csv_.append(metrics);
+  for (const auto& [name, value] : metrics) {
+    if (name.starts_with("limit/")) limits_.set(name, value);
+  }
   events_.append(trainer_.steps(), metrics);
   if (!trainer_.refusal().empty()) {
     warn(concat("warning: the update of epoch ", trainer_.epoch(),
@@ -79,9 +90,11 @@ void RunLog::summarize(const std::optional<Evaluation>& score,
                 format_fixed(score->return_std, 1), " over ", counted(score->episodes, "episode"),
                 divergence_note(*score)));
     for (const auto& [name, sum] : score->channels) {
-      if (name.starts_with("cost/"))
-        tell(concat("  cost    ", format_fixed(sum, 1), " of ", name.substr(5), " an episode"));
+      if (name.starts_with("cost/")) tell(cost_line(name.substr(5), sum, limits_));
     }
+    const bool evaluated = trainer_.epoch() >= trainer_.config().run().evaluate_every;
+    if (limits_.begin() != limits_.end() && evaluated && std::isinf(trainer_.best_return()))
+      warn("  warning no evaluation kept the limits, so there is no best checkpoint");
   }
   for (const std::string& sentence : incidents_.summary()) warn("  warning " + sentence);
   for (const std::string& line : memory) tell(line);

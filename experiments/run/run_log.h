@@ -35,6 +35,7 @@ class RunLog {
   bool quiet_;
   EpochLog csv_;
   Incidents incidents_;
+  Metrics limits_;
   EventLog events_;
   Progress progress_;
   Stopwatch stopwatch_;
