@@ -1,0 +1,65 @@
+#include <keel/algos/episode_cost.h>
+
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include <keel/core/errors.h>
+
+namespace keel {
+
+void EpisodeCost::add(const Batch& batch, std::span<const float> column, Collectives& ranks) {
+  std::vector<double> sums(1 + ranks.size());  // The cost, and then each rank's largest.
+  double& largest = sums[1 + ranks.rank()];
+  for (const double cost : column) {
+    sums[0] += cost;
+    largest = std::max(largest, std::abs(cost));
+  }
+  ranks.sum(sums);
+  if (!std::isfinite(sums[0])) throw RefusedBatch("a cost is too large for float32");
+  total_ += sums[0];
+  largest_ = std::max(largest_, std::ranges::max(std::span(sums).subspan(1)));
+  add_lengths(batch, ranks);
+
+  // A batch may hold only the start or the end of its episodes, so the mean spans an episode.
+  const double kept = std::max(0.0, 1 - static_cast<double>(batch.rows_per_environment) / length());
+  batches_ = kept * batches_ + 1;
+  per_step_ += (sums[0] / static_cast<double>(batch.rows * ranks.size()) - per_step_) / batches_;
+}
+
+void EpisodeCost::add_lengths(const Batch& batch, Collectives& ranks) {
+  std::array<double, 4> sums{};
+  auto& [ended, lengths, without_ending, ages] = sums;
+  for (int64_t first = 0; first < batch.rows; first += batch.rows_per_environment) {
+    const double ended_before = ended;
+    double age = 0;
+    for (int64_t row = first; row < first + batch.rows_per_environment; ++row) {
+      age = batch.times[row] + 1;
+      if (batch.endings[row] != Ending::kTerminated && batch.truncated[row] == 0) continue;
+      ended += 1;
+      lengths += std::exchange(age, 0);
+    }
+    without_ending += ended == ended_before ? 1 : 0;
+    ages += age;
+  }
+  ranks.sum(sums);
+  age_ = ages * static_cast<double>(batch.rows_per_environment) /
+         static_cast<double>(batch.rows * ranks.size());
+
+  // An environment in which no episode ended stands for the last estimate. The first estimate is
+  // the time limit, unless that is so long that it stands for none.
+  constexpr int64_t kNoLimit = 1'000'000'000;
+  if (length_ == 0 && batch.time_limit < kNoLimit) length_ = static_cast<double>(batch.time_limit);
+  if (length_ == 0) without_ending = 0;
+  if (ended > 0) length_ = (lengths + without_ending * length_) / (ended + without_ending);
+}
+
+void EpisodeCost::visit(const State& state) {
+  state.add("length", length_);
+  state.add("per_step", per_step_);
+  state.add("batches", batches_);
+  state.add("total", total_);
+  state.add("largest", largest_);
+}
+
+}  // namespace keel
