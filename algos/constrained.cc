@@ -1,0 +1,102 @@
+#include <keel/algos/constrained.h>
+
+#include <ATen/TensorOperators.h>
+
+#include <cmath>
+
+#include <keel/core/errors.h>
+#include <keel/core/text.h>
+
+namespace keel {
+namespace {
+
+std::string list_costs(const std::vector<std::string>& costs) {
+  if (!costs.empty()) return "the task's costs are " + join(costs);
+  return "the task has no costs. A locomotion task gets one from env.speed_limit, and a robot or a "
+         "Python task from env.costs";
+}
+
+}  // namespace
+
+void ConstrainedOptions::declare(OptionReader& reader) {
+  reader.map("limits", "Each cost's limit, on its mean sum per episode; null is none",
+             [&](OptionReader& entries, const std::string& name) {
+               std::optional<double> limit;
+               entries.add(name, limit, "");
+               if (limit) limits.set(name, *limit);
+             });
+  reader.add("headroom", headroom, "Aim this fraction of each limit below it", between(0, 1));
+  reader.add("cost_discount", cost_discount,
+             "The discount of the costs' advantages. The limits are on undiscounted sums",
+             between(0, 1));
+  Trpo::Options::declare(reader);
+}
+
+ConstrainedAlgorithm::ConstrainedAlgorithm(const ConstrainedOptions& options, const Agent& agent)
+    : options_(options), agent_(agent) {
+  options.fisher.check(agent);
+  const std::vector<std::string>& costs = agent.context.spaces.channels.costs;
+  for (const auto& [name, value] : options.limits) {
+    if (std::ranges::count(costs, name) == 0)
+      throw InputError(concat("algo.limits.", name, " names no cost; ", list_costs(costs)));
+    limits_.push_back({name, value, agent.critic(name)});
+  }
+  if (limits_.empty())
+    throw InputError("this algorithm needs a limit, as algo.limits.NAME=VALUE; " +
+                     list_costs(costs));
+}
+
+ConstrainedAlgorithm::Cost ConstrainedAlgorithm::measure(const Batch& batch, Limit& limit) const {
+  const std::span<const float> raw = batch.cost(limit.name);
+  limit.estimate.add(batch, raw, agent_.context.ranks);
+  const double unit = limit.estimate.unit();
+  // The critic learns returns of about 1, whatever the cost's units. Blowing up costs the most.
+  constexpr double kScale = 0.1;
+  std::vector<float> column(batch.rows);
+  for (int64_t row = 0; row < batch.rows; ++row)
+    column[row] = static_cast<float>(kScale * (batch.diverged[row] != 0 ? 1 : raw[row] / unit));
+
+  const AdvantageOptions unscaled{.discount = options_.cost_discount,
+                                  .lambda = options_.advantages.lambda,
+                                  .center = false,
+                                  .bootstrap_time_limits = false};
+  Samples samples = estimate_advantages(batch, column, limit.critic, agent_, unscaled);
+  samples.advantages =
+      (samples.advantages - agent_.context.mean_over_ranks(samples.advantages.mean())) *
+      (limit.estimate.length() / kScale);
+  const double aim = limit.value - options_.headroom * std::abs(limit.value);
+  return {limit.name, samples, (limit.estimate.mean() - aim) / unit,
+          std::max(1.0, std::abs(limit.value) / unit), unit};
+}
+
+Metrics ConstrainedAlgorithm::update(const Batch& batch) {
+  const Samples rewards = estimate_advantages(batch, agent_, options_.advantages);
+  std::vector<Cost> costs;
+  costs.reserve(limits_.size());
+  for (Limit& limit : limits_) costs.push_back(measure(batch, limit));
+  const double max_kl = options_.max_kl * options_.decay.at(batch.steps_before);
+
+  const auto fit_cost_critics = [&] {
+    for (size_t i = 0; i < costs.size(); ++i)
+      limits_[i].critic.fit(costs[i].samples.states, costs[i].samples.returns, batch.steps_before);
+  };
+  Metrics metrics = improve_and_fit(
+      agent_, rewards, [&] { return improve_policy(rewards, costs, max_kl); }, fit_cost_critics);
+  for (const Limit& limit : limits_) {
+    metrics.merge({{"limit/" + limit.name, limit.value},
+                   {"cost_estimate/" + limit.name, limit.estimate.mean()},
+                   {"cost_total/" + limit.name, limit.estimate.total()}});
+  }
+  return metrics;
+}
+
+bool ConstrainedAlgorithm::is_within_limits(const Metrics& channels) const {
+  return std::ranges::all_of(
+      limits_, [&](const Limit& limit) { return channels["cost/" + limit.name] <= limit.value; });
+}
+
+void ConstrainedAlgorithm::visit(const State& state) {
+  for (Limit& limit : limits_) limit.estimate.visit(state.scope("costs/" + limit.name));
+}
+
+}  // namespace keel

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <keel/algos/episode_cost.h>
+#include <keel/algos/trpo.h>
+
+namespace keel {
+
+struct ConstrainedOptions : Trpo::Options {
+  /// From a cost's name to the limit on its mean sum per episode.
+  Metrics limits{};
+  double headroom = 0.2;
+  double cost_discount = 0.99;
+
+  void declare(OptionReader& reader);
+};
+
+/// What CPO and TRPO-Lagrangian share: a critic and an estimate for each limited cost, and their
+/// logs. A subclass gives the policy's step.
+class ConstrainedAlgorithm : public Algorithm {
+ public:
+  /// Throws InputError, listing the task's costs, if there is no limit, or one has no such cost.
+  ConstrainedAlgorithm(const ConstrainedOptions& options, const Agent& agent);
+
+  Metrics update(const Batch& batch) final;
+  [[nodiscard]] bool is_within_limits(const Metrics& channels) const final;
+  void visit(const State& state) override;
+
+ protected:
+  /// One limited cost in one batch, in the cost's own units divided by `unit`.
+  struct Cost {
+    std::string name;
+    /// Their advantages have mean 0, and are scaled so that a surrogate's improvement is the
+    /// change in the cost's sum per episode.
+    Samples samples;
+    double excess;  ///< How far the estimate of that sum is above the aim.
+    double scale;   ///< The limit's magnitude, but at least 1.
+    double unit;    ///< The largest cost of one step.
+
+    /// The excess as a controller sees it. A cost can be far above its aim but not far below, so
+    /// without the clip an integral would take long to unwind.
+    [[nodiscard]] double error() const { return std::clamp(excess / scale, -1.0, 2.0); }
+  };
+
+  virtual Metrics improve_policy(const Samples& rewards, const std::vector<Cost>& costs,
+                                 double max_kl) = 0;
+
+  [[nodiscard]] const Agent& agent() const { return agent_; }
+  [[nodiscard]] const ConstrainedOptions& options() const { return options_; }
+
+ private:
+  struct Limit {
+    std::string name;
+    double value;
+    ValueFunction& critic;
+    EpisodeCost estimate{};
+  };
+
+  Cost measure(const Batch& batch, Limit& limit) const;
+
+  ConstrainedOptions options_;
+  Agent agent_;
+  std::vector<Limit> limits_;
+};
+
+}  // namespace keel
