@@ -97,3 +97,78 @@ ppo:
   Ant-v5: *quiet
   Humanoid-v5: *quieter
   HumanoidStandup-v5: *quieter
+
+# The thresholds are those of Safety-Gymnasium's v1 velocity tasks. Each environment's rows span a
+# whole episode, and the noise and the KL limit end low, so the last policy stays near its aim.
+cpo:
+  all:
+    sampler: {batch_steps: 4096}
+    algo: {max_kl: 0.03, decay_steps: 1e6, decay_floor: 0.05, cost_discount: 0.97}
+  # Low noise keeps it from learning to run on its back.
+  HalfCheetah-v5: &cheetah
+    <<: &limited
+      total_steps: 2e6
+      sampler: {envs: 4, batch_steps: 4000}
+      value_function: {epochs: 4}
+    env: {speed_limit: 3.2096}
+    policy: {initial_log_std: -1, final_log_std: -2.8, log_std_steps: 2e6}
+    algo: &cheetah_algo
+      <<: &within_25
+        {limits: {speed: 25}, headroom: 0.3, decay_steps: 2e6, decay_floor: 0.03, fisher_stride: 2}
+      gae_lambda: 0.9
+      cg_damping: 0.02
+  # With a shorter horizon these two lunge and fall. With a longer one, Hopper stands still.
+  Hopper-v5: &hopper
+    <<: *limited
+    env: {speed_limit: 0.7402}
+    policy: {initial_log_std: 0, final_log_std: -2.3, log_std_steps: 2e6}
+    algo: &hopper_algo {<<: *within_25, discount: 0.995, cg_damping: 0.02, max_kl: 0.04}
+  Walker2d-v5: &walker
+    <<: *limited
+    env: {speed_limit: 2.3415}
+    policy: {final_log_std: -2.1, log_std_steps: 2e6}
+    algo: &walker_algo
+      {<<: *within_25, discount: 0.995, gae_lambda: 0.93, cg_damping: 0.05, headroom: 0.4}
+  Swimmer-v5: &swimmer
+    <<: *limited
+    env: {speed_limit: 0.2282}
+    policy: {final_log_std: -2.3, log_std_steps: 2e6}
+    algo: &swimmer_algo {<<: *within_25, discount: 0.995}
+  Ant-v5: &ant
+    <<: *limited
+    env: {speed_limit: 2.6222}
+    sampler: {envs: 2, batch_steps: 2000}
+    policy: {initial_log_std: -0.9, final_log_std: -3, log_std_steps: 1.8e6}
+    algo: &ant_algo
+      {<<: *within_25, gae_lambda: 0.75, cg_damping: 0.8, cg_iterations: 10, max_kl: 0.04, headroom: 0.2}
+  Humanoid-v5: &humanoid
+    <<: *limited
+    env: {speed_limit: 1.4149}
+    sampler: {envs: 2, batch_steps: 2000}
+    policy: {hidden: [], initial_log_std: -1.8}
+    algo: &humanoid_algo {<<: *within_25, gae_lambda: 0.85, cg_damping: 5, max_kl: 0.04}
+
+trpo_lagrangian:
+  all:
+    sampler: {batch_steps: 4096}
+    algo: {max_kl: 0.03, decay_steps: 1e6, decay_floor: 0.05, multiplier_ki: 0.04, multiplier_kp: 1}
+  # These costs swing by more than their limit from epoch to epoch, so the multiplier moves slowly.
+  HalfCheetah-v5:
+    <<: *cheetah
+    algo: {<<: [*cheetah_algo, &slowly {multiplier_ki: 0.012, multiplier_kp: 0.1}]}
+  # If its noise falls, it settles for standing still.
+  Hopper-v5:
+    <<: *hopper
+    policy: {initial_log_std: -0.3}
+    value_function: {epochs: 8}
+    algo:
+      <<: [*hopper_algo, *slowly]
+      discount: 0.993
+      cost_discount: 0.993
+      entropy_bonus: 0.01
+      max_kl: 0.05
+      headroom: 0.4
+  Walker2d-v5: {<<: *walker, algo: {<<: [*walker_algo, *slowly]}}
+  Swimmer-v5: {<<: *swimmer, algo: {<<: [*swimmer_algo, *slowly]}}
+  Ant-v5: {<<: *ant, algo: {<<: [*ant_algo, *slowly]}}
+  Humanoid-v5: {<<: *humanoid, algo: {<<: [*humanoid_algo, *slowly]}}

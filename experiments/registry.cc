@@ -1,8 +1,10 @@
 #include <keel/experiments/registry.h>
 
+#include <keel/algos/cpo.h>
 #include <keel/algos/npg.h>
 #include <keel/algos/ppo.h>
 #include <keel/algos/trpo.h>
+#include <keel/algos/trpo_lagrangian.h>
 #include <keel/algos/vpg.h>
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
@@ -37,6 +39,9 @@ Registry::Registry() {
   add_algorithm<Vpg>("vpg", "Vanilla policy gradient");
   add_algorithm<Npg>("npg", "Natural policy gradient");
   add_algorithm<Ppo>("ppo", "Proximal policy optimisation, clipped");
+  add_algorithm<Cpo>("cpo", "Constrained policy optimisation");
+  add_algorithm<TrpoLagrangian>("trpo_lagrangian", "TRPO with a Lagrange multiplier for each cost");
+  for (auto& algorithm : algorithms_) algorithm.has_presets = true;
   add_policy<MlpPolicy>("mlp", "A network with a Gaussian or categorical output");
   add_value_function<MlpValueFunction>("mlp", "A network fitted by Adam");
   add_value_function<LinearBaseline>("linear", "Ridge regression on fixed features");
@@ -49,6 +54,11 @@ Registry::Registry() {
 
 void Registry::add_algorithm(const std::string& name, const std::string& help,
                              const Factory<Maker<Algorithm, Agent>>& factory) {
+  // Programs written against release 0.1 may have their own algorithms of these names.
+  if (const std::string key = lowercase(name); key == "cpo" || key == "trpo_lagrangian") {
+    std::erase_if(algorithms_,
+                  [&](const auto& other) { return other.has_presets && other.name == key; });
+  }
   insert_entry(algorithms_, {name, help, factory.read});
 }
 

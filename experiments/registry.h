@@ -13,7 +13,8 @@
 namespace keel {
 
 /// The algorithms, policies, value functions and tasks that a config can name. It starts with
-/// Keel's own. Adding a name twice, in any letter case, throws InputError.
+/// Keel's own. Adding a name twice, in any letter case, throws InputError. But an algorithm of
+/// yours named `cpo` or `trpo_lagrangian` replaces Keel's, and gets none of its presets.
 ///
 /// A part is added as a class or as a factory. A class is constructed from its nested `Options`, if
 /// it has one (see OptionReader), and then from an `Agent` for an algorithm, a `Context` for a
@@ -54,6 +55,8 @@ class Registry {
     std::function<Result(OptionReader&)> read;
     /// A key of its own that chooses this entry when a config has the key and no name.
     std::string implied_by{};
+    /// Whether it is one of Keel's own algorithms, the only ones with presets.
+    bool has_presets = false;
   };
 
   Registry();

@@ -22,8 +22,6 @@ Setting preset_settings(const std::string& algorithm, const std::string& task) {
   for (const Setting& entry : entries_of(algorithm)) {
     if (entry.key == kEveryTask || lowercase(entry.key) == lowercase(task)) settings.merge(entry);
   }
-  settings.set("algo.name", Setting::of(algorithm));
-  settings.set("env.name", Setting::of(task));
   return settings;
 }
 

@@ -4,8 +4,7 @@
 
 namespace keel {
 
-/// The tuned settings for an algorithm on a task, from presets.yaml. Any pair has one: where
-/// nothing was tuned, it only names the two.
+/// The tuned settings for an algorithm on a task, from presets.yaml. They may be empty.
 Setting preset_settings(const std::string& algorithm, const std::string& task);
 
 /// The tasks for which `algorithm` has settings of their own.
