@@ -2,64 +2,15 @@
 #include <iostream>
 #include <set>
 
+#include <keel/cli/run_groups.h>
 #include <keel/cli/support.h>
 #include <keel/core/platform/files.h>
 #include <keel/core/statistics.h>
 #include <keel/core/text.h>
 #include <keel/experiments/run/stored_run.h>
-#include <keel/io/formats/csv.h>
-#include <keel/io/render/svg.h>
 
 namespace keel {
 namespace {
-
-namespace fs = std::filesystem;
-
-// Runs that differ only in their seed, or in settings that cannot change what is learned.
-struct Group {
-  std::string settings;
-  std::string task;
-  std::string algorithm;
-  std::string name;
-  std::vector<Table> runs{};
-};
-
-void add_run(std::vector<Group>& groups, const fs::path& run, const fs::path& name) {
-  Setting settings = run_settings(run);
-  settings.erase("seed");
-  for (const std::string& key : kResumableKeys) settings.erase(key);
-  const auto text = [&](const char* key) {
-    return settings.find(key) != nullptr ? settings.find(key)->text : "";
-  };
-  auto group = std::ranges::find(groups, settings.describe(), &Group::settings);
-  if (group == groups.end()) {
-    group = groups.insert(group, {settings.describe(), text("env.name"), text("algo.name"),
-                                  canonical(name).filename()});
-  }
-  group->runs.push_back(Table::read(run / kProgressFile));
-}
-
-// A folder that is no run stands for the runs in it, as a sweep's does.
-std::vector<Group> read_groups(const std::vector<std::string>& folders) {
-  std::vector<Group> groups;
-  std::set<fs::path> seen;
-  for (const fs::path folder : folders) {
-    std::set<fs::path> inside;
-    std::error_code not_a_folder;
-    for (const auto& run : fs::directory_iterator(folder, not_a_folder)) {
-      if (holds_run(run)) inside.insert(run);
-    }
-    if (inside.empty()) {
-      require_run(folder);
-      inside.insert(folder);
-    }
-    for (const fs::path& run : inside) {
-      if (!seen.insert(canonical(run)).second) continue;
-      add_run(groups, run, run.filename().string().starts_with("seed-") ? run.parent_path() : run);
-    }
-  }
-  return groups;
-}
 
 // Each run is averaged within bins of x. The curve is the mean over runs, and the band their range.
 Figure::Curve summarize(const Group& group, size_t series, const char* x_name,
@@ -102,6 +53,16 @@ void add_curve(Figure::Panel& panel, Group group, size_t series, const char* x_n
   if (!curve.points.empty()) panel.curves.push_back(std::move(curve));
 }
 
+void add_limit(Figure::Panel& panel, const Group& group, const std::string& column) {
+  if (!column.starts_with("cost/")) return;
+  const std::string name = "limit" + column.substr(column.find('/'));
+  const Table& run = group.runs.front();
+  if (run.find(name) == run.columns.size()) return;
+  for (const double limit : run.numbers(name)) {
+    if (std::isfinite(limit)) panel.limits.insert(limit);
+  }
+}
+
 std::vector<Figure::Panel> channel_panels(const std::vector<Group>& groups) {
   std::set<std::string> names;
   for (const Group& group : groups) {
@@ -112,19 +73,13 @@ std::vector<Figure::Panel> channel_panels(const std::vector<Group>& groups) {
     if (!name.starts_with("cost/") && !name.starts_with("info/") && !name.starts_with("reward/"))
       continue;
     Figure::Panel panel{name, "Environment steps", "Sum per episode"};
-    for (size_t i = 0; i < groups.size(); ++i) add_curve(panel, groups[i], i, "steps", name);
+    for (size_t i = 0; i < groups.size(); ++i) {
+      add_curve(panel, groups[i], i, "steps", name);
+      add_limit(panel, groups[i], name);
+    }
     if (!panel.curves.empty()) panels.push_back(std::move(panel));
   }
   return panels;
-}
-
-std::string legend_for(const Group& group, const std::vector<Group>& groups) {
-  const auto alike = std::ranges::count_if(groups, [&](const Group& other) {
-    return other.task == group.task && other.algorithm == group.algorithm;
-  });
-  const bool one_task = std::ranges::count(groups, group.task, &Group::task) == std::ssize(groups);
-  return concat(alike > 1 ? group.name : group.algorithm, one_task ? "" : ", " + group.task,
-                group.runs.size() > 1 ? concat(" (", group.runs.size(), " seeds)") : "");
 }
 
 }  // namespace
@@ -152,6 +107,7 @@ ExitStatus plot_command(const Arguments& arguments) {
                                            labels.contains(metric) ? labels.at(metric) : metric});
     }
     panel->curves.push_back(summarize(group, figure.legend.size(), "steps", metric));
+    add_limit(*panel, group, metric);
     if (panel->curves.back().points.empty()) {
       std::cerr << concat("warning: ", group.name, " has no values of ", metric, '\n');
     } else {

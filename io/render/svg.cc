@@ -114,6 +114,10 @@ std::pair<Axis, Axis> fit_axes(const Figure::Panel& panel) {
       high = std::max(high, panel.from_zero ? 1.05 * each.high : each.high);
     }
   }
+  for (const double limit : panel.limits) {
+    low = std::min(low, limit);
+    high = std::max(high, limit);
+  }
   return {Axis(0, right, kLeft, kRight), Axis(low, high, kBottom, kTop)};
 }
 
@@ -145,34 +149,47 @@ std::string draw(const Figure::Panel& panel) {
             label(pixel, kBottom + 17, name);
   }
   for (const Figure::Curve& curve : panel.curves) text += draw(curve, x, y);
+  for (const double limit : panel.limits) {
+    text +=
+        line(point(kLeft, y(limit)) + point(kRight, y(limit)), ink + R"( stroke-dasharray="4 3")") +
+        label(kRight, y(limit) - 4, concat("limit ", limit), "end");
+  }
   return text + line(point(kLeft, kTop) + point(kLeft, kBottom) + point(kRight, kBottom), ink) +
          label((kLeft + kRight) / 2, kTop - 12, panel.title, "middle", R"( font-weight="bold")") +
          label((kLeft + kRight) / 2, kBottom + 35, panel.x_label) +
          label(-(kTop + kBottom) / 2, 16, panel.y_label, "middle", " transform=\"rotate(-90)\"");
 }
 
+std::string draw(const Figure::Label& entry, size_t series) {
+  return concat(line(point(kLeft, 8) + point(kLeft + 22, 8), stroke(series)), R"(<text y="12" x=")",
+                kLeft + 28, "\">", escape(entry.name), R"(<tspan fill="#666">)",
+                escape(entry.detail), "</tspan></text>\n");
+}
+
 }  // namespace
 
 std::string Figure::svg() const {
   const size_t columns = panels.size() == 4 ? 2 : std::clamp<size_t>(panels.size(), 1, 3);
-  const auto cell = [&](size_t index, double top, double height, const std::string& content) {
-    const size_t row = index / columns;
-    return concat("<g transform=\"translate(", static_cast<double>(index % columns) * kPanelWidth,
+  const bool is_detailed =
+      std::ranges::any_of(legend, [](const Label& each) { return !each.detail.empty(); });
+  const size_t legend_columns = is_detailed ? 1 : columns;
+  const auto cell = [](size_t index, size_t across, double top, double height,
+                       const std::string& content) {
+    const size_t row = index / across;
+    return concat("<g transform=\"translate(", static_cast<double>(index % across) * kPanelWidth,
                   ',', top + static_cast<double>(row) * height, ")\">\n", content, "</g>\n");
   };
-  const auto rows = [&](size_t cells) {
-    return std::ceil(static_cast<double>(cells) / static_cast<double>(columns));
+  const auto rows = [](size_t cells, size_t across) {
+    return std::ceil(static_cast<double>(cells) / static_cast<double>(across));
   };
-  const double legend_top = rows(panels.size()) * kPanelHeight;
+  const double legend_top = rows(panels.size(), columns) * kPanelHeight;
   std::string body;
-  for (size_t i = 0; i < panels.size(); ++i) body += cell(i, 0, kPanelHeight, draw(panels[i]));
-  for (size_t i = 0; i < legend.size(); ++i) {
-    body += cell(i, legend_top, kLegendRow,
-                 line(point(kLeft, 8) + point(kLeft + 22, 8), stroke(i)) +
-                     label(kLeft + 28, 12, legend[i], "start"));
-  }
+  for (size_t i = 0; i < panels.size(); ++i)
+    body += cell(i, columns, 0, kPanelHeight, draw(panels[i]));
+  for (size_t i = 0; i < legend.size(); ++i)
+    body += cell(i, legend_columns, legend_top, kLegendRow, draw(legend[i], i));
   const double width = static_cast<double>(columns) * kPanelWidth;
-  const double height = legend_top + rows(legend.size()) * kLegendRow + 6;
+  const double height = legend_top + rows(legend.size(), legend_columns) * kLegendRow + 6;
   return concat(R"(<svg xmlns="http://www.w3.org/2000/svg" width=")", width, "\" height=\"", height,
                 "\" viewBox=\"0 0 ", width, ' ', height,
                 R"(" font-family="Helvetica, Arial, sans-serif" font-size="12" fill="#222">)",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,10 +24,15 @@ struct Figure {
     std::string y_label;
     std::vector<Curve> curves{};
     bool from_zero = false;
+    std::set<double> limits{};  ///< Each is drawn as a dashed level.
+  };
+  struct Label {
+    std::string name;
+    std::string detail{};  ///< It follows the name, in grey.
   };
 
   std::vector<Panel> panels;
-  std::vector<std::string> legend;
+  std::vector<Label> legend;
 
   [[nodiscard]] std::string svg() const;
 };
