@@ -37,6 +37,7 @@ struct Arguments {
   std::string header{};
   std::string metric = "return_mean";
   std::vector<std::string> seeds{};
+  std::vector<std::string> grid{};
   int episodes = 0;
   int jobs = 0;
   int warm_up = 3;

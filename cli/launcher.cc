@@ -73,6 +73,8 @@ std::vector<Command> all_commands(Arguments& to) {
                        if (!seed.empty()) to.seeds.emplace_back(seed.begin(), seed.end());
                      }
                    }};
+  const Flag grid{"grid", "KEY=A,B", "Try each value; repeat it for every combination",
+                  [&to](const std::string& axis) { to.grid.push_back(axis); }};
   return {{"train",
            config,
            "Train from a preset or a file",
@@ -81,10 +83,12 @@ std::vector<Command> all_commands(Arguments& to) {
           {"resume", "RUN [key=value...]", "Continue a run exactly", resume_command},
           {"sweep",
            config,
-           "Train several seeds side by side",
+           "Train several seeds and settings side by side",
            sweep_command,
-           {seeds, text_flag("out", "DIR", "The folder for the runs", to.out), init,
-            count_flag("jobs", "Runs at a time [as the cores allow]", to.jobs)}},
+           {seeds, grid, text_flag("out", "DIR", "The folder for the runs", to.out), init,
+            count_flag("jobs", "Runs at a time [as the cores allow]", to.jobs),
+            count_flag("episodes", "Score each run on this many [20]", to.episodes),
+            switch_flag("stochastic", "Score it with sampled actions", to.stochastic), json}},
           {"eval",
            "RUN|CHECKPOINT [key=value...]",
            "Score a policy",

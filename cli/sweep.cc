@@ -2,23 +2,23 @@
 #include <thread>
 
 #include <keel/cli/support.h>
+#include <keel/cli/sweep_report.h>
 #include <keel/core/platform/machine.h>
 #include <keel/core/platform/process.h>
-#include <keel/core/statistics.h>
 #include <keel/core/text.h>
 #include <keel/experiments/run/stored_run.h>
 #include <keel/experiments/settings/difference.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/stored_policy.h>
-#include <keel/experiments/trainer.h>
 
-// Memory counters are process-wide, so each seed gets a process of its own.
+// Memory counters are process-wide, so each run gets a process of its own.
 namespace keel {
 namespace {
 
 namespace fs = std::filesystem;
 
 struct Job {
+  const GridPoint* point;
   int64_t seed;
   fs::path run;
   std::vector<std::string> command{};
@@ -26,29 +26,31 @@ struct Job {
   std::optional<int> status{};
 
   [[nodiscard]] fs::path log() const { return fs::path(run) += ".log"; }
+  [[nodiscard]] std::string name() const {
+    return concat("seed ", seed, point->values.empty() ? "" : " of " + join(point->values, " "));
+  }
 };
 
-std::vector<Job> read_seeds(const Arguments& arguments) {
+std::vector<int64_t> read_seeds(const Arguments& arguments) {
   if (parse_overrides(arguments.overrides).find("seed") != nullptr) {
     throw InputError("a sweep takes its seeds from --seeds; leave seed= out");
   }
-  std::vector<Job> jobs;
+  std::vector<int64_t> seeds;
   for (const std::string& text : arguments.seeds) {
     const int64_t seed = parse_integer(text).value_or(-1);
-    if (seed < 0 || std::ranges::find(jobs, seed, &Job::seed) != jobs.end()) {
+    if (seed < 0 || std::ranges::count(seeds, seed) > 0) {
       throw InputError(concat("--seeds has ", text, "; give different whole numbers, as in 1,2,3"));
     }
-    jobs.push_back({seed, fs::path(arguments.out) / concat("seed-", seed)});
+    seeds.push_back(seed);
   }
-  if (jobs.empty()) throw InputError("--seeds is empty; give whole numbers, as in 1,2,3");
-  return jobs;
+  if (seeds.empty()) throw InputError("--seeds is empty; give whole numbers, as in 1,2,3");
+  return seeds;
 }
 
-std::vector<std::string> command_for(const Job& job, const Config& config, int threads,
-                                     const Arguments& arguments) {
-  Setting wanted = config.resolved();
+std::vector<std::string> command_for(const Job& job, int threads, const Arguments& arguments) {
+  Setting wanted = job.point->config.resolved();
   wanted.set("seed", Setting::of(concat(job.seed)));
-  wanted.set("threads", Setting::of(concat(threads)));
+  if (job.point->config.run().threads == 0) wanted.set("threads", Setting::of(concat(threads)));
   std::vector<std::string> command = arguments.self;
   const bool resumes = holds_run(job.run);
   if (resumes) {
@@ -70,8 +72,8 @@ std::vector<std::string> command_for(const Job& job, const Config& config, int t
 }
 
 // `plot` takes a folder's seeds together, and so will a reader.
-void warn_of_other_runs(const std::vector<Job>& jobs, const Config& config,
-                        const fs::path& folder) {
+void warn_of_other_runs(const std::vector<Job>& jobs, const GridPoint& point) {
+  const auto& [values, config, folder] = point;
   const auto matters = [](const std::string& key) {
     return key == "total_steps" ||
            (key != "seed" && key != "env.model" && !is_within(key, kResumableKeys));
@@ -87,17 +89,18 @@ void warn_of_other_runs(const std::vector<Job>& jobs, const Config& config,
 }
 
 // A config does not say which weights a run started from.
-void warn_of_other_starts(const std::vector<Job>& jobs, const Arguments& arguments) {
+void warn_of_other_starts(const std::vector<Job>& jobs, const fs::path& folder,
+                          const fs::path& init) {
   const auto policy_of = [](const fs::path& source) {
     Arrays arrays = exists(source) ? find_checkpoint(source).second.arrays : Arrays();
     std::erase_if(arrays, [](const auto& array) { return !array.first.starts_with("policy/"); });
     return arrays;
   };
   if (std::ranges::all_of(jobs, holds_run, &Job::run)) return;
-  const Arrays wanted = policy_of(arguments.init);
-  for (const fs::path& run : fs::directory_iterator(arguments.out)) {
+  const Arrays wanted = policy_of(init);
+  for (const fs::path& run : fs::directory_iterator(folder)) {
     if (!holds_run(run) || policy_of(run / kInitial) == wanted) continue;
-    std::cerr << concat("warning: ", arguments.out, " now mixes settings: ", run.string(),
+    std::cerr << concat("warning: ", folder.string(), " now mixes settings: ", run.string(),
                         " had another --init\n");
     return;
   }
@@ -110,8 +113,8 @@ bool run_all(std::vector<Job>& jobs, int at_once) {
     if (StopSignals::requested()) return false;
     for (; running < at_once && next < jobs.size(); ++running, ++next) {
       jobs[next].process = std::make_unique<Process>(jobs[next].command, jobs[next].log());
-      std::cerr << concat("seed ", jobs[next].seed, " started; its log is ",
-                          jobs[next].log().string(), '\n');
+      std::cerr << concat(jobs[next].name(), " started; its log is ", jobs[next].log().string(),
+                          '\n');
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
     for (Job& job : jobs) {
@@ -123,59 +126,56 @@ bool run_all(std::vector<Job>& jobs, int at_once) {
   return !StopSignals::requested();
 }
 
-ExitStatus report(const std::vector<Job>& jobs, const Registry& registry) {
+ExitStatus report(const std::vector<Job>& jobs, const Arguments& arguments) {
+  const Evaluator::Request request{
+      .episodes = arguments.episodes > 0 ? arguments.episodes : kFinalEpisodes,
+      .stochastic = arguments.stochastic};
   ExitStatus worst = kDone;
-  std::vector<double> scores;
-  Evaluation all;
+  std::vector<SettingResult> results;
   for (const Job& job : jobs) {
-    if (job.status != kDone) {
-      std::cerr << concat("seed ", job.seed, " failed with status ", job.status.value_or(kFailed),
-                          "; see ", job.log().string(), '\n');
-      worst = std::max(worst, job.status == kMemoryGrew ? kMemoryGrew : kFailed);
-      continue;
+    if (results.empty() || &results.back().point != job.point) results.push_back({*job.point});
+    SeedResult result{job.seed, job.status.value_or(kFailed)};
+    if (result.status == kDone) {
+      result.score = StoredPolicy::open(job.run, {}, arguments.registry)->evaluate(request);
+    } else {
+      std::cerr << concat(job.name(), " failed with status ", result.status, "; see ",
+                          job.log().string(), '\n');
+      worst = std::max(worst, result.status == kMemoryGrew ? kMemoryGrew : kFailed);
     }
-    const Evaluation score =
-        StoredPolicy::open(job.run, {}, registry)->evaluate({.episodes = kFinalEpisodes});
-    scores.push_back(score.return_mean);
-    all.episodes += score.episodes;
-    all.divergences += score.divergences;
-    std::cout << concat("seed ", job.seed, ": ", format_fixed(score.return_mean, 2),
-                        divergence_note(score), '\n');
+    results.back().seeds.push_back(result);
   }
-  if (worst != kDone) return worst;  // A mean over the survivors would flatter.
-  for (const auto& [name, statistic] :
-       {std::pair{"mean", &mean}, std::pair{"interquartile mean", &interquartile_mean}}) {
-    const auto [low, high] = bootstrap_interval(scores, statistic);
-    std::cout << concat(name, ": ", format_fixed(statistic(scores), 2), " (95% bootstrap interval ",
-                        format_fixed(low, 2), " to ", format_fixed(high, 2), ')',
-                        divergence_note(all), '\n');
-  }
-  return kDone;
+  std::cout << (arguments.json ? sweep_json(results) : sweep_text(results));
+  return worst;
 }
 
 }  // namespace
 
 ExitStatus sweep_command(const Arguments& arguments) {
-  const Config config = read_config(arguments);
-  std::vector<Job> jobs = read_seeds(arguments);
-  // Bad input is refused once, before anything is written.
-  if (Trainer trial(config); !arguments.init.empty()) trial.initialize_from(arguments.init);
-
+  // Bad input is refused before anything is written.
+  const std::vector<int64_t> seeds = read_seeds(arguments);
+  const std::vector<GridPoint> points = read_grid(arguments);
+  std::vector<Job> jobs;
+  int widest = 1;
+  for (const GridPoint& point : points) {
+    widest = std::max(widest, point.config.run().threads);
+    for (const int64_t seed : seeds)
+      jobs.push_back({&point, seed, point.folder / concat("seed-", seed)});
+  }
   const int cores = available_cores();
-  const int fitting = std::max(1, cores / std::max(1, config.run().threads));
-  const int at_once =
-      std::min(arguments.jobs > 0 ? arguments.jobs : fitting, static_cast<int>(jobs.size()));
-  const int threads =
-      config.run().threads > 0 ? config.run().threads : std::max(1, cores / at_once);
-  for (Job& job : jobs) job.command = command_for(job, config, threads, arguments);
-  std::error_code error;
-  fs::create_directories(arguments.out, error);
-  if (error) throw InputError(concat("cannot make ", arguments.out, ": ", error.message()));
+  const int at_once = std::min(arguments.jobs > 0 ? arguments.jobs : std::max(1, cores / widest),
+                               static_cast<int>(jobs.size()));
+  for (Job& job : jobs) job.command = command_for(job, std::max(1, cores / at_once), arguments);
 
-  warn_of_other_runs(jobs, config, arguments.out);
-  warn_of_other_starts(jobs, arguments);
+  for (const GridPoint& point : points) {
+    std::error_code error;
+    fs::create_directories(point.folder, error);
+    if (error)
+      throw InputError(concat("cannot make ", point.folder.string(), ": ", error.message()));
+    warn_of_other_runs(jobs, point);
+    warn_of_other_starts(jobs, point.folder, arguments.init);
+  }
   const StopSignals signals;
-  if (run_all(jobs, at_once)) return report(jobs, arguments.registry);
+  if (run_all(jobs, at_once)) return report(jobs, arguments);
   for (const Job& job : jobs) {
     if (job.process) job.process->terminate();
   }
