@@ -62,6 +62,15 @@ TEST_P(DataPath, TheSameHoldsForModules) {
   expect_guarantees({"policy.type=module", "value_function.type=module"});
 }
 
+TEST_P(DataPath, TheSameHoldsUnderConstraints) {
+  for (const std::string algorithm : {"cpo", "trpo_lagrangian"}) {
+    for (const std::string fisher : {"autograd", "closed_form"}) {
+      expect_guarantees({"algo.name=" + algorithm, "algo.fisher=" + fisher, "algo.cg_iterations=4",
+                         "algo.limits={effort: 3, far: 3}"});
+    }
+  }
+}
+
 TEST_P(DataPath, BothCollectorsTrainTheSameWeights) {
   const auto weights = [](const std::string& task) {
     Trainer trainer(config({"env.name=" + task}));

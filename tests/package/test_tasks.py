@@ -110,6 +110,10 @@ def test_a_six_value_step_has_a_cost():
 
     trainer = keel.Trainer("trpo", Careful, SMALL | {"env.costs": "cost"})
     assert next(iter(trainer))["cost/cost"] == trainer.evaluate(2)["cost/cost"] == 10
+    for algorithm in ("cpo", "trpo_lagrangian"):
+        options = SMALL | {"env.costs": "cost", "algo.limits.cost": 5}
+        metrics = next(iter(keel.Trainer(algorithm, Careful, options)))
+        assert (metrics["cost_estimate/cost"], metrics["limit/cost"]) == (10, 5)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
 from safetensors.numpy import load_file
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -19,6 +20,7 @@ SMALL = [
     "evaluation={every: 3, episodes: 2}",
     "env.max_episode_steps=100",
 ]
+needs_mpi = pytest.mark.skipif(not (BUILD / "lib/libkeel_mpi.so").exists(), reason="no MPI")
 
 
 def run(*command, status=0, timeout=900, **options):

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 from support import (
-    BUILD,
     ROOT,
     SMALL,
     TEST_LAUNCHER,
@@ -19,13 +18,13 @@ from support import (
     evaluate,
     keel,
     mpirun,
+    needs_mpi,
     rows,
     run,
 )
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 PENDULUM = "InvertedDoublePendulum-v5"
-needs_mpi = pytest.mark.skipif(not (BUILD / "lib/libkeel_mpi.so").exists(), reason="no MPI")
 
 
 def walk(task, epochs, *more, ranks=()):
