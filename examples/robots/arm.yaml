@@ -15,6 +15,7 @@ env:
     goal: {uniform: [[0.2, 0.5], [-0.3, 0.3], [0.1, 0.45]], every: 1}
   signals:
     hand: {read: body_position, of: hand}
+    hand_velocity: {read: body_velocity, of: hand}
     distance: norm(goal - hand)
     # True in the last step of each goal.
     deadline: cos(2 * pi * time) > 0.999
@@ -30,6 +31,10 @@ env:
   rewards:
     - {name: near, value: sqrt(distance + 0.001), weight: -3}
     - {name: jerk, value: (action - previous(action))^2, weight: -0.02}
+  # TRPO only logs these. docs/constraints.md shows how to limit them.
+  costs:
+    - {name: fast, value: norm(hand_velocity) > 1}
+    - {name: effort, read: actuator_force, as: square, weight: 0.001}
   info:
     - {name: goals, value: deadline}
     - {name: reached, value: deadline * (distance < 0.02)}
