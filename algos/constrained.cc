@@ -50,7 +50,7 @@ ConstrainedAlgorithm::Cost ConstrainedAlgorithm::measure(const Batch& batch, Lim
   const std::span<const float> raw = batch.cost(limit.name);
   limit.estimate.add(batch, raw, agent_.context.ranks);
   const double unit = limit.estimate.unit();
-  // The critic learns returns of about 1, whatever the cost's units. Blowing up costs the most.
+  // The critic learns returns of about 1, whatever the cost's units. Blowing up is not free.
   constexpr double kScale = 0.1;
   std::vector<float> column(batch.rows);
   for (int64_t row = 0; row < batch.rows; ++row)

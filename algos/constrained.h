@@ -34,7 +34,7 @@ class ConstrainedAlgorithm : public Algorithm {
     Samples samples;
     double excess;  ///< How far the estimate of that sum is above the aim.
     double scale;   ///< The limit's magnitude, but at least 1.
-    double unit;    ///< The largest cost of one step.
+    double unit;    ///< The mean cost of a step that has one.
 
     /// The excess as a controller sees it. A cost can be far above its aim but not far below, so
     /// without the clip an integral would take long to unwind.

@@ -9,22 +9,24 @@
 namespace keel {
 
 void EpisodeCost::add(const Batch& batch, std::span<const float> column, Collectives& ranks) {
-  std::vector<double> sums(1 + ranks.size());  // The cost, and then each rank's largest.
-  double& largest = sums[1 + ranks.rank()];
+  std::array<double, 3> sums{};
+  auto& [sum, magnitudes, costly_steps] = sums;
   for (const double cost : column) {
-    sums[0] += cost;
-    largest = std::max(largest, std::abs(cost));
+    sum += cost;
+    magnitudes += std::abs(cost);
+    costly_steps += cost != 0 ? 1 : 0;
   }
   ranks.sum(sums);
-  if (!std::isfinite(sums[0])) throw RefusedBatch("a cost is too large for float32");
-  total_ += sums[0];
-  largest_ = std::max(largest_, std::ranges::max(std::span(sums).subspan(1)));
+  if (!std::isfinite(magnitudes)) throw RefusedBatch("a cost is too large for float32");
+  total_ += sum;
+  magnitudes_ += magnitudes;
+  costly_steps_ += costly_steps;
   add_lengths(batch, ranks);
 
   // A batch may hold only the start or the end of its episodes, so the mean spans an episode.
   const double kept = std::max(0.0, 1 - static_cast<double>(batch.rows_per_environment) / length());
   batches_ = kept * batches_ + 1;
-  per_step_ += (sums[0] / static_cast<double>(batch.rows * ranks.size()) - per_step_) / batches_;
+  per_step_ += (sum / static_cast<double>(batch.rows * ranks.size()) - per_step_) / batches_;
 }
 
 void EpisodeCost::add_lengths(const Batch& batch, Collectives& ranks) {
@@ -59,7 +61,8 @@ void EpisodeCost::visit(const State& state) {
   state.add("per_step", per_step_);
   state.add("batches", batches_);
   state.add("total", total_);
-  state.add("largest", largest_);
+  state.add("magnitudes", magnitudes_);
+  state.add("costly_steps", costly_steps_);
 }
 
 }  // namespace keel

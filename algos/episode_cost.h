@@ -21,8 +21,8 @@ class EpisodeCost {
   [[nodiscard]] double length() const { return std::max(length_, age_); }
   /// The sum over every batch so far.
   [[nodiscard]] double total() const { return total_; }
-  /// The largest magnitude of one step's cost so far, or 1 while all have been 0.
-  [[nodiscard]] double unit() const { return largest_ > 0 ? largest_ : 1; }
+  /// The mean magnitude of the steps' costs that were not 0, or 1 while there are none.
+  [[nodiscard]] double unit() const { return costly_steps_ > 0 ? magnitudes_ / costly_steps_ : 1; }
 
   void visit(const State& state);
 
@@ -34,7 +34,8 @@ class EpisodeCost {
   double per_step_ = 0;
   double batches_ = 0;  // How many `per_step_` is a mean of.
   double total_ = 0;
-  double largest_ = 0;
+  double magnitudes_ = 0;
+  double costly_steps_ = 0;
 };
 
 }  // namespace keel

@@ -48,6 +48,19 @@ TEST(EpisodeCost, SpansAnEpisodeWhoseCostComesLate) {
   EXPECT_NEAR(std::accumulate(last.begin(), last.end(), 0.0) / 10, 50, 0.1);
 }
 
+TEST(EpisodeCost, ItsUnitGetsOverOneHugeStep) {
+  Batch batch(1000, 1, 1);
+  std::vector<float> costs(1000);
+  std::fill_n(costs.begin(), 250, 0.5);
+  Collectives ranks;
+  EpisodeCost cost;
+  for (int epoch = 0; epoch < 40; ++epoch) {
+    costs.back() = epoch == 3 ? 2500 : 0;
+    cost.add(batch, costs, ranks);
+  }
+  EXPECT_NEAR(cost.unit(), 0.75, 1e-3);
+}
+
 TEST(Multiplier, FollowsThePidRuleWithinItsBounds) {
   Multiplier multiplier({.ki = 1, .kp = 2, .kd = 0.25});
   EXPECT_DOUBLE_EQ(multiplier.update(-0.5), 0);
