@@ -3,6 +3,7 @@
 import signal
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -32,6 +33,17 @@ class Share(gymnasium.Env[Any, Any]):
     def advance(self, actions: Rows) -> Outcome:
         return self._simulator.step(actions[self._rows])
 
+    def close(self) -> None:
+        vars(self).pop("_simulator", None)  # It closes its environments as it goes.
+
+
+def close(workers: AsyncVectorEnv) -> None:
+    with suppress(EOFError, ConnectionError):  # From a worker that has died
+        workers.close(timeout=1)
+    for process in workers.processes:
+        process.terminate()
+    workers.closed = True
+
 
 class Subprocesses:
     """Steps as `make(count)` would, with the same results."""
@@ -43,11 +55,23 @@ class Subprocesses:
         self._workers = AsyncVectorEnv(
             [partial(Share, make, slice(*ends)) for ends in pairwise(edges)], shared_memory=False
         )
-        weakref.finalize(self, self._workers.close, terminate=True)
+        weakref.finalize(self, close, self._workers)
 
     def reset(self, seeds: list[int]) -> Rows:
-        return np.concatenate(self._workers.call("begin", seeds))
+        return np.concatenate(self._call("begin", seeds))
 
     def step(self, actions: Rows) -> Outcome:
-        shares = self._workers.call("advance", actions)
+        shares = self._call("advance", actions)
         return Outcome(*map(np.concatenate, zip(*shares, strict=True)))
+
+    def _call(self, method: str, argument: object) -> tuple[Any, ...]:
+        try:
+            return self._workers.call(method, argument)
+        except (EOFError, ConnectionError) as error:
+            for process in self._workers.processes:
+                process.join(0.1)
+                if process.exitcode:
+                    raise RuntimeError(
+                        f"an environment's subprocess died, with exit code {process.exitcode}"
+                    ) from error
+            raise

@@ -1,7 +1,10 @@
 """Python's tasks: their spaces, endings and channels."""
 
+import gc
 import json
+import os
 from copy import deepcopy
+from pathlib import Path
 
 import gymnasium
 import keel
@@ -100,6 +103,26 @@ def test_any_number_of_subprocesses_gives_the_same_run():
         return [last[name] for name in ("return_mean", "kl", "value_loss")]
 
     assert last_epoch(0) == last_epoch(2) == last_epoch(9)
+
+
+def test_a_subprocess_closes_its_environments_and_its_death_is_named():
+    parent = os.getpid()
+
+    class Closing(Counter):
+        def close(self):
+            if os.getpid() != parent:
+                Path(f"closed-{os.getpid()}-{id(self)}").touch()
+
+    class Dying(Counter):
+        def step(self, action):
+            return super().step(action) if os.getpid() == parent else os._exit(7)
+
+    options = SMALL | {"sampler.envs": 4, "env.subprocesses": 2}
+    next(iter(keel.Trainer("trpo", Closing, options)))
+    gc.collect()
+    assert len(list(Path().glob("closed-*"))) == 4
+    with pytest.raises(RuntimeError, match="subprocess died, with exit code 7"):
+        next(iter(keel.Trainer("trpo", Dying, options)))
 
 
 def test_a_six_value_step_has_a_cost():
