@@ -17,10 +17,11 @@ constexpr size_t kMostCombinations = 1000;
 // "KEY=A,B" as "KEY=A" and "KEY=B". The values are a YAML list without its brackets.
 Config::Overrides read_axis(const std::string& key, const std::string& flag) {
   const std::string list = flag.substr(std::min(flag.size(), key.size() + 1));
-  if (key.empty() || list.empty() || concat(',', list).find(",,") != std::string::npos) {
-    throw InputError(concat("--grid is ", flag, "; write KEY=A,B, as in algo.max_kl=0.01,0.02"));
-  }
+  const std::string fault =
+      concat("--grid is ", flag, "; write KEY=A,B, as in algo.max_kl=0.01,0.02");
+  if (key.empty() || concat(',', list).find(",,") != std::string::npos) throw InputError(fault);
   const Setting parsed = parse_overrides({concat(key, "=[", list, ']')});
+  if (parsed.find(key)->children.empty()) throw InputError(fault);
   Config::Overrides choices;
   for (const Setting& value : parsed.find(key)->children) {
     const bool is_plain =
@@ -62,6 +63,11 @@ std::string folder_name(Config::Overrides values) {
   constexpr size_t kLongestName = 200;
   constexpr std::string_view kSafeLetters =
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._+-=,[]";
+  for (std::string& value : values) {
+    const size_t start = value.find('=') + 1;
+    if (const auto number = parse_number(value.substr(start)))
+      value = concat(value.substr(0, start), *number);
+  }
   std::ranges::sort(values);
   const std::string text = replace_all(join(values), ", ", ",");
   std::ostringstream name;

@@ -4,7 +4,6 @@
 
 #include <keel/core/text.h>
 #include <keel/experiments/run/stored_run.h>
-#include <keel/experiments/settings/difference.h>
 
 namespace keel {
 namespace {
@@ -44,6 +43,21 @@ std::set<fs::path> runs_within(const fs::path& folder, bool or_deeper) {
   return runs;
 }
 
+// Adds the options that `theirs` lacks or has another value for.
+void add_differences(const Setting& ours, const Setting& theirs, const std::string& prefix,
+                     std::map<std::string, std::string>& found) {
+  for (const Setting& option : ours.children) {
+    const Setting* const other = theirs.find(option.key);
+    if (option.kind == Setting::Kind::kMap) {
+      add_differences(option, other != nullptr ? *other : Setting(), prefix + option.key + '.',
+                      found);
+    } else if (other == nullptr || other->describe() != option.describe()) {
+      found[prefix + option.key] =
+          option.kind == Setting::Kind::kEmpty ? "null" : option.describe();
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Group> read_groups(const std::vector<std::string>& folders) {
@@ -64,18 +78,16 @@ std::vector<Group> read_groups(const std::vector<std::string>& folders) {
 
 Figure::Label legend_for(const Group& group, const std::vector<Group>& groups) {
   std::map<std::string, std::string> differing;
-  const auto is_new = [&](const std::string& key) { return !differing.contains(key); };
   int alike = 0;
   for (const Group& other : groups) {
     if (other.task != group.task || other.algorithm != group.algorithm) continue;
     ++alike;
-    while (const auto change = find_difference(group.settings, other.settings, is_new))
-      differing[change->key] = change->first;
+    add_differences(group.settings, other.settings, "", differing);
   }
   std::string detail;
   for (const auto& [key, value] : differing) detail += concat(' ', key, '=', value);
   // A grid's folder has a name that says the same as the keys.
-  const bool is_named = alike > 1 && (detail.empty() || group.name.find('=') == std::string::npos);
+  const bool is_named = alike > 1 && group.name.find('=') == std::string::npos;
   const bool one_task = std::ranges::count(groups, group.task, &Group::task) == std::ssize(groups);
   return {concat(is_named ? group.name : group.algorithm, one_task ? "" : ", " + group.task,
                  group.runs.size() > 1 ? concat(" (", group.runs.size(), " seeds)") : ""),

@@ -47,7 +47,7 @@ std::vector<int64_t> read_seeds(const Arguments& arguments) {
   return seeds;
 }
 
-std::vector<std::string> command_for(const Job& job, int threads, const Arguments& arguments) {
+std::vector<std::string> command_for(const Job& job, int threads, const Arguments& arguments) try {
   Setting wanted = job.point->config.resolved();
   wanted.set("seed", Setting::of(concat(job.seed)));
   if (job.point->config.run().threads == 0) wanted.set("threads", Setting::of(concat(threads)));
@@ -69,6 +69,8 @@ std::vector<std::string> command_for(const Job& job, int threads, const Argument
                              value.kind == Setting::Kind::kMap ? to_flow_yaml(value) : value.text));
   }
   return command;
+} catch (const InputError& error) {
+  throw InputError(concat(job.run.string(), ": ", error.what()));
 }
 
 // `plot` takes a folder's seeds together, and so will a reader.

@@ -33,10 +33,22 @@ struct SeedSummary {
   }
 };
 
-std::string cost_note(const Evaluation& score) {
+// NaN if the setting has none for this cost/NAME.
+double limit_of(const SettingResult& result, const std::string& column) {
+  const Setting* const limit =
+      result.point.config.resolved().find("algo.limits." + column.substr(5));
+  return limit != nullptr ? parse_number(limit->text).value_or(kMissing) : kMissing;
+}
+
+std::string cost_text(const SettingResult& result, const std::string& column, double sum) {
+  const double limit = limit_of(result, column);
+  return format_fixed(sum, 2) + (sum > limit ? concat(" (above ", limit, ')') : "");
+}
+
+std::string cost_note(const SettingResult& result, const Evaluation& score) {
   std::string text;
   for (const auto& [name, sum] : score.channels) {
-    if (name.starts_with("cost/")) text += concat(", ", name, ' ', format_fixed(sum, 2));
+    if (name.starts_with("cost/")) text += concat(", ", name, ' ', cost_text(result, name, sum));
   }
   return text;
 }
@@ -45,8 +57,8 @@ std::string seed_lines(const SettingResult& result) {
   std::string text;
   for (const auto& [seed, status, score] : result.seeds) {
     if (status != kDone) continue;
-    text += concat("seed ", seed, ": ", format_fixed(score.return_mean, 2), cost_note(score),
-                   divergence_note(score), '\n');
+    text += concat("seed ", seed, ": ", format_fixed(score.return_mean, 2),
+                   cost_note(result, score), divergence_note(score), '\n');
   }
   const SeedSummary summary(result);
   if (summary.failures > 0) return text;
@@ -55,7 +67,7 @@ std::string seed_lines(const SettingResult& result) {
     const auto [low, high] = bootstrap_interval(summary.returns, statistic);
     text += concat(name, ": ", format_fixed(statistic(summary.returns), 2),
                    " (95% bootstrap interval ", format_fixed(low, 2), " to ", format_fixed(high, 2),
-                   ')', statistic == &mean ? cost_note(summary.all) : "",
+                   ')', statistic == &mean ? cost_note(result, summary.all) : "",
                    divergence_note(summary.all), '\n');
   }
   return text;
@@ -79,7 +91,7 @@ std::string settings_table(const std::vector<SettingResult>& results) {
                     concat(format_fixed(low, 2), " to ", format_fixed(high, 2))});
     for (const auto& cost : costs) {
       const double sum = summary.all.channels[cost.first];
-      rows.back().push_back(std::isnan(sum) ? "-" : format_fixed(sum, 2));
+      rows.back().push_back(std::isnan(sum) ? "-" : cost_text(result, cost.first, sum));
     }
     if (summary.all.divergences > 0) notes += concat(setting, divergence_note(summary.all), '\n');
   }
@@ -100,7 +112,10 @@ nlohmann::ordered_json setting_json(const SettingResult& result) {
   if (summary.failures == 0) {
     entry["return_mean"] = mean(summary.returns);
     entry["return_interval"] = bootstrap_interval(summary.returns, mean);
-    for (const auto& [name, sum] : summary.all.channels) entry[name] = sum;
+    for (const auto& [name, sum] : summary.all.channels) {
+      entry[name] = sum;
+      entry["limit" + name.substr(4)] = limit_of(result, name);
+    }
   }
   for (const auto& [seed, status, score] : result.seeds) {
     Json& run = entry["seeds"].emplace_back(Json{{"seed", seed}, {"status", status}});

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from support import (
     KEEL,
+    ROOT,
     SMALL,
     assert_same_run,
     checkpoints,
@@ -68,7 +69,7 @@ def test_a_grid_continues_also_when_reordered_and_extended():
     assert process.returncode == 130
 
     epochs = len(rows(first)) + 1
-    grid = ["--grid", "algo.discount=0.9", "--grid", "algo.max_kl=0.03,0.02,0.01"]
+    grid = ["--grid", "algo.discount=9e-1", "--grid", "algo.max_kl=0.03,0.02,0.01"]
     keel("sweep", *settings, *grid, f"total_steps={256 * epochs}")
     assert "from epoch" in Path(f"{first}.log").read_text()
     assert [len(rows(run)) for run in Path().glob("sweep/*/seed-1")] == [epochs] * 3
@@ -94,6 +95,22 @@ def test_curves_are_labelled_by_the_keys_that_differ():
     assert {"wide algo.max_kl=0.1", "narrow algo.max_kl=0.001"} <= legend("wide", "narrow")
 
 
+def test_algorithms_with_keys_of_their_own_share_a_grid():
+    grid = "algo={name: trpo},{name: cpo, limits: {speed: 5}},{name: cpo, limits: {speed: 50}}"
+    arguments = ["--grid", grid, "--seeds", "1", "total_steps=1", "env.speed_limit=-100"]
+    table = sweep(*arguments).stdout.splitlines()
+    assert [line.endswith("(above 5)") for line in table[1:]] == [False, True, False]
+    settings = json.loads(sweep(*arguments, "--json").stdout)["settings"]
+    assert [setting["limit/speed"] for setting in settings] == [None, 5, 50]
+    assert {"trpo", "cpo algo.limits.speed=5", "cpo algo.limits.speed=50"} <= legend("sweep")
+
+
+def test_a_curve_is_labelled_by_a_key_that_the_other_lacks():
+    grid = ["--grid", "algo.limits={fast: 9},{effort: 8}", "--seeds", "1", "--out", "sweep"]
+    keel("sweep", ROOT / "examples/robots/arm.yaml", "algo.name=cpo", *TINY, "total_steps=1", *grid)
+    assert {"cpo algo.limits.fast=9", "cpo algo.limits.effort=8"} <= legend("sweep")
+
+
 def test_a_value_cannot_leave_the_sweeps_folder():
     body = "<worldbody><body><joint name='j'/><geom size='1' pos='1 0 0'/></body></worldbody>"
     motor = "<actuator><motor joint='j' ctrlrange='-1 1'/></actuator>"
@@ -116,6 +133,7 @@ def test_a_value_cannot_leave_the_sweeps_folder():
         (["algo.max_kl=0.01", "algo.max_kl=0.02"], "given twice"),
         (["evaluation.every=1,2"], "given twice"),
         (["algo.max_kl"], "write KEY=A,B"),
+        (["algo.max_kl= "], "write KEY=A,B"),
         (["algo.max_kl=0.01,,0.02"], "write KEY=A,B"),
         (["seed=1,2"], "from --seeds"),
         ([f"{key}={','.join(map(str, range(40)))}" for key in "ab"], "1,000 combinations"),
