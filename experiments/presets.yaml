@@ -152,17 +152,19 @@ trpo_lagrangian:
   all:
     sampler: {batch_steps: 4096}
     algo: {max_kl: 0.03, decay_steps: 1e6, decay_floor: 0.05, multiplier_ki: 0.04, multiplier_kp: 1}
-  # These costs swing by more than their limit from epoch to epoch, so the multiplier moves slowly.
+  # The multiplier must rise as the noise falls, so the noise settles in time for it to catch up.
   HalfCheetah-v5:
     <<: *cheetah
-    algo: {<<: [*cheetah_algo, &slowly {multiplier_ki: 0.012, multiplier_kp: 0.1}]}
+    policy: {initial_log_std: -1, final_log_std: -2.4, log_std_steps: 1.3e6}
+    algo: {<<: *cheetah_algo, headroom: 0.4, multiplier_ki: 0.02, multiplier_kp: 0.25}
   # If its noise falls, it settles for standing still.
   Hopper-v5:
     <<: *hopper
     policy: {initial_log_std: -0.3}
     value_function: {epochs: 8}
     algo:
-      <<: [*hopper_algo, *slowly]
+      # These costs swing by more than their limit from epoch to epoch, so the gains are low.
+      <<: [*hopper_algo, &slowly {multiplier_ki: 0.012, multiplier_kp: 0.1}]
       discount: 0.993
       cost_discount: 0.993
       entropy_bonus: 0.01
