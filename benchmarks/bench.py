@@ -74,6 +74,22 @@ def ranks(keel: Keel, options: argparse.Namespace) -> None:
     row(f"{median(split):,.0f}", f"{median(whole):,.0f}", f"{ratio(split, whole):.0%}")
 
 
+def constrained(keel: Keel, options: argparse.Namespace) -> None:
+    algorithms = ("cpo", "trpo_lagrangian")
+    table("Steps/s with one limit, as a share of TRPO's", "Task", *algorithms)
+    limited = [[f"algo.name={name}", "algo.limits.speed=25"] for name in algorithms]
+    for task in (task for task in options.tasks if task != PENDULUM):
+        rounds = [
+            [
+                keel.matched(task, 8, "env.speed_limit=0.5", *settings).steps_per_second
+                for settings in ([], *limited)
+            ]
+            for _ in range(options.rounds)
+        ]
+        plain, *others = zip(*rounds, strict=True)
+        row(task, *(f"{ratio(speeds, plain):.0%}" for speeds in others))
+
+
 def peers(keel: Keel, options: argparse.Namespace) -> None:
     others = Peers(options.peer_environment)
     columns = ["Its envs, threads", "Its steps/s", "Speed", "Update speed", "Peak memory"]
@@ -132,10 +148,13 @@ def solve(keel: Keel, options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (floor, scaling, ranks, peers, python, solve)}
+    every = (floor, scaling, ranks, constrained, peers, python, solve)
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("parts", nargs="*", choices=parts, help="which to run [all]")
-    parser.add_argument("--tasks", nargs="+", default=TASKS, help="for floor and peers")
+    parser.add_argument(
+        "--tasks", nargs="+", default=TASKS, help="for floor, constrained and peers"
+    )
     parser.add_argument("--rounds", type=int, default=3, help="more is slower and steadier [3]")
     parser.add_argument("--build", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--peer-environment", type=Path, help=argparse.SUPPRESS)
