@@ -64,10 +64,7 @@ Flag switch_flag(const char* name, const char* help, bool& field) {
   return {name, nullptr, help, [&field](const std::string&) { field = true; }};
 }
 
-std::vector<Command> all_commands(Arguments& to) {
-  const char* const config = "ALGO TASK|FILE.yaml [key=value...]";
-  const Flag init = text_flag("init", "RUN|CHECKPOINT", "Start from its weights", to.init);
-  const Flag json = switch_flag("json", "Print one JSON object", to.json);
+std::vector<Flag> sweep_flags(Arguments& to, const Flag& init, const Flag& json) {
   const Flag seeds{"seeds", "LIST", "Such as 1,2,3", [&to](const std::string& list) {
                      for (const auto seed : std::views::split(list, ',')) {
                        if (!seed.empty()) to.seeds.emplace_back(seed.begin(), seed.end());
@@ -75,20 +72,28 @@ std::vector<Command> all_commands(Arguments& to) {
                    }};
   const Flag grid{"grid", "KEY=A,B", "Try each value; repeat it for every combination",
                   [&to](const std::string& axis) { to.grid.push_back(axis); }};
+  return {seeds,
+          grid,
+          text_flag("out", "DIR", "The folder for the runs", to.out),
+          init,
+          count_flag("jobs", "Runs at a time [as the cores allow]", to.jobs),
+          count_flag("episodes", "Score each run on this many [20]", to.episodes),
+          switch_flag("stochastic", "Score it with sampled actions", to.stochastic),
+          json};
+}
+
+std::vector<Command> all_commands(Arguments& to) {
+  const char* const config = "ALGO TASK|FILE.yaml [key=value...]";
+  const Flag init = text_flag("init", "RUN|CHECKPOINT", "Start from its weights", to.init);
+  const Flag json = switch_flag("json", "Print one JSON object", to.json);
   return {{"train",
            config,
            "Train from a preset or a file",
            train_command,
            {text_flag("out", "RUN", "The run's folder [runs/ALGO-TASK-seedN]", to.out), init}},
           {"resume", "RUN [key=value...]", "Continue a run exactly", resume_command},
-          {"sweep",
-           config,
-           "Train several seeds and settings side by side",
-           sweep_command,
-           {seeds, grid, text_flag("out", "DIR", "The folder for the runs", to.out), init,
-            count_flag("jobs", "Runs at a time [as the cores allow]", to.jobs),
-            count_flag("episodes", "Score each run on this many [20]", to.episodes),
-            switch_flag("stochastic", "Score it with sampled actions", to.stochastic), json}},
+          {"sweep", config, "Train several seeds and settings side by side", sweep_command,
+           sweep_flags(to, init, json)},
           {"eval",
            "RUN|CHECKPOINT [key=value...]",
            "Score a policy",

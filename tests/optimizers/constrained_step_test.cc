@@ -61,9 +61,9 @@ struct DenseProblem {
   }
 
   [[nodiscard]] ConstrainedStep ours(const CgOptions& cg = {30, 0, 1e-7}) const {
-    std::vector<LinearConstraint> constraints;
+    std::vector<LinearConstraint> constraints(excess.size());
     for (int64_t i = 0; i < std::ssize(excess); ++i)
-      constraints.push_back({gradients[i + 1].to(at::kFloat), excess[i]});
+      constraints[i] = {gradients[i + 1].to(at::kFloat), excess[i]};
     const Tensor fisher = curvature.to(at::kFloat);
     return constrained_step([&](const Tensor& v) { return fisher.mv(v); },
                             gradients[0].to(at::kFloat), constraints, kMaxKl, cg);
