@@ -1,6 +1,7 @@
 #include <keel/optimizers/adam.h>
 
 #include <ATen/TensorOperators.h>
+#include <ATen/ops/_fused_adam.h>
 #include <ATen/ops/zeros_like.h>
 
 #include <cmath>
@@ -14,7 +15,7 @@ constexpr double kBeta1 = 0.9;
 constexpr double kBeta2 = 0.999;
 constexpr double kEpsilon = 1e-8;
 
-// One pass over memory instead of seven, which matters for a critic's hundreds of small steps.
+// For float32 on the CPU. It has no fused multiply-add, so MPI ranks on unlike CPUs stay equal.
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 [[gnu::target_clones("avx2", "default")]]
 #endif
@@ -37,30 +38,35 @@ void fused_step(float* __restrict parameters, float* __restrict mean, float* __r
 Adam::Adam(const Tensor& parameters, const AdamOptions& options)
     : options_(options),
       parameters_(parameters.detach()),
-      mean_(at::zeros_like(parameters_)),
-      square_(at::zeros_like(parameters_)) {}
+      mean_(at::zeros_like(parameters_, {}, at::MemoryFormat::Contiguous)),
+      square_(at::zeros_like(mean_)) {
+  if (!parameters_.is_cpu() || parameters_.scalar_type() != at::kFloat)
+    counter_ = parameters_.new_zeros({}, at::kFloat);
+}
 
 void Adam::descend(const Tensor& gradient, int64_t steps_taken) {
-  TORCH_CHECK(gradient.sizes() == parameters_.sizes() && gradient.device() == parameters_.device(),
-              "the gradient must have the parameters' shape and device");
+  TORCH_CHECK(gradient.sizes() == parameters_.sizes() &&
+                  gradient.device() == parameters_.device() &&
+                  gradient.dtype() == parameters_.dtype(),
+              "the gradient must have the parameters' shape, dtype and device");
   Tensor clipped = gradient.detach().contiguous();
   if (const auto limit = options_.max_gradient_norm) {
     clipped = clipped / (clipped.norm() / *limit).clamp_min(1);
   }
   const auto updates = static_cast<double>(++updates_);
-  const double rate =
-      options_.learning_rate * options_.decay.at(steps_taken) / (1 - std::pow(kBeta1, updates));
-  const double correction = 1 / std::sqrt(1 - std::pow(kBeta2, updates));
-  if (parameters_.is_cpu() && parameters_.scalar_type() == at::kFloat &&
-      parameters_.is_contiguous()) {
-    fused_step(parameters_.data_ptr<float>(), mean_.data_ptr<float>(), square_.data_ptr<float>(),
-               clipped.const_data_ptr<float>(), clipped.numel(), static_cast<float>(rate),
-               static_cast<float>(correction));
-    return;
+  const double rate = options_.learning_rate * options_.decay.at(steps_taken);
+  const Tensor dense = parameters_.contiguous();
+  if (counter_.defined()) {
+    at::_fused_adam_({dense}, {clipped}, {mean_}, {square_}, /*max_exp_avg_sqs=*/{},
+                     {counter_.add_(1)}, rate, kBeta1, kBeta2, /*weight_decay=*/0, kEpsilon,
+                     /*amsgrad=*/false, /*maximize=*/false);
+  } else {
+    fused_step(dense.data_ptr<float>(), mean_.data_ptr<float>(), square_.data_ptr<float>(),
+               clipped.const_data_ptr<float>(), clipped.numel(),
+               static_cast<float>(rate / (1 - std::pow(kBeta1, updates))),
+               static_cast<float>(1 / std::sqrt(1 - std::pow(kBeta2, updates))));
   }
-  mean_.lerp_(clipped, 1 - kBeta1);
-  square_.lerp_(clipped.square(), 1 - kBeta2);
-  parameters_.addcdiv_(mean_, square_.sqrt().mul_(correction).add_(kEpsilon), -rate);
+  if (!dense.is_same(parameters_)) parameters_.copy_(dense);
 }
 
 void Adam::visit(const State& state) {
@@ -71,6 +77,7 @@ void Adam::visit(const State& state) {
   visit_tensor(adam, "mean", mean_);
   visit_tensor(adam, "square", square_);
   adam.add("updates", updates_);
+  if (state.loading() && counter_.defined()) counter_.fill_(updates_);
 }
 
 }  // namespace keel

@@ -40,6 +40,7 @@ class Adam {
   Tensor mean_;
   Tensor square_;
   int64_t updates_ = 0;
+  Tensor counter_;  // The same count, beside the parameters, if LibTorch's fused step is used.
 };
 
 }  // namespace keel

@@ -70,9 +70,9 @@ TEST(HessianVectorProduct, WorksOverSeveralParametersSomeUnusedOrLinear) {
   static_assert(!std::is_copy_constructible_v<HessianVectorProduct>);
 }
 
-TEST(Adam, TheFusedAndGenericStepsMatchThePaper) {
+TEST(Adam, BothFusedStepsMatchThePaper) {
   for (const auto type : {at::kFloat, at::kDouble}) {
-    const Tensor weights = at::zeros({37}, type);
+    const Tensor weights = at::zeros({37, 2}, type).select(1, 0);  // They need not be contiguous.
     Adam adam(weights, {.learning_rate = 0.1});
     adam.descend(at::full({37}, 1, type));
     adam.descend(at::full({37}, 3, type));
