@@ -1,5 +1,6 @@
 #include <keel/optimizers/minibatches.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include <keel/core/random.h>
@@ -16,18 +17,45 @@ Minibatches::Minibatches(const MinibatchOptions& options, const Context& context
 
 void Minibatches::for_each(int64_t rows, int64_t steps_taken,
                            const std::function<void(const Tensor&)>& step) const {
+  for_each_pass(rows, steps_taken, [&](const Tensor& order) {
+    for (const Tensor& indices : split(order)) step(indices);
+  });
+}
+
+void Minibatches::for_each_of(const std::vector<Tensor>& columns, int64_t steps_taken,
+                              const std::function<void(const std::vector<Tensor>&)>& step) const {
+  for_each_pass(columns.at(0).size(0), steps_taken, [&](const Tensor& order) {
+    std::vector<std::vector<Tensor>> minibatches;
+    for (const Tensor& column : columns) {
+      const std::vector<Tensor> parts = split(column.index_select(0, order));
+      minibatches.resize(parts.size());
+      for (size_t i = 0; i < parts.size(); ++i) minibatches[i].push_back(parts[i]);
+    }
+    std::ranges::for_each(minibatches, step);
+  });
+}
+
+void Minibatches::for_each_pass(int64_t rows, int64_t steps_taken,
+                                const std::function<void(const Tensor&)>& pass) const {
+  constexpr int kPassesPerUpload = 16;  // An upload waits for the device.
   // A batch has at least a row per rank, so no two pairs of step count and rank share a sum.
   Random random(context_.seed, section_, steps_taken + context_.ranks.rank());
   std::vector<int64_t> order(rows);
   std::iota(order.begin(), order.end(), 0);
-  for (int epoch = 0; epoch < epochs_; ++epoch) {
-    for (int64_t i = rows - 1; i > 0; --i) std::swap(order[i], order[random.below(i + 1)]);
-    // Equal parts, because Adam would give a last one of a few rows a full step of its noise.
-    for (const Tensor& indices :
-         upload(order, context_.device).tensor_split(1 + (rows - 1) / size_)) {
-      step(indices);
+  for (int left = epochs_; left > 0; left -= kPassesPerUpload) {
+    const int passes = std::min(left, kPassesPerUpload);
+    std::vector<int64_t> orders;
+    for (int shuffle = 0; shuffle < passes; ++shuffle) {
+      for (int64_t i = rows - 1; i > 0; --i) std::swap(order[i], order[random.below(i + 1)]);
+      orders.insert(orders.end(), order.begin(), order.end());
     }
+    std::ranges::for_each(upload(orders, context_.device).tensor_split(passes), pass);
   }
+}
+
+// Equal parts, because Adam would give a last one of a few rows a full step of its noise.
+std::vector<Tensor> Minibatches::split(const Tensor& pass) const {
+  return pass.tensor_split(1 + (pass.size(0) - 1) / size_);
 }
 
 }  // namespace keel

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include <keel/core/options.h>
 #include <keel/tensors/context.h>
@@ -32,8 +33,16 @@ class Minibatches {
   /// device. `rows` counts this rank's rows; `steps_taken` counts environment steps so far.
   void for_each(int64_t rows, int64_t steps_taken,
                 const std::function<void(const Tensor& indices)>& step) const;
+  /// The same minibatches, as the rows of each of `columns`. They are gathered once a pass, into
+  /// copies that `step` may change.
+  void for_each_of(const std::vector<Tensor>& columns, int64_t steps_taken,
+                   const std::function<void(const std::vector<Tensor>& rows)>& step) const;
 
  private:
+  void for_each_pass(int64_t rows, int64_t steps_taken,
+                     const std::function<void(const Tensor& order)>& pass) const;
+  [[nodiscard]] std::vector<Tensor> split(const Tensor& pass) const;
+
   const Context& context_;
   std::string section_;
   int epochs_;

@@ -100,6 +100,23 @@ TEST(Minibatches, EachPassCoversEveryRowOnce) {
   EXPECT_FALSE(seen[0].equal(seen[2]));
 }
 
+TEST(Minibatches, GatheredColumnsHoldTheRowsOfTheSameIndices) {
+  const Bandit bandit;
+  const Minibatches minibatches({20, 64}, bandit.context, "test");
+  std::vector<Tensor> indices;
+  minibatches.for_each(65, 7, [&](const Tensor& rows) { indices.push_back(rows); });
+  ASSERT_EQ(indices.size(), 40);
+  const Tensor matrix = at::randn({65, 3});
+  size_t count = 0;
+  minibatches.for_each_of({at::arange(65), matrix}, 7, [&](const std::vector<Tensor>& rows) {
+    EXPECT_TRUE(rows[0].equal(indices.at(count++)));
+    EXPECT_TRUE(rows[1].equal(matrix.index_select(0, rows[0])));
+    rows[1].zero_();
+  });
+  EXPECT_EQ(count, 40);
+  EXPECT_EQ(matrix.count_nonzero().item<int>(), matrix.numel());
+}
+
 TEST(Adam, MomentsThatHaveOverflowedAreNotSaved) {
   Adam adam(at::zeros({3}), {});
   adam.descend(1e30 * at::ones({3}));
