@@ -35,6 +35,7 @@ class MlpValueFunction : public ValueFunction {
   Tensor weights_;
   Adam adam_;
   Minibatches minibatches_;
+  int64_t minibatch_;
 };
 
 }  // namespace keel

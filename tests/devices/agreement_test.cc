@@ -1,5 +1,6 @@
 // One update on a device, against the same update on the CPU.
 #include <keel/algos/trpo.h>
+#include <keel/value_functions/mlp_value_function.h>
 
 #include "support/devices.h"
 
@@ -35,6 +36,26 @@ TEST_P(Agreement, OfGradientFisherProductAndStep) {
     EXPECT_GT(step_cosine, 0.999);
     std::cout << "agreement of " << device() << " with the CPU: gradient " << gradient_error
               << ", Fisher product " << fisher_error << ", 1 - cosine " << 1 - step_cosine << '\n';
+  }
+}
+
+TEST_P(Agreement, OfTheCriticsFit) {
+  const std::vector<MlpOptions> networks = {
+      {.hidden = {}}, {.hidden = {9, 7}}, {.hidden = {9}, .activation = Activation::kRelu}};
+  at::manual_seed(2);
+  const States states{at::randn({101, 5}), at::zeros({101})};
+  const Tensor returns = states.observations.sum(1).tanh() + 2;
+  for (const MlpOptions& network : networks) {
+    const auto change_on = [&](at::Device where) {
+      const Bandit bandit(continuous_spaces(), {}, 101, where);
+      // Minibatches of 51 and 50 rows.
+      MlpValueFunction critic({.network = network, .minibatches = {3, 64}}, bandit.context);
+      const States there{states.observations.to(where), states.times.to(where)};
+      const Tensor before = critic.predict(there);
+      critic.fit(there, returns.to(where), 0);
+      return (critic.predict(there) - before).cpu();
+    };
+    EXPECT_LT(relative_error(change_on(device()), change_on(at::kCPU)), 1e-3);
   }
 }
 
