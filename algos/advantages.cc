@@ -47,18 +47,25 @@ Samples estimate_advantages(const Batch& batch, std::span<const float> column,
   const at::Device device = agent.context.device;
   const auto matrix = [&](const std::vector<float>& values) {
     if (values.empty()) return Tensor();
-    return borrow(values.data(), {batch.rows, std::ssize(values) / batch.rows}).to(device);
+    return borrow(values.data(), {batch.rows, std::ssize(values) / batch.rows});
   };
-  const States states{matrix(batch.observations), matrix(batch.times).squeeze(1),
-                      matrix(batch.critic_observations)};
-  const std::vector<float> values = download(critic.predict(states));
-  std::vector<float> next_values = download(critic.predict(
-      {matrix(batch.next_observations), states.times + 1, matrix(batch.next_critic_observations)}));
-  if (std::ssize(values) != batch.rows)
+  const auto [observations, next_observations, critic_observations, next_critic_observations, times,
+              actions] =
+      upload_together(device, matrix(batch.observations), matrix(batch.next_observations),
+                      matrix(batch.critic_observations), matrix(batch.next_critic_observations),
+                      matrix(batch.times).squeeze(1), matrix(batch.actions));
+  const States states{observations, times, critic_observations};
+  // The clone is for a value function that predicts into a buffer of its own.
+  const Tensor now = critic.predict(states).flatten().clone();
+  const Tensor next = critic.predict({next_observations, times + 1, next_critic_observations});
+  if (now.numel() != batch.rows || next.numel() != batch.rows)
     throw Error("a value function must predict one value a row");
+  std::vector<float> both = download(at::cat({now, next.flatten()}));
+  const std::span values = std::span(both).first(batch.rows);
+  const std::span next_values = std::span(both).last(batch.rows);
   if (!options.bootstrap_time_limits) {
     for (int64_t row = 0; row < batch.rows; ++row) {
-      if (batch.truncated[row] != 0) next_values.at(row) = 0;
+      if (batch.truncated[row] != 0) next_values[row] = 0;
     }
   }
 
@@ -76,10 +83,12 @@ Samples estimate_advantages(const Batch& batch, std::span<const float> column,
     const double scale = advantage.variance > 0 ? 1 / std::sqrt(advantage.variance) : 0;
     for (float& value : advantages) value = static_cast<float>((value - advantage.mean) * scale);
   }
+  const auto [advantages_there, returns_there] =
+      upload_together(device, upload(advantages, at::kCPU), upload(returns, at::kCPU));
   return {.states = states,
-          .actions = matrix(batch.actions),
-          .advantages = upload(advantages, device),
-          .returns = upload(returns, device),
+          .actions = actions,
+          .advantages = advantages_there,
+          .returns = returns_there,
           .steps_before = batch.steps_before,
           .metrics = {{"explained_variance",
                        target.variance > 0 ? 1 - advantage.variance / target.variance : kMissing},

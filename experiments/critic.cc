@@ -56,11 +56,12 @@ void Critic::require_sound(const Batch& batch) const {
   const auto some_rows = [&](const std::vector<float>& values) {
     if (values.empty()) return Tensor();
     const Tensor all = borrow(values.data(), {batch.rows, std::ssize(values) / batch.rows});
-    return all.slice(0, 0, batch.rows, 1 + batch.rows / 32).contiguous().to(context_.device);
+    return all.slice(0, 0, batch.rows, 1 + batch.rows / 32).contiguous();
   };
-  const Tensor values =
-      function_->predict({some_rows(batch.observations), some_rows(batch.times).squeeze(1),
-                          some_rows(batch.critic_observations)});
+  const auto [observations, times, critic_observations] =
+      upload_together(context_.device, some_rows(batch.observations),
+                      some_rows(batch.times).squeeze(1), some_rows(batch.critic_observations));
+  const Tensor values = function_->predict({observations, times, critic_observations});
   if (values.abs().max().item<double>() < kLargestValue) return;
   throw Error(concat(
       "the update made the ", name_.empty() ? "value function" : name_ + " critic",
