@@ -1,4 +1,7 @@
 // What only the simulated accelerator can show: who touches the device, and how often.
+#include <keel/algos/trpo.h>
+#include <keel/value_functions/mlp_value_function.h>
+
 #include "support/simulated_device.h"
 #include "support/tensor_fixtures.h"
 
@@ -40,6 +43,28 @@ TEST(SimulatedAccelerator, ConjugateGradientsDoesNotWaitEachIteration) {
   EXPECT_EQ(
       traffic_of_an_epoch(on_accelerator({"algo.max_kl=1e-4", "algo.cg_iterations=2"})).waits,
       traffic_of_an_epoch(on_accelerator({"algo.max_kl=1e-4", "algo.cg_iterations=20"})).waits);
+}
+
+// With the default options: 15 CG iterations, and 160 steps of the critic.
+TEST(SimulatedAccelerator, AnUpdateHasFewLaunchesAndWaits) {
+  Bandit bandit(continuous_spaces(17, 6), {}, 2048, open_device(simulated::kDevice));
+  MlpValueFunction critic({}, bandit.context);
+  Trpo::Options options;
+  options.line_search.trials = 1;
+  Trpo trpo(options, {bandit.policy, critic, bandit.context});
+  simulated::take_traffic();
+  trpo.update(bandit.batch);
+  const simulated::Traffic traffic = simulated::take_traffic();
+  EXPECT_LE(traffic.launches, 4000);
+  EXPECT_LE(traffic.waits + traffic.uploads, 8);
+  std::cout << traffic.launches << " launches, " << traffic.waits << " reads and "
+            << traffic.uploads << " uploads\n";
+}
+
+TEST(SimulatedAccelerator, AnEpochAddsOnlyItsChecksAndTheActorsWeights) {
+  const simulated::Traffic traffic = traffic_of_an_epoch(on_accelerator({"algo.max_kl=1e-4"}));
+  EXPECT_LE(traffic.waits, 8);
+  EXPECT_LE(traffic.uploads, 4);
 }
 
 TEST(SimulatedAccelerator, ARunTouchesNoOtherDevice) {

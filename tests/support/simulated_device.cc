@@ -151,11 +151,15 @@ at::Tensor host_view(const at::Tensor& tensor) {
 
 at::Tensor transfer(const at::Tensor& source, const at::Tensor& target, bool /*non_blocking*/) {
   if (target.numel() == 0) return target;
-  if (!inside_operator && source.device() != target.device()) {
+  if (!inside_operator) {
     const std::lock_guard lock(mutex);
-    (target.is_cpu() ? traffic.bytes_out : traffic.bytes_in) +=
-        static_cast<int64_t>(source.nbytes());
-    traffic.waits += target.is_cpu() ? 1 : 0;
+    if (source.device() == target.device()) {
+      ++traffic.launches;
+    } else {
+      (target.is_cpu() ? traffic.bytes_out : traffic.bytes_in) +=
+          static_cast<int64_t>(source.nbytes());
+      ++(target.is_cpu() ? traffic.waits : traffic.uploads);
+    }
   }
   host_view(target).copy_(host_view(source));
   return target;
@@ -187,6 +191,10 @@ void fallback(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   if (op.schema().name().ends_with("mm")) {
     thread_local std::array<c10::DataPtr, kDevices> workspaces;
     if (!workspaces.at(current_index)) workspaces.at(current_index) = allocator.allocate(1 << 16);
+  }
+  if (!inside_operator) {
+    const std::lock_guard lock(mutex);
+    ++traffic.launches;
   }
   const bool was_inside = std::exchange(inside_operator, true);
   const auto restore = c10::make_scope_exit([&] { inside_operator = was_inside; });

@@ -15,6 +15,10 @@ struct Traffic {
   int64_t bytes_out = 0;
   // Reads by the host, each of which would wait for a real device.
   int64_t waits = 0;
+  // Writes by the host, each of which waits too if the device is still busy.
+  int64_t uploads = 0;
+  // Operators that compute or copy on the device. Views and allocations launch nothing.
+  int64_t launches = 0;
 };
 
 // Since the last call.
