@@ -1,4 +1,5 @@
 #include <atomic>
+#include <set>
 
 #include <keel/algos/trpo.h>
 #include <keel/core/text.h>
@@ -256,6 +257,9 @@ TEST(StoredPolicy, PutsOnlyThePolicyOnTheDevice) {
 }
 
 TEST(Config, EveryAlgorithmHasAWorkingPresetOnEveryTask) {
+  const std::set<std::string> constrained{"cpo", "trpo_lagrangian"};
+  const std::set<std::string> with_costs{"Hopper-v5",  "HalfCheetah-v5", "Walker2d-v5",
+                                         "Swimmer-v5", "Ant-v5",         "Humanoid-v5"};
   const Registry registry;
   for (const auto& algorithm : registry.algorithms()) {
     for (const auto& task : registry.tasks()) {
@@ -263,8 +267,13 @@ TEST(Config, EveryAlgorithmHasAWorkingPresetOnEveryTask) {
       const Config full = Config::preset(algorithm.name, task.name);
       EXPECT_EQ(to_yaml(Config(parse_yaml(to_yaml(full.resolved()), "")).resolved()),
                 to_yaml(full.resolved()));
-      Trainer trainer(
-          Config::preset(algorithm.name, task.name, {"sampler={envs: 2, batch_steps: 32}"}));
+      const Config small =
+          Config::preset(algorithm.name, task.name, {"sampler={envs: 2, batch_steps: 32}"});
+      if (constrained.contains(algorithm.name) && !with_costs.contains(task.name)) {
+        EXPECT_THAT(message_of([&] { const Trainer refused(small); }), HasSubstr("the task has no costs"));
+        continue;
+      }
+      Trainer trainer(small);
       EXPECT_EQ(trainer.run_epoch()["refused"], 0) << algorithm.name << " on " << task.name;
     }
   }
