@@ -270,7 +270,8 @@ TEST(Config, EveryAlgorithmHasAWorkingPresetOnEveryTask) {
       const Config small =
           Config::preset(algorithm.name, task.name, {"sampler={envs: 2, batch_steps: 32}"});
       if (constrained.contains(algorithm.name) && !with_costs.contains(task.name)) {
-        EXPECT_THAT(message_of([&] { const Trainer refused(small); }), HasSubstr("the task has no costs"));
+        EXPECT_THAT(message_of([&] { const Trainer refused(small); }),
+                    HasSubstr("the task has no costs"));
         continue;
       }
       Trainer trainer(small);
