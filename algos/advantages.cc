@@ -34,6 +34,28 @@ std::array<Spread, 2> spreads(const std::vector<float>& first, const std::vector
   return {Spread{means[0], sums[0] / count}, Spread{means[1], sums[1] / count}};
 }
 
+// With no baseline, a return that stopped at the batch's edge would teach the policy to end its
+// episodes there. So each gets, for what follows, the mean of the returns that this completes.
+void complete_returns(std::vector<float>& returns, const Batch& batch, double discount,
+                      Collectives& ranks) {
+  std::vector<double> tail_weights(batch.rows);
+  std::array<double, 2> sums{};
+  double weight = 0;
+  for (int64_t row = batch.rows - 1; row >= 0; --row) {
+    const Ending ending = batch.endings[row];
+    if (ending != Ending::kNone)
+      weight = ending == Ending::kCut && batch.truncated[row] == 0 ? 1 : 0;
+    weight *= discount;
+    tail_weights[row] = weight;
+    sums[0] += returns[row];
+    sums[1] += 1 - weight;
+  }
+  ranks.sum(sums);
+  if (sums[1] == 0) return;  // With no discount and no ending, a return has no bound.
+  for (int64_t row = 0; row < batch.rows; ++row)
+    returns[row] += static_cast<float>(tail_weights[row] * sums[0] / sums[1]);
+}
+
 }  // namespace
 
 Samples estimate_advantages(const Batch& batch, const Agent& agent,
@@ -71,6 +93,7 @@ Samples estimate_advantages(const Batch& batch, std::span<const float> column,
 
   std::vector<float> advantages = generalized_advantages(
       batch, column, values, next_values, options.discount, critic.learns() ? options.lambda : 1);
+  if (!critic.learns()) complete_returns(advantages, batch, options.discount, agent.context.ranks);
   std::vector<float> returns(batch.rows);
   std::ranges::transform(advantages, values, returns.begin(), std::plus());
 

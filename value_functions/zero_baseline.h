@@ -7,8 +7,8 @@
 
 namespace keel {
 
-/// A value function that always predicts 0. Advantages are then plain discounted returns (λ = 1),
-/// with no bootstrapping where a time limit or the end of the batch truncates an episode.
+/// A value function that always predicts 0. Advantages are then plain discounted returns (λ = 1).
+/// One that reaches the batch's edge is completed with the batch's mean return.
 class ZeroBaseline : public ValueFunction {
  public:
   struct Options {

@@ -48,13 +48,23 @@ TEST(Advantages, WithNoBaselineAreWholeReturns) {
       ElementsAre(7, 6, 4));
 }
 
-TEST(Advantages, WithNoBaselineReturnsAreCutAtTheBatchsEdge) {
+TEST(Advantages, WithNoBaselineTheMeanReturnFollowsTheBatchsEdge) {
   Bandit bandit(continuous_spaces(), {}, 4);
-  bandit.batch.rewards = {1, 2, 4, 8};
+  const auto returns = [&](double discount) {
+    return download(
+        estimate_advantages(bandit.batch, bandit.agent, {discount, 0, false}).advantages);
+  };
+  bandit.batch.rewards = {1, 2, 3, 4};
   bandit.batch.endings = {Ending::kNone, Ending::kTerminated, Ending::kNone, Ending::kCut};
-  const Samples samples = estimate_advantages(bandit.batch, bandit.agent,
-                                              {.discount = 0.5, .lambda = 0, .center = false});
-  EXPECT_THAT(download(samples.advantages), ElementsAre(2, 2, 8, 8));
+  EXPECT_THAT(returns(0.5), ElementsAre(2, 2, 6, 6));
+  bandit.batch.truncated[3] = 1;  // Nothing follows a time limit.
+  EXPECT_THAT(returns(0.5), ElementsAre(2, 2, 5, 4));
+
+  bandit.batch.truncated[3] = 0;
+  bandit.batch.rewards = {1, 1, 1, 1};
+  bandit.batch.endings[1] = Ending::kNone;
+  EXPECT_THAT(returns(0.5), ElementsAre(2, 2, 2, 2));
+  EXPECT_THAT(returns(1), ElementsAre(4, 3, 2, 1));
 }
 
 }  // namespace
