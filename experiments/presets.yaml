@@ -118,11 +118,13 @@ cpo:
       gae_lambda: 0.9
       cg_damping: 0.02
   # With a shorter horizon these two lunge and fall. With a longer one, Hopper stands still.
+  # Hopper also starts to fall if its noise or its KL limit ends as low as the others'.
   Hopper-v5: &hopper
     <<: *limited
     env: {speed_limit: 0.7402}
-    policy: {initial_log_std: 0, final_log_std: -2.3, log_std_steps: 2e6}
-    algo: &hopper_algo {<<: *within_25, discount: 0.995, cg_damping: 0.02, max_kl: 0.04}
+    policy: {initial_log_std: 0, final_log_std: -1.5, log_std_steps: 2e6}
+    algo: &hopper_algo
+      {<<: *within_25, discount: 0.995, cg_damping: 0.02, max_kl: 0.04, decay_floor: 0.3}
   Walker2d-v5: &walker
     <<: *limited
     env: {speed_limit: 2.3415}
@@ -172,5 +174,5 @@ trpo_lagrangian:
       headroom: 0.4
   Walker2d-v5: {<<: *walker, algo: {<<: [*walker_algo, *slowly]}}
   Swimmer-v5: {<<: *swimmer, algo: {<<: [*swimmer_algo, *slowly]}}
-  Ant-v5: {<<: *ant, algo: {<<: [*ant_algo, *slowly]}}
+  Ant-v5: {<<: *ant, algo: {<<: [*ant_algo, *slowly], headroom: 0.4}}
   Humanoid-v5: {<<: *humanoid, algo: {<<: [*humanoid_algo, *slowly]}}
