@@ -4,6 +4,8 @@
 
 #include <array>
 #include <cmath>
+#include <numeric>
+#include <utility>
 
 #include <keel/core/errors.h>
 #include <keel/tensors/transfer.h>
@@ -18,20 +20,22 @@ struct Spread {
   [[nodiscard]] double mean_square() const { return variance + mean * mean; }
 };
 
-// The mean and variance of two columns, over all ranks.
-std::array<Spread, 2> spreads(const std::vector<float>& first, const std::vector<float>& second,
+// The mean and variance of each column, over all ranks.
+std::array<Spread, 3> spreads(const std::array<std::span<const float>, 3>& columns,
                               Collectives& ranks) {
-  const double count = static_cast<double>(first.size()) * ranks.size();
-  std::array<double, 2> sums{};
-  for (const float value : first) sums[0] += value;
-  for (const float value : second) sums[1] += value;
+  const double count = static_cast<double>(columns[0].size()) * ranks.size();
+  std::array<Spread, 3> result;
+  std::array<double, 3> sums{};
+  for (size_t i = 0; i < columns.size(); ++i)
+    sums[i] = std::accumulate(columns[i].begin(), columns[i].end(), 0.0);
   ranks.sum(sums);
-  const std::array means = {sums[0] / count, sums[1] / count};
-  sums = {};
-  for (const float value : first) sums[0] += (value - means[0]) * (value - means[0]);
-  for (const float value : second) sums[1] += (value - means[1]) * (value - means[1]);
+  for (size_t i = 0; i < columns.size(); ++i) {
+    const double mean = result[i].mean = std::exchange(sums[i], 0) / count;
+    for (const float value : columns[i]) sums[i] += (value - mean) * (value - mean);
+  }
   ranks.sum(sums);
-  return {Spread{means[0], sums[0] / count}, Spread{means[1], sums[1] / count}};
+  for (size_t i = 0; i < columns.size(); ++i) result[i].variance = sums[i] / count;
+  return result;
 }
 
 // With no baseline, a return that stopped at the batch's edge would teach the policy to end its
@@ -91,13 +95,19 @@ Samples estimate_advantages(const Batch& batch, std::span<const float> column,
     }
   }
 
-  std::vector<float> advantages = generalized_advantages(
-      batch, column, values, next_values, options.discount, critic.learns() ? options.lambda : 1);
+  const auto gae = [&](double lambda) {
+    return generalized_advantages(batch, column, values, next_values, options.discount, lambda);
+  };
+  std::vector<float> advantages = gae(critic.learns() ? options.lambda : 1);
   if (!critic.learns()) complete_returns(advantages, batch, options.discount, agent.context.ranks);
+  const std::vector<float> errors = critic.learns() && options.value_target_lambda
+                                        ? gae(*options.value_target_lambda)
+                                        : advantages;
   std::vector<float> returns(batch.rows);
-  std::ranges::transform(advantages, values, returns.begin(), std::plus());
+  std::ranges::transform(errors, values, returns.begin(), std::plus());
 
-  const auto [advantage, target] = spreads(advantages, returns, agent.context.ranks);
+  const auto [advantage, error, target] =
+      spreads({advantages, errors, returns}, agent.context.ranks);
   // Gradients get squared in float32, so much larger numbers would overflow later.
   constexpr double kLargestSquare = 1e30;
   const bool usable = advantage.mean_square() + target.mean_square() < kLargestSquare;
@@ -114,8 +124,8 @@ Samples estimate_advantages(const Batch& batch, std::span<const float> column,
           .returns = returns_there,
           .steps_before = batch.steps_before,
           .metrics = {{"explained_variance",
-                       target.variance > 0 ? 1 - advantage.variance / target.variance : kMissing},
-                      {"value_loss", advantage.mean_square()}}};
+                       target.variance > 0 ? 1 - error.variance / target.variance : kMissing},
+                      {"value_loss", error.mean_square()}}};
 }
 
 }  // namespace keel

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -15,6 +16,7 @@ struct AdvantageOptions {
   bool center = true;
   /// False for a sum that ends with its episode, such as a limited cost. It has no config key.
   bool bootstrap_time_limits = true;
+  std::optional<double> value_target_lambda{};
 
   void declare(OptionReader& reader) {
     reader.add("discount", discount, "The discount factor, gamma", between(0, 1));
@@ -22,6 +24,8 @@ struct AdvantageOptions {
                "GAE's lambda: 0 gives one-step TD errors, and 1 Monte Carlo returns",
                between(0, 1));
     reader.add("center_advantages", center, "Shift and scale advantages to mean 0 and variance 1");
+    reader.add("value_target_lambda", value_target_lambda,
+               "The lambda of the value function's targets; null is gae_lambda", between(0, 1));
   }
 };
 

@@ -59,7 +59,8 @@ ConstrainedAlgorithm::Cost ConstrainedAlgorithm::measure(const Batch& batch, Lim
   const AdvantageOptions unscaled{.discount = options_.cost_discount,
                                   .lambda = options_.advantages.lambda,
                                   .center = false,
-                                  .bootstrap_time_limits = false};
+                                  .bootstrap_time_limits = false,
+                                  .value_target_lambda = options_.advantages.value_target_lambda};
   Samples samples = estimate_advantages(batch, column, limit.critic, agent_, unscaled);
   samples.advantages =
       (samples.advantages - agent_.context.mean_over_ranks(samples.advantages.mean())) *

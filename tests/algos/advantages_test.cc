@@ -1,3 +1,6 @@
+#include <keel/algos/trpo.h>
+#include <keel/value_functions/mlp_value_function.h>
+
 #include "support/tensor_fixtures.h"
 
 namespace keel {
@@ -25,6 +28,29 @@ TEST(Advantages, MatchValuesWorkedOutByHand) {
   EXPECT_THAT(with_lambda(0), ElementsAre(-2, 3, 1));
   EXPECT_THAT(with_lambda(0.5), ElementsAre(-1.1875, 3.25, 1));
   EXPECT_THAT(with_lambda(1), ElementsAre(-0.25, 3.5, 1));
+}
+
+// A Bandit's rows as one episode, with a value function that learns.
+struct Episode : Bandit {
+  Episode() { std::fill(batch.endings.begin(), batch.endings.end() - 1, Ending::kNone); }
+
+  MlpValueFunction critic{{}, context};
+  Agent learner{policy, critic, context};
+};
+
+TEST(Advantages, TheValueTargetsMayHaveALambdaOfTheirOwn) {
+  const Episode episode;
+  const auto with = [&](const AdvantageOptions& options) {
+    return estimate_advantages(episode.batch, episode.learner, options);
+  };
+  const Samples low = with({.lambda = 0.3});
+  const Samples high = with({.lambda = 0.9});
+  const Samples mixed = with({.lambda = 0.3, .value_target_lambda = 0.9});
+  EXPECT_GT(relative_error(low.returns, high.returns), 0.1);
+  EXPECT_TRUE(mixed.advantages.equal(low.advantages));
+  EXPECT_TRUE(mixed.returns.equal(high.returns));
+  for (const char* const name : {"value_loss", "explained_variance"})
+    EXPECT_EQ(mixed.metrics[name], high.metrics[name]);
 }
 
 TEST(Advantages, CentringIgnoresScale) {
