@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <keel/core/errors.h>
+#include <keel/core/stopwatch.h>
 #include <keel/tensors/transfer.h>
 
 namespace keel {
@@ -64,7 +65,17 @@ void complete_returns(std::vector<float>& returns, const Batch& batch, double di
 
 Samples estimate_advantages(const Batch& batch, const Agent& agent,
                             const AdvantageOptions& options) {
-  return estimate_advantages(batch, batch.rewards, agent.value_function, agent, options);
+  ValueFunction& critic = agent.value_function;
+  Samples before = estimate_advantages(batch, batch.rewards, critic, agent, options);
+  if (!options.fit_value_first || !critic.learns()) return before;
+
+  const Stopwatch stopwatch;
+  critic.fit(before.states, before.returns, batch.steps_before);
+  const double seconds = stopwatch.seconds();
+  Samples after = estimate_advantages(batch, batch.rewards, critic, agent, options);
+  after.metrics = before.metrics;
+  after.fit_seconds = seconds;
+  return after;
 }
 
 Samples estimate_advantages(const Batch& batch, std::span<const float> column,

@@ -17,6 +17,7 @@ struct AdvantageOptions {
   /// False for a sum that ends with its episode, such as a limited cost. It has no config key.
   bool bootstrap_time_limits = true;
   std::optional<double> value_target_lambda{};
+  bool fit_value_first = false;
 
   void declare(OptionReader& reader) {
     reader.add("discount", discount, "The discount factor, gamma", between(0, 1));
@@ -26,6 +27,8 @@ struct AdvantageOptions {
     reader.add("center_advantages", center, "Shift and scale advantages to mean 0 and variance 1");
     reader.add("value_target_lambda", value_target_lambda,
                "The lambda of the value function's targets; null is gae_lambda", between(0, 1));
+    reader.add("fit_value_first", fit_value_first,
+               "Fit the value function to each batch before it gives that batch's advantages");
   }
 };
 
@@ -38,6 +41,8 @@ struct Samples {
   Tensor returns;     ///< [rows]: the value function's targets.
   int64_t steps_before = 0;
   Metrics metrics;  ///< `value_loss` and `explained_variance`, before the value function is fitted.
+  /// Set if the value function has been fitted to this batch already: how long that took.
+  std::optional<double> fit_seconds{};
 };
 
 /// Generalised advantage estimation (Schulman et al., 2016) for the batch's rewards, given V(s) and
@@ -52,7 +57,8 @@ std::vector<float> generalized_advantages(const Batch& batch, std::span<const fl
                                           double lambda);
 
 /// Moves the batch to the device, and estimates its rewards' advantages with the agent's value
-/// function. Throws RefusedBatch, on every rank, if any is not finite.
+/// function, which it first fits to the batch if `options.fit_value_first` is set. Throws
+/// RefusedBatch, on every rank, if any advantage is not finite.
 Samples estimate_advantages(const Batch& batch, const Agent& agent,
                             const AdvantageOptions& options = {});
 /// The same for any `column`, with the `critic` that predicts its return. Fitting that critic is
@@ -64,10 +70,10 @@ Samples estimate_advantages(const Batch& batch, std::span<const float> column,
                             const ValueFunction& critic, const Agent& agent,
                             const AdvantageOptions& options = {});
 
-/// Calls `improve_policy`, and fits the agent's value function to `samples`. On the CPU the two run
-/// at the same time, perhaps on other threads, so `improve_policy` must not use that value
-/// function. Returns the metrics of both. If `improve_policy` throws RefusedBatch, the fit still
-/// finishes.
+/// Calls `improve_policy`, and fits the agent's value function to `samples`, unless that has been
+/// done. On the CPU the two run at the same time, perhaps on other threads, so `improve_policy`
+/// must not use that value function. Returns the metrics of both. If `improve_policy` throws
+/// RefusedBatch, the fit still finishes.
 Metrics improve_and_fit(const Agent& agent, const Samples& samples,
                         const std::function<Metrics()>& improve_policy);
 /// The same, and `fit_others` follows the value function's fit, for an algorithm's further critics.

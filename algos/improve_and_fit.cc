@@ -28,7 +28,8 @@ Metrics improve_and_fit(const Agent& agent, const Samples& samples,
         refusal = std::current_exception();  // The fit may have begun, so it always finishes.
       }
     } else {
-      agent.value_function.fit(samples.states, samples.returns, samples.steps_before);
+      if (!samples.fit_seconds)
+        agent.value_function.fit(samples.states, samples.returns, samples.steps_before);
       fit_others();
     }
     seconds[index] = stopwatch.seconds();
@@ -44,6 +45,7 @@ Metrics improve_and_fit(const Agent& agent, const Samples& samples,
     phase(1);
   }
   if (refusal) std::rethrow_exception(refusal);
+  seconds[1] += samples.fit_seconds.value_or(0);
   return metrics.merge(samples.metrics)
       .merge({{"policy_seconds", seconds[0]}, {"value_seconds", seconds[1]}});
 }

@@ -53,6 +53,24 @@ TEST(Advantages, TheValueTargetsMayHaveALambdaOfTheirOwn) {
     EXPECT_EQ(mixed.metrics[name], high.metrics[name]);
 }
 
+TEST(Advantages, FittingFirstGivesTheSameCriticAndStepsOnItsAdvantages) {
+  Episode plain;
+  Episode first;
+  Episode by_hand;
+  Trpo::Options options;
+  const Metrics expected = Trpo(options, plain.learner).update(plain.batch);
+  Trpo(options, {by_hand.policy, plain.critic, by_hand.context}).update(by_hand.batch);
+  const Samples samples = estimate_advantages(by_hand.batch, by_hand.learner);
+  by_hand.critic.fit(samples.states, samples.returns, 0);
+
+  options.advantages.fit_value_first = true;
+  const Metrics metrics = Trpo(options, first.learner).update(first.batch);
+  EXPECT_TRUE(first.policy.parameters().equal(by_hand.policy.parameters()));
+  EXPECT_FALSE(first.policy.parameters().equal(plain.policy.parameters()));
+  EXPECT_TRUE(first.critic.predict(samples.states).equal(by_hand.critic.predict(samples.states)));
+  EXPECT_EQ(metrics["value_loss"], expected["value_loss"]);
+}
+
 TEST(Advantages, CentringIgnoresScale) {
   Bandit bandit(continuous_spaces(), {}, 4);
   bandit.batch.rewards = {1, 2, 3, 4};
