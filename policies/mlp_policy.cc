@@ -46,6 +46,7 @@ MlpPolicy::MlpPolicy(const Options& options, const Context& context)
            context.batch_rows) {
   const int64_t actions = context.spaces.action.size();
   const Tensor network = mlp_.initial_weights(Random(context.seed, "policy"), kOutputGain);
+  mlp_.layers(network).front().weight.mul_(options.input_weight_scale);
   if (head_ == Head::kMeanAndLogStd) network.slice(0, -actions).fill_(options.initial_log_std);
   set_parameters(
       at::cat({network, at::full({head_ == Head::kMean ? actions : 0}, options.initial_log_std)}));

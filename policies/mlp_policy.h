@@ -19,6 +19,7 @@ class MlpPolicy : public Policy {
     /// `final_log_std` over this many steps. Only their differences are then learned.
     int64_t log_std_steps = 0;
     double final_log_std = -2;
+    double input_weight_scale = 1;
 
     void declare(OptionReader& reader) {
       network.declare(reader);
@@ -33,6 +34,8 @@ class MlpPolicy : public Policy {
                  at_least(0));
       reader.add("final_log_std", final_log_std, "Where that schedule ends",
                  between(kMinLogStd, kMaxLogStd));
+      reader.add("input_weight_scale", input_weight_scale,
+                 "Multiplies the initial weights of the first layer", above(0, 100));
       if (log_std_steps > 0 && state_dependent_std)
         reader.refuse("log_std_steps", "a schedule needs state_dependent_std: false");
     }

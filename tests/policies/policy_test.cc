@@ -184,6 +184,13 @@ TEST(MlpPolicy, AScheduledLogStdLearnsOnlyItsDifferences) {
   }
 }
 
+TEST(MlpPolicy, InputWeightScaleChangesOnlyTheFirstMatrix) {
+  const Bandit bandit;
+  const Tensor expected = MlpPolicy({}, bandit.context).parameters().clone();
+  expected.slice(0, 0, int64_t{5} * 64).mul_(0.25);
+  EXPECT_TRUE(MlpPolicy({.input_weight_scale = 0.25}, bandit.context).parameters().equal(expected));
+}
+
 TEST(MlpPolicy, SeveralChoicesAreIndependentAndKeepTheirCounts) {
   const Bandit bandit(Spaces::multi_discrete(Box::symmetric(5), {2, 4, 3}),
                       {.network = {.hidden = {8}}});
