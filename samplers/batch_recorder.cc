@@ -26,7 +26,8 @@ BatchRecorder::BatchRecorder(const SamplerOptions& options, const Spaces& spaces
       channel_columns_(spaces.channels.columns()),
       batch_(rows, spaces.observation.size(), spaces.action.size()),
       slots_(options.envs / ranks.size()),
-      observations_(batch_.observation_size, options.normalize_observations),
+      observations_(batch_.observation_size, options.normalize_observations,
+                    options.spike_shrinkage),
       returns_(1, options.normalize_rewards) {
   batch_.rows_per_environment = rows / environments();
   batch_.time_limit = time_limit;
@@ -34,7 +35,7 @@ BatchRecorder::BatchRecorder(const SamplerOptions& options, const Spaces& spaces
   for (const std::string& name : spaces.channels.costs)
     batch_.costs.push_back({name, std::vector<float>(rows)});
   if (const int64_t size = spaces.channels.critic_observation_size; size > 0) {
-    critic_observations_.emplace(size, options.normalize_observations);
+    critic_observations_.emplace(size, options.normalize_observations, options.spike_shrinkage);
     batch_.critic_observations.resize(rows * size);
     batch_.next_critic_observations.resize(rows * size);
   }

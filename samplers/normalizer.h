@@ -14,17 +14,20 @@ class Normalizer {
   /// Normalised values are clipped to plus or minus this.
   static constexpr double kClip = 10;
 
-  /// Sums over some rows: their count, deviations from the current mean, and squared deviations.
-  /// Tallies add up element by element.
+  /// Sums over some rows: their count, deviations from the current mean, and squared deviations,
+  /// and with `spike_shrinkage` absolute deviations. Tallies add up element by element.
   using Tally = std::vector<double>;
 
-  /// If it is not `enabled`, it only rounds to float32.
-  Normalizer(int64_t size, bool enabled);
+  /// If it is not `enabled`, it only rounds to float32. `spike_shrinkage` is the exponent of a
+  /// factor that scales down heavy-tailed values, as docs/algorithms.md describes.
+  Normalizer(int64_t size, bool enabled, double spike_shrinkage = 0);
 
   /// (raw - mean) * scale, clipped.
   void apply(std::span<const double> raw, std::span<float> normalized) const;
 
-  [[nodiscard]] Tally empty_tally() const { return Tally(1 + 2 * mean_.size()); }
+  [[nodiscard]] Tally empty_tally() const {
+    return Tally(1 + 2 * mean_.size() + absolute_deviation_.size());
+  }
   void count(std::span<const double> row, Tally& tally) const;
   void merge(const Tally& tally);
   /// Takes the statistics of `rows`, until the first `merge` replaces them.
@@ -32,7 +35,7 @@ class Normalizer {
 
   [[nodiscard]] bool enabled() const { return enabled_; }
   [[nodiscard]] const std::vector<double>& mean() const { return mean_; }
-  /// 1 / standard deviation, or 0 for a value that has never changed.
+  /// 1 / standard deviation, less any shrinkage, or 0 for a value that has never changed.
   [[nodiscard]] const std::vector<double>& scale() const { return scale_; }
   void visit(const State& state);
 
@@ -40,10 +43,12 @@ class Normalizer {
   void update_scale();
 
   bool enabled_;
+  double spike_shrinkage_;
   double count_ = 0;
   double epsilon_ = 0;  ///< Added to every variance. Only a format 1 checkpoint sets it.
   std::vector<double> mean_;
   std::vector<double> variance_;
+  std::vector<double> absolute_deviation_;  ///< Its mean. Empty without `spike_shrinkage`.
   std::vector<double> scale_;
 };
 

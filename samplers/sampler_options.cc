@@ -16,6 +16,10 @@ void SamplerOptions::declare(OptionReader& reader) {
   reader.add("episode_steps", episode_steps,
              "Cut training episodes, but not evaluations, after this many steps; 0 is never",
              at_least(0));
+  reader.add("spike_shrinkage", spike_shrinkage,
+             "How strongly normalisation scales down observations that come in rare spikes, such "
+             "as contact forces; 0 is not at all",
+             between(0, 4));
   if (batch_steps % envs != 0) {
     reader.refuse("batch_steps", concat("it must be a multiple of sampler.envs (", envs,
                                         "), such as ", (batch_steps / envs + 1) * envs));

@@ -13,6 +13,7 @@ struct SamplerOptions {
   bool normalize_rewards = true;
   double reward_discount = 0.99;
   int64_t episode_steps = 0;
+  double spike_shrinkage = 0;
 
   void declare(OptionReader& reader);
 };

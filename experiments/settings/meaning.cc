@@ -7,7 +7,7 @@ namespace keel {
 bool shapes_the_policy(const std::string& key) {
   return !is_within(key, {"policy.initial_log_std", "policy.final_log_std", "policy.log_std_steps",
                           "policy.input_weight_scale"}) &&
-         is_within(key, {"policy", "sampler.normalize_observations"});
+         is_within(key, {"policy", "sampler.normalize_observations", "sampler.spike_shrinkage"});
 }
 
 bool shapes_a_critic(const std::string& key) {

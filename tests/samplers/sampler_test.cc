@@ -128,8 +128,8 @@ TEST(Evaluator, ReportsTheMeanAndDeviationOverManyRounds) {
               1e-12);
 }
 
-Normalizer fitted(const std::vector<std::vector<double>>& batches) {
-  Normalizer normalizer(1, true);
+Normalizer fitted(const std::vector<std::vector<double>>& batches, double spike_shrinkage = 0) {
+  Normalizer normalizer(1, true, spike_shrinkage);
   for (const std::vector<double>& batch : batches) {
     Normalizer::Tally tally = normalizer.empty_tally();
     for (const double& value : batch) normalizer.count({&value, 1}, tally);
@@ -142,6 +142,34 @@ TEST(Normalizer, MergedBatchesEqualOneBatch) {
   const Normalizer normalizer = fitted({{1001, 1002}, {1003, 1004, 1010}});
   EXPECT_NEAR(normalizer.mean()[0], 1004, 1e-9);
   EXPECT_NEAR(normalizer.scale()[0], 1 / std::sqrt(10.0), 1e-9);
+}
+
+TEST(Normalizer, ShrinksRareSpikesInAnyUnitsAndNothingElse) {
+  for (const double unit : {1e-6, 1.0, 1e6}) {
+    std::vector<double> spiky(100);  // Its deviation is 1, and its absolute deviation 0.16.
+    spiky[0] = unit * 7;
+    spiky[1] = unit * -7;
+    spiky[2] = unit;
+    spiky[3] = -unit;
+    for (const double exponent : {0, 1, 2}) {
+      EXPECT_NEAR(fitted({spiky, spiky}, exponent).scale()[0] * unit,
+                  std::pow(0.16 / 0.75, exponent), 1e-9);
+    }
+    const std::vector<double> even = {-2 * unit, -unit, 0, unit, 2 * unit};
+    EXPECT_EQ(fitted({even}, 2).scale(), fitted({even}).scale());
+  }
+  EXPECT_EQ(fitted({{0, 0}}, 2).scale()[0], 0);
+}
+
+TEST(Normalizer, OnlyShrinkageAddsToACheckpoint) {
+  for (const double exponent : {0, 2}) {
+    Normalizer trained = fitted({{0, 0, 0, 0, 0, 0, 0, 0, 0, 5}}, exponent);
+    const Arrays arrays = State::save([&](const State& state) { trained.visit(state); });
+    EXPECT_EQ(arrays.contains("absolute_deviation"), exponent > 0);
+    Normalizer loaded(1, true, exponent);
+    State::load(arrays, [&](const State& state) { loaded.visit(state); });
+    EXPECT_EQ(loaded.scale(), trained.scale());
+  }
 }
 
 TEST(Normalizer, AConstantThatStartsToMoveIsHiddenUntilItHasBeenLearnedFrom) {
