@@ -91,6 +91,8 @@ Config Config::preset(const std::string& algorithm, const std::string& task,
   // A preset's options for one type of model mean nothing to another.
   if (lowercase(changed("policy.type", "mlp")) != "mlp") settings.erase("policy");
   if (lowercase(changed("value_function.type", "mlp")) != "mlp") settings.erase("value_function");
+  // Nor does its noise schedule to those who choose their kind of noise, as --init does.
+  if (changes.find("policy.state_dependent_std") != nullptr) settings.erase("policy.log_std_steps");
   settings.merge(changes);
   return Config(settings, registry);
 }

@@ -256,6 +256,16 @@ TEST(StoredPolicy, PutsOnlyThePolicyOnTheDevice) {
   EXPECT_EQ(probe.read().requested_bytes - before, 4 * (4 * 64 + 65 * 64 + 65 + 1));
 }
 
+TEST(Config, APresetsNoiseScheduleYieldsToAChosenKindOfNoise) {
+  const auto steps = [](const Config::Overrides& overrides) {
+    const Config config = Config::preset("cpo", "Ant-v5", overrides);
+    return config.resolved().find("policy.log_std_steps")->text;
+  };
+  EXPECT_NE(steps({"policy.initial_log_std=0"}), "0");
+  EXPECT_EQ(steps({"policy.state_dependent_std=true"}), "0");
+  EXPECT_EQ(steps({"policy.state_dependent_std=false", "policy.log_std_steps=7"}), "7");
+}
+
 TEST(Config, EveryAlgorithmHasAWorkingPresetOnEveryTask) {
   const std::set<std::string> constrained{"cpo", "trpo_lagrangian"};
   const std::set<std::string> with_costs{"Hopper-v5",  "HalfCheetah-v5", "Walker2d-v5",
