@@ -1,17 +1,20 @@
 # What `keel train ALGO TASK` starts from: the options' defaults, then `all`, then the task's entry.
 trpo:
+  # A lower lambda pays on most of the tasks below, but is not safe on a task that is unknown.
   all: &natural
-    sampler: {batch_steps: 4096}
-    algo: {max_kl: 0.02, decay_steps: 1e6}
+    sampler: {batch_steps: 4096, spike_shrinkage: 1}
+    value_function: {epochs: 5}
+    algo: {max_kl: 0.02, decay_steps: 1e6, fit_value_first: true}
   # Once the poles stay up, advantages are mostly noise. Short episodes and the entropy bonus keep
-  # the policy meeting the states that it must recover from.
+  # the policy meeting the states that it must recover from. A bonus of 0.25 stops it learning.
   InvertedDoublePendulum-v5: &pendulum
-    total_steps: 98304
-    sampler: {envs: 32, batch_steps: 2048, episode_steps: 100}
+    total_steps: 196608
+    sampler: {envs: 32, episode_steps: 50, spike_shrinkage: 0}
     policy: {hidden: [32, 32]}
     value_function: {hidden: [32, 32]}
-    algo: {discount: 0.98, entropy_bonus: 0.09, max_kl: 0.05, decay_steps: 98304}
-    evaluation: {every: 4}
+    algo:
+      {discount: 0.98, fit_value_first: false, entropy_bonus: 0.15, max_kl: 0.08, decay_steps: 196608}
+    evaluation: {every: 2}
   InvertedPendulum-v5: &short
     total_steps: 100000
     sampler: {batch_steps: 1024}
@@ -25,33 +28,56 @@ trpo:
     sampler: {batch_steps: 2048}
     policy: {initial_log_std: -1}
     algo: {discount: 0.95}
-  Pusher-v5: *reaching
+  Pusher-v5:
+    sampler: {batch_steps: 2048}
+    policy: {initial_log_std: -0.4, final_log_std: -2, log_std_steps: 1e6, input_weight_scale: 0.4}
+    value_function: {epochs: 4}
+    algo: {discount: 0.98, gae_lambda: 0.8, value_target_lambda: 0.95, max_kl: 0.05, fisher_stride: 2}
+  # With a lower lambda, or without the entropy bonus, it may settle on a stroke of half the speed.
   Swimmer-v5: &swimming
-    sampler: {envs: 2, batch_steps: 2048, reward_discount: 0.999}
-    policy: {initial_log_std: 0}
-    algo: {discount: 0.999, gae_lambda: 0.98, entropy_bonus: 0.02, cg_iterations: 25, decay_floor: 0.3}
-  # With a shorter horizon, Hopper learns to lunge and fall.
+    sampler: {envs: 2, batch_steps: 2048, reward_discount: 0.999, spike_shrinkage: 0}
+    policy: {initial_log_std: 0, input_weight_scale: 0.3}
+    value_function: {epochs: 4}
+    algo: {discount: 0.999, gae_lambda: 0.98, entropy_bonus: 0.02, cg_iterations: 25, decay_floor: 0.05}
+  # With a shorter horizon these two lunge and fall. With less noise, Hopper may stand still.
   Hopper-v5: &hopping
-    policy: {initial_log_std: 0}
-    algo: {discount: 0.997, gae_lambda: 0.98, decay_floor: 0.3}
+    sampler: {envs: 4, batch_steps: 2048, spike_shrinkage: 0}
+    policy: {initial_log_std: 0, final_log_std: -1.3, log_std_steps: 1e6}
+    value_function: {epochs: 4}
+    algo: {discount: 0.993, value_target_lambda: 0.98, max_kl: 0.03, decay_floor: 0.03, fisher_stride: 2}
   Walker2d-v5:
-    algo: {gae_lambda: 0.92, cg_damping: 0.05, max_kl: 0.04, decay_floor: 0.2}
+    sampler: {spike_shrinkage: 0}
+    policy: {final_log_std: -1.8, log_std_steps: 1e6, input_weight_scale: 0.4}
+    value_function: {hidden: [128, 128], epochs: 4}
+    algo:
+      <<: &running {value_target_lambda: 0.95, max_kl: 0.06, decay_floor: 0.05, fisher_stride: 2}
+      discount: 0.995
+      gae_lambda: 0.88
+      cg_damping: 0.03
   HalfCheetah-v5:
-    algo: {gae_lambda: 0.9, cg_damping: 0.02, max_kl: 0.04}
+    sampler: {envs: 32, batch_steps: 2048, spike_shrinkage: 2}
+    policy: {initial_log_std: -0.8, final_log_std: -2, log_std_steps: 1e6, input_weight_scale: 0.4}
+    value_function: {hidden: [128, 128], epochs: 4}
+    algo: {<<: *running, gae_lambda: 0.75, max_kl: 0.07, cg_damping: 0.02}
   # These policies have more weights than a batch has rows. Heavy damping stops a step from fitting
-  # the batch's noise, and on Humanoid so does having no hidden layer.
+  # the batch's noise, and on the humanoids so does having no hidden layer.
   Ant-v5:
-    sampler: {batch_steps: 2048}
-    policy: {initial_log_std: -0.8}
-    value_function: {epochs: 5}
-    algo: {discount: 0.985, gae_lambda: 0.7, cg_damping: 1.5, max_kl: 0.035, decay_floor: 0.3}
+    sampler: {batch_steps: 2048, spike_shrinkage: 2}
+    policy: {initial_log_std: -1.1, final_log_std: -2.3, log_std_steps: 1e6, input_weight_scale: 0.3}
+    value_function: {hidden: [128, 128], epochs: 4, learning_rate: 5e-4}
+    algo: {<<: *running, gae_lambda: 0.7, value_target_lambda: 0.9, cg_damping: 0.7, cg_iterations: 10}
   Humanoid-v5:
-    sampler: {batch_steps: 2048}
-    policy: {hidden: [], initial_log_std: -1.8}
-    value_function: {epochs: 5}
-    algo: {discount: 0.98, gae_lambda: 0.85, cg_damping: 5, max_kl: 0.04, decay_floor: 0.25}
-  HumanoidStandup-v5: &quieter
-    policy: {initial_log_std: -1.5}
+    <<: &humanoids
+      sampler: {batch_steps: 1024, spike_shrinkage: 2}
+      value_function: {epochs: 4}
+    policy:
+      {hidden: [], initial_log_std: -1.4, final_log_std: -2.2, log_std_steps: 1e6, input_weight_scale: 0.4}
+    algo:
+      {discount: 0.98, gae_lambda: 0.7, cg_damping: 12, cg_iterations: 10, max_kl: 0.025, decay_floor: 0.15}
+  HumanoidStandup-v5:
+    <<: *humanoids
+    policy: {hidden: [], initial_log_std: -1.2}
+    algo: {discount: 0.98, gae_lambda: 0.85, cg_damping: 5, cg_iterations: 10, max_kl: 0.03}
 
 npg:
   all: *natural
@@ -64,7 +90,8 @@ npg:
   Hopper-v5: *hopping
   Ant-v5: &quiet
     policy: {initial_log_std: -1}
-  Humanoid-v5: *quieter
+  Humanoid-v5: &quieter
+    policy: {initial_log_std: -1.5}
   HumanoidStandup-v5: *quieter
 
 vpg:
