@@ -132,6 +132,18 @@ def test_init_takes_format_1_and_serves_a_sweep():
     assert "had another --init" in keel(*cold).stderr
 
 
+def test_init_keeps_the_stored_spike_shrinkage_whatever_the_preset():
+    old = ROOT / "tests/fixtures/format-1-mpi"
+    train = ["train", "trpo", "HalfCheetah-v5", "total_steps=1", "evaluation.every=0"]
+    keel(*train, "sampler.spike_shrinkage=3", "--out", "shrunk")
+    for stored, new in ((old, "from_old"), ("shrunk", "from_shrunk")):
+        keel(*train, "--init", stored, "--out", new)
+        same = ["seed=3", "env.max_episode_steps=30"]
+        assert evaluate(f"{new}/checkpoints/initial.safetensors", *same) == evaluate(stored, *same)
+    said = keel(*train, "sampler.spike_shrinkage=1", "--init", "shrunk", status=2).stderr
+    assert "sampler.spike_shrinkage is 1, but the checkpoint has 3" in said
+
+
 def test_a_recording_holds_the_evaluations_steps(hopper):
     score = evaluate(hopper, "--episodes", 3, "--stochastic", "--record", "steps.safetensors")
     assert score == evaluate(hopper, "--episodes", 3, "--stochastic")

@@ -27,6 +27,7 @@ def compiled(header, name):
     [
         ("Hopper-v5", 11, 0, []),
         ("Ant-v5", 105, 0, ["policy.state_dependent_std=true", "policy.activation=relu"]),
+        ("Ant-v5", 105, 0, ["sampler.spike_shrinkage=1.5"]),
         ("CartPole-v1", 4, 0, ["sampler.normalize_observations=false"]),
         (ODD_TASK, 1, 1000, ["policy.hidden=[]"]),
     ],
