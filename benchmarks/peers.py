@@ -7,6 +7,7 @@
 It prints one JSON value. Each peer is imported only if it runs, so that its memory is its own.
 """
 
+import functools
 import json
 import sys
 import time
@@ -126,12 +127,19 @@ def fastest(peer: str, task: str, cores: int) -> tuple[str, int, int]:
     if peer == "sb3":
         setups.append(("sb3-processes", 2 * cores, 1))
 
+    @functools.cache
     def seconds(setup: tuple[str, int, int]) -> float:
         kind, envs, threads = setup
         timings: Timings = run(kind, task, envs, threads, 3)
         return sum(timings["epoch_seconds"][1:])
 
-    return min(setups, key=seconds)
+    kind, envs, threads = min(setups, key=seconds)
+    # From there it doubles the environments for as long as that helps, up to one for each row.
+    while 256 <= envs < BATCH_STEPS:
+        if seconds((kind, 2 * envs, threads)) >= seconds((kind, envs, threads)):
+            break
+        envs *= 2
+    return kind, envs, threads
 
 
 def run(peer: str, task: str, envs: int, threads: int, count: int) -> Any:
