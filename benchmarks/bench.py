@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from statistics import median
 
-from measure import BATCH_STEPS, CORES, MATCHED, Keel, Peers
+from measure import BATCH_STEPS, CORES, HERE, MATCHED, Keel, Peers
 
 PENDULUM = "InvertedDoublePendulum-v5"
 TASKS = [PENDULUM, "Hopper-v5", "HalfCheetah-v5", "Ant-v5", "Humanoid-v5"]
@@ -42,6 +42,20 @@ def floor(keel: Keel, options: argparse.Namespace) -> None:
             f"{1000 * median(run['update_seconds']):.1f}",
             f"{median(run['heap_seconds']) / epoch:.3%}",
             f"{median(run['guard_seconds']) / epoch:.3%}",
+        )
+
+
+def robots(keel: Keel, options: argparse.Namespace) -> None:
+    title = f"The example robots beside a bare mj_step loop, {CORES} threads"
+    table(title, "Robot", "Sampling, steps/s", "Floor", "Sampling's share", "Whole training's")
+    for name in ("quadruped", "arm"):
+        file = HERE.parent / f"examples/robots/{name}.yaml"
+        run = keel.beside_floor(str(file), 10 * options.rounds, "--preset")
+        steps, bare = run["batch_steps"][0], run["floor_seconds"]
+        row(
+            name,
+            *(f"{steps / median(times):,.0f}" for times in (run["sample_seconds"], bare)),
+            *(f"{ratio(bare, run[times]):.0%}" for times in ("sample_seconds", "epoch_seconds")),
         )
 
 
@@ -148,7 +162,7 @@ def solve(keel: Keel, options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    every = (floor, scaling, ranks, constrained, peers, python, solve)
+    every = (floor, robots, scaling, ranks, constrained, peers, python, solve)
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("parts", nargs="*", choices=parts, help="which to run [all]")

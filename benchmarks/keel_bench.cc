@@ -1,6 +1,6 @@
 // Times training against its floor, a bare loop of mj_step on the stock model.
 //
-//     keel_bench TASK EPOCHS [--preset] [key=value...]
+//     keel_bench TASK|ROBOT.yaml EPOCHS [--preset] [key=value...]
 //
 // After each epoch the floor replays that epoch's own states and actions, so that both see the same
 // contacts and the same moment of a noisy machine. It prints one JSON object.
@@ -16,6 +16,8 @@
 #include <keel/envs/mujoco/mjcf.h>
 #include <keel/envs/mujoco/mujoco_environment.h>
 #include <keel/envs/mujoco/values.h>
+#include <keel/envs/robot/robot.h>
+#include <keel/envs/wrapper.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/trainer.h>
 #include <keel/tensors/guest.h>
@@ -25,72 +27,71 @@ namespace {
 
 double heap_seconds = 0;  // Of the latest reading.
 
-// Passes everything to a built-in task, and keeps what a replay needs.
-class Recorded : public Environment {
+// Passes everything to a task, and keeps what a replay needs.
+class Recorded : public EnvironmentWrapper {
  public:
   static inline std::function<std::unique_ptr<Environment>()> make_inner;
   static inline std::vector<Recorded*> instances;
 
-  Recorded()
-      : inner_(make_inner()),
-        task_(dynamic_cast<MujocoEnvironment&>(*inner_)),
-        stock_(instances.empty() ? stock_model(task_.model()) : instances.front()->stock_) {
-    replay_.reset(mj_makeData(stock_.get()));
+  Recorded() : EnvironmentWrapper(make_inner()), task_(dynamic_cast<MujocoEnvironment&>(inner())) {
+    if (dynamic_cast<Robot*>(&task_) == nullptr)
+      stock_ = instances.empty() ? stock_model(task_.model()) : instances.front()->stock_;
+    replay_.reset(mj_makeData(model()));
     instances.push_back(this);
   }
   ~Recorded() override { std::erase(instances, this); }
 
-  [[nodiscard]] Spaces spaces() const override { return inner_->spaces(); }
-
   void reset(Random& random, std::span<double> observation) override {
-    inner_->reset(random, observation);
-    is_reset_.push_back(true);
-    tape_.resize(tape_.size() + state_size());
-    mj_getState(stock_.get(), &task_.data(), &tape_[tape_.size() - state_size()],
-                mjSTATE_INTEGRATION);
+    inner().reset(random, observation);
+    record_state();
   }
 
   Step step(Values action, Random& random, std::span<double> observation) override {
-    is_reset_.push_back(false);
-    tape_.insert(tape_.end(), action.begin(), action.end());
-    return inner_->step(action, random, observation);
+    const Step step = inner().step(action, random, observation);
+    is_state_.push_back(false);
+    tape_.insert(tape_.end(), task_.data().ctrl, task_.data().ctrl + model()->nu);
+    // A robot's pushes and delays are not replayed, so its replay is put back on course.
+    if (!stock_) record_state();
+    return step;
   }
-
-  void report_channels(ChannelValues& values) const override { inner_->report_channels(values); }
 
   // Returns the seconds that it took.
   double replay() {
     const Stopwatch stopwatch;
     const double* next = tape_.data();
-    for (const bool is_reset : is_reset_) {
-      if (is_reset) {
-        mj_setState(stock_.get(), replay_.get(), next, mjSTATE_INTEGRATION);
+    for (const bool is_state : is_state_) {
+      if (is_state) {
+        mj_setState(model(), replay_.get(), next, mjSTATE_INTEGRATION);
         next += state_size();
         continue;
       }
-      std::copy_n(next, stock_->nu, replay_->ctrl);
-      next += stock_->nu;
-      for (int frame = 0; frame < task_.frame_skip(); ++frame) mj_step(stock_.get(), replay_.get());
+      std::copy_n(next, model()->nu, replay_->ctrl);
+      next += model()->nu;
+      for (int frame = 0; frame < task_.frame_skip(); ++frame) mj_step(model(), replay_.get());
     }
     const double seconds = stopwatch.seconds();
-    if (!std::equal(replay_->qpos, replay_->qpos + stock_->nq, task_.data().qpos)) {
+    if (!std::equal(replay_->qpos, replay_->qpos + model()->nq, task_.data().qpos)) {
       throw Error("the stock model did not repeat the training run bit for bit");
     }
     tape_.clear();
-    is_reset_.clear();
+    is_state_.clear();
     return seconds;
   }
 
  private:
-  [[nodiscard]] size_t state_size() const {
-    return mj_stateSize(stock_.get(), mjSTATE_INTEGRATION);
+  [[nodiscard]] const mjModel* model() const { return stock_ ? stock_.get() : &task_.model(); }
+  [[nodiscard]] size_t state_size() const { return mj_stateSize(model(), mjSTATE_INTEGRATION); }
+
+  void record_state() {
+    is_state_.push_back(true);
+    tape_.resize(tape_.size() + state_size());
+    mj_getState(model(), &task_.data(), &tape_[tape_.size() - state_size()], mjSTATE_INTEGRATION);
   }
 
-  std::unique_ptr<Environment> inner_;
   MujocoEnvironment& task_;
-  Model stock_;
+  Model stock_;  // Null for a robot, whose own model is replayed.
   std::unique_ptr<mjData, decltype(&mj_deleteData)> replay_{nullptr, mj_deleteData};
-  std::vector<bool> is_reset_;
+  std::vector<bool> is_state_;
   std::vector<double> tape_;
 };
 
@@ -103,11 +104,12 @@ double floor_seconds(ThreadPool& pool) {
 }
 
 nlohmann::json measure(const std::string& task, int epochs, Config::Overrides overrides) {
-  Recorded::make_inner = Config::preset("trpo", task).task().make;
+  const Config preset = task.ends_with(".yaml") ? Config::load(task) : Config::preset("trpo", task);
+  Recorded::make_inner = preset.task().make;
   Registry registry;
   registry.add_environment<Recorded>("recorded");
   Setting settings;
-  if (std::erase(overrides, "--preset") > 0) settings = Config::preset("trpo", task).resolved();
+  if (std::erase(overrides, "--preset") > 0) settings = preset.resolved();
   settings.erase("env");
   overrides.insert(overrides.end(), {"algo.name=trpo", "env.name=recorded", "evaluation.every=0"});
   settings.merge(parse_overrides(overrides));
@@ -148,7 +150,8 @@ extern "C" struct mallinfo2 mallinfo2() noexcept {
 }
 
 int main(int argc, char** argv) try {
-  if (argc < 3) throw keel::Error("usage: keel_bench TASK EPOCHS [--preset] [key=value...]");
+  if (argc < 3)
+    throw keel::Error("usage: keel_bench TASK|ROBOT.yaml EPOCHS [--preset] [key=value...]");
   std::cout << keel::measure(argv[1], std::stoi(argv[2]), {argv + 3, argv + argc}) << '\n';
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
