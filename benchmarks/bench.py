@@ -78,6 +78,19 @@ def scaling(keel: Keel, options: argparse.Namespace) -> None:
         row(fisher, *(f"{value:.1f}x" for value in growth))
 
 
+def builds(keel: Keel, options: argparse.Namespace) -> None:
+    title = f"Matched work beside {options.against}, in steps/s"
+    table(title, "Task", "This build", "The other", "Ratio")
+    sides = (keel, Keel(options.against))
+    for task in options.tasks:
+        pairs = [
+            [side.matched(task, 10).steps_per_second for side in sides]
+            for _ in range(2 * options.rounds)
+        ]
+        ours, theirs = zip(*pairs, strict=True)
+        row(task, f"{median(ours):,.0f}", f"{median(theirs):,.0f}", f"{ratio(ours, theirs):.2f}x")
+
+
 def ranks(keel: Keel, options: argparse.Namespace) -> None:
     table("MPI on Ant-v5, in steps/s", "Two ranks of one thread", "One process of two", "Ratio")
     pairs = [
@@ -162,17 +175,24 @@ def solve(keel: Keel, options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    every = (floor, robots, scaling, ranks, constrained, peers, python, solve)
+    every = (floor, robots, builds, scaling, ranks, constrained, peers, python, solve)
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("parts", nargs="*", choices=parts, help="which to run [all]")
     parser.add_argument(
-        "--tasks", nargs="+", default=TASKS, help="for floor, constrained and peers"
+        "--tasks", nargs="+", default=TASKS, help="for floor, builds, constrained and peers"
     )
+    parser.add_argument("--against", type=Path, help="for builds: another checkout's build folder")
     parser.add_argument("--rounds", type=int, default=3, help="more is slower and steadier [3]")
     parser.add_argument("--build", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--peer-environment", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
+    if options.against is None:
+        if "builds" in options.parts:
+            parser.error("builds needs --against")
+        del parts["builds"]
+    elif not (options.against / "bin/keel").is_file():
+        parser.error(f"{options.against} has no bin/keel; run `./run build` in its checkout")
     for name in options.parts or parts:
         parts[name](Keel(options.build), options)
 
