@@ -61,27 +61,13 @@ void complete_returns(std::vector<float>& returns, const Batch& batch, double di
     returns[row] += static_cast<float>(tail_weights[row] * sums[0] / sums[1]);
 }
 
-}  // namespace
+struct DeviceBatch {
+  States states;
+  States next_states;
+  Tensor actions;
+};
 
-Samples estimate_advantages(const Batch& batch, const Agent& agent,
-                            const AdvantageOptions& options) {
-  ValueFunction& critic = agent.value_function;
-  Samples before = estimate_advantages(batch, batch.rewards, critic, agent, options);
-  if (!options.fit_value_first || !critic.learns()) return before;
-
-  const Stopwatch stopwatch;
-  critic.fit(before.states, before.returns, batch.steps_before);
-  const double seconds = stopwatch.seconds();
-  Samples after = estimate_advantages(batch, batch.rewards, critic, agent, options);
-  after.metrics = before.metrics;
-  after.fit_seconds = seconds;
-  return after;
-}
-
-Samples estimate_advantages(const Batch& batch, std::span<const float> column,
-                            const ValueFunction& critic, const Agent& agent,
-                            const AdvantageOptions& options) {
-  const at::Device device = agent.context.device;
+DeviceBatch move_to(at::Device device, const Batch& batch) {
   const auto matrix = [&](const std::vector<float>& values) {
     if (values.empty()) return Tensor();
     return borrow(values.data(), {batch.rows, std::ssize(values) / batch.rows});
@@ -91,10 +77,16 @@ Samples estimate_advantages(const Batch& batch, std::span<const float> column,
       upload_together(device, matrix(batch.observations), matrix(batch.next_observations),
                       matrix(batch.critic_observations), matrix(batch.next_critic_observations),
                       matrix(batch.times).squeeze(1), matrix(batch.actions));
-  const States states{observations, times, critic_observations};
+  return {{observations, times, critic_observations},
+          {next_observations, times + 1, next_critic_observations},
+          actions};
+}
+
+Samples estimate(const Batch& batch, const DeviceBatch& there, std::span<const float> column,
+                 const ValueFunction& critic, const Agent& agent, const AdvantageOptions& options) {
   // The clone is for a value function that predicts into a buffer of its own.
-  const Tensor now = critic.predict(states).flatten().clone();
-  const Tensor next = critic.predict({next_observations, times + 1, next_critic_observations});
+  const Tensor now = critic.predict(there.states).flatten().clone();
+  const Tensor next = critic.predict(there.next_states);
   if (now.numel() != batch.rows || next.numel() != batch.rows)
     throw Error("a value function must predict one value a row");
   std::vector<float> both = download(at::cat({now, next.flatten()}));
@@ -127,16 +119,40 @@ Samples estimate_advantages(const Batch& batch, std::span<const float> column,
     const double scale = advantage.variance > 0 ? 1 / std::sqrt(advantage.variance) : 0;
     for (float& value : advantages) value = static_cast<float>((value - advantage.mean) * scale);
   }
-  const auto [advantages_there, returns_there] =
-      upload_together(device, upload(advantages, at::kCPU), upload(returns, at::kCPU));
-  return {.states = states,
-          .actions = actions,
+  const auto [advantages_there, returns_there] = upload_together(
+      agent.context.device, upload(advantages, at::kCPU), upload(returns, at::kCPU));
+  return {.states = there.states,
+          .actions = there.actions,
           .advantages = advantages_there,
           .returns = returns_there,
           .steps_before = batch.steps_before,
           .metrics = {{"explained_variance",
                        target.variance > 0 ? 1 - error.variance / target.variance : kMissing},
                       {"value_loss", error.mean_square()}}};
+}
+
+}  // namespace
+
+Samples estimate_advantages(const Batch& batch, const Agent& agent,
+                            const AdvantageOptions& options) {
+  ValueFunction& critic = agent.value_function;
+  const DeviceBatch there = move_to(agent.context.device, batch);
+  Samples before = estimate(batch, there, batch.rewards, critic, agent, options);
+  if (!options.fit_value_first || !critic.learns()) return before;
+
+  const Stopwatch stopwatch;
+  critic.fit(before.states, before.returns, batch.steps_before);
+  const double seconds = stopwatch.seconds();
+  Samples after = estimate(batch, there, batch.rewards, critic, agent, options);
+  after.metrics = before.metrics;
+  after.fit_seconds = seconds;
+  return after;
+}
+
+Samples estimate_advantages(const Batch& batch, std::span<const float> column,
+                            const ValueFunction& critic, const Agent& agent,
+                            const AdvantageOptions& options) {
+  return estimate(batch, move_to(agent.context.device, batch), column, critic, agent, options);
 }
 
 }  // namespace keel

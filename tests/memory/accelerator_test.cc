@@ -9,9 +9,9 @@ namespace keel {
 namespace {
 
 Config on_accelerator(Config::Overrides overrides = {}) {
-  overrides.insert(overrides.begin(),
-                   {std::string("device=") + simulated::kDevice, "evaluation.every=0",
-                    "sampler.batch_steps=512", "value_function.epochs=1"});
+  overrides.insert(overrides.begin(), {std::string("device=") + simulated::kDevice,
+                                       "evaluation.every=0", "sampler.batch_steps=512",
+                                       "value_function.epochs=1", "algo.fit_value_first=false"});
   return Config::preset("trpo", "HalfCheetah-v5", overrides);
 }
 
@@ -37,6 +37,16 @@ TEST(SimulatedAccelerator, TheBatchGoesOverOnceAndTheWeightsComeBackOnce) {
   const int weights = 18 * 64 + 65 * 64 + 65 * 6 + 6;
   EXPECT_NEAR(traffic.bytes_out, 4 * (weights + 2 * 512), 64)
       << "beside two values a row, and a few scalars";
+}
+
+TEST(SimulatedAccelerator, FittingFirstMovesOnlyTheValuesAndAdvantagesAgain) {
+  const simulated::Traffic plain = traffic_of_an_epoch(on_accelerator({"algo.max_kl=1e-4"}));
+  const simulated::Traffic first =
+      traffic_of_an_epoch(on_accelerator({"algo.max_kl=1e-4", "algo.fit_value_first=true"}));
+  EXPECT_EQ(first.waits - plain.waits, 1);
+  EXPECT_EQ(first.uploads - plain.uploads, 1);
+  EXPECT_EQ(first.bytes_in - plain.bytes_in, 4 * 2 * 512);
+  EXPECT_EQ(first.bytes_out - plain.bytes_out, 4 * 2 * 512);
 }
 
 TEST(SimulatedAccelerator, ConjugateGradientsDoesNotWaitEachIteration) {
