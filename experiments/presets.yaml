@@ -6,14 +6,15 @@ trpo:
     value_function: {epochs: 5}
     algo: {max_kl: 0.02, decay_steps: 1e6, fit_value_first: true}
   # Once the poles stay up, advantages are mostly noise. Short episodes and the entropy bonus keep
-  # the policy meeting the states that it must recover from. A bonus of 0.25 stops it learning.
+  # the policy meeting the states that it must recover from. With episodes of 50 steps, the cart
+  # drifts away in longer ones.
   InvertedDoublePendulum-v5: &pendulum
     total_steps: 196608
-    sampler: {envs: 32, episode_steps: 50, spike_shrinkage: 0}
+    sampler: {envs: 32, episode_steps: 100, spike_shrinkage: 0}
     policy: {hidden: [32, 32]}
     value_function: {hidden: [32, 32]}
     algo:
-      {discount: 0.98, fit_value_first: false, entropy_bonus: 0.15, max_kl: 0.08, decay_steps: 196608}
+      {discount: 0.98, fit_value_first: false, entropy_bonus: 0.12, max_kl: 0.08, decay_steps: 196608}
     evaluation: {every: 2}
   InvertedPendulum-v5: &short
     total_steps: 100000
