@@ -56,7 +56,7 @@ trpo:
       gae_lambda: 0.88
       cg_damping: 0.03
   HalfCheetah-v5:
-    sampler: {envs: 32, batch_steps: 2048, spike_shrinkage: 2}
+    sampler: {batch_steps: 2048, spike_shrinkage: 2}
     policy: {initial_log_std: -0.8, final_log_std: -2, log_std_steps: 1e6, input_weight_scale: 0.4}
     value_function: {hidden: [128, 128], epochs: 4}
     algo: {<<: *running, gae_lambda: 0.75, max_kl: 0.07, cg_damping: 0.02}
