@@ -9,9 +9,10 @@ namespace keel {
 namespace {
 
 Config on_accelerator(Config::Overrides overrides = {}) {
-  overrides.insert(overrides.begin(), {std::string("device=") + simulated::kDevice,
-                                       "evaluation.every=0", "sampler.batch_steps=512",
-                                       "value_function.epochs=1", "algo.fit_value_first=false"});
+  overrides.insert(
+      overrides.begin(),
+      {std::string("device=") + simulated::kDevice, "evaluation.every=0", "sampler.batch_steps=512",
+       "value_function.epochs=1", "algo={fit_value_first: false, fisher_stride: 1}"});
   return Config::preset("trpo", "HalfCheetah-v5", overrides);
 }
 
