@@ -105,7 +105,8 @@ TEST_P(Constrained, ReachesTwoLimitsFromAnInfeasibleStart) {
 
 TEST_P(Constrained, ALimitThatNeverBindsGivesTrposStep) {
   const auto step = [](const std::string& algorithm, const std::string& limits) {
-    Trainer trainer(limited_walker(algorithm, {"algo.max_kl=0.01", limits}));
+    Trainer trainer(limited_walker(algorithm, {"algo={max_kl: 0.01, fit_value_first: false}",
+                                               "sampler.spike_shrinkage=0", limits}));
     const Tensor start = trainer.policy().parameters().clone();
     trainer.run_epoch();
     return trainer.policy().parameters() - start;
