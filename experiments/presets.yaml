@@ -6,16 +6,14 @@ trpo:
     value_function: {epochs: 5}
     algo: {max_kl: 0.02, decay_steps: 1e6, fit_value_first: true}
   # Once the poles stay up, advantages are mostly noise. Short episodes and the entropy bonus keep
-  # the policy meeting the states that it must recover from. With episodes of 50 steps, the cart
-  # drifts away in longer ones.
+  # the policy meeting the states that it must recover from.
   InvertedDoublePendulum-v5: &pendulum
-    total_steps: 196608
-    sampler: {envs: 32, episode_steps: 100, spike_shrinkage: 0}
+    total_steps: 98304
+    sampler: {envs: 32, batch_steps: 2048, episode_steps: 100, spike_shrinkage: 0}
     policy: {hidden: [32, 32]}
-    value_function: {hidden: [32, 32]}
-    algo:
-      {discount: 0.98, fit_value_first: false, entropy_bonus: 0.12, max_kl: 0.08, decay_steps: 196608}
-    evaluation: {every: 2}
+    value_function: {hidden: [32, 32], epochs: 10}
+    algo: {discount: 0.98, fit_value_first: false, entropy_bonus: 0.09, max_kl: 0.05, decay_steps: 98304}
+    evaluation: {every: 4}
   InvertedPendulum-v5: &short
     total_steps: 100000
     sampler: {batch_steps: 1024}
