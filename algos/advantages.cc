@@ -143,10 +143,17 @@ Samples estimate_advantages(const Batch& batch, const Agent& agent,
   const Stopwatch stopwatch;
   critic.fit(before.states, before.returns, batch.steps_before);
   const double seconds = stopwatch.seconds();
-  Samples after = estimate(batch, there, batch.rewards, critic, agent, options);
-  after.metrics = before.metrics;
-  after.fit_seconds = seconds;
-  return after;
+  try {
+    Samples after = estimate(batch, there, batch.rewards, critic, agent, options);
+    after.metrics = before.metrics;
+    after.fit_seconds = seconds;
+    return after;
+  } catch (const RefusedBatch&) {
+    // The batch passed before the fit. To carry on would put a ruined critic in a checkpoint.
+    throw Error(
+        "the update made the value function's predictions NaN, infinite or beyond 1e15; try a "
+        "lower value_function.learning_rate");
+  }
 }
 
 Samples estimate_advantages(const Batch& batch, std::span<const float> column,

@@ -191,9 +191,11 @@ def test_a_failure_keeps_the_last_good_checkpoint(fault, status, message):
 
 
 @pytest.mark.parametrize("rate", ["1e4", "1e6"])
-def test_a_ruined_critic_reaches_no_checkpoint(rate):
+@pytest.mark.parametrize("first", ["true", "false"])
+def test_a_ruined_critic_reaches_no_checkpoint(rate, first):
     critic = f"value_function={{activation: relu, hidden: [64, 64, 64], learning_rate: {rate}}}"
-    result = keel(*PENDULUM, critic, "checkpoint={every: 1, keep: 1}", "--out", "run", status=1)
+    settings = [critic, f"algo.fit_value_first={first}", "checkpoint={every: 1, keep: 1}"]
+    result = keel(*PENDULUM, *settings, "--out", "run", status=1)
     assert "learning_rate" in result.stderr
     for file in Path().glob("run/checkpoints/*"):
         assert all(np.isfinite(v).all() for k, v in load_file(file).items() if "/" in k)
