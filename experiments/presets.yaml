@@ -38,7 +38,7 @@ trpo:
     policy: {initial_log_std: 0, input_weight_scale: 0.3}
     value_function: {epochs: 4}
     algo: {discount: 0.999, gae_lambda: 0.98, entropy_bonus: 0.02, cg_iterations: 25, decay_floor: 0.05}
-  # With a shorter horizon these two lunge and fall. With less noise, Hopper may stand still.
+  # With a shorter horizon these two lunge and fall.
   Hopper-v5: &hopping
     sampler: {envs: 4, batch_steps: 2048, spike_shrinkage: 0}
     policy: {initial_log_std: 0, final_log_std: -1.3, log_std_steps: 1e6}
