@@ -50,7 +50,7 @@ class Recorded : public EnvironmentWrapper {
     const Step step = inner().step(action, random, observation);
     is_state_.push_back(false);
     tape_.insert(tape_.end(), task_.data().ctrl, task_.data().ctrl + model()->nu);
-    // A robot's pushes and delays are not replayed, so its replay is put back on course.
+    // A robot's pushes and delays are not replayed, so each action starts from its recorded state.
     if (!stock_) record_state();
     return step;
   }
@@ -70,7 +70,7 @@ class Recorded : public EnvironmentWrapper {
       for (int frame = 0; frame < task_.frame_skip(); ++frame) mj_step(model(), replay_.get());
     }
     const double seconds = stopwatch.seconds();
-    if (!std::equal(replay_->qpos, replay_->qpos + model()->nq, task_.data().qpos)) {
+    if (stock_ && !std::equal(replay_->qpos, replay_->qpos + model()->nq, task_.data().qpos)) {
       throw Error("the stock model did not repeat the training run bit for bit");
     }
     tape_.clear();
