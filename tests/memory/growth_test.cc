@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <mujoco/mujoco.h>
 
 #include <list>
@@ -16,6 +17,13 @@ int64_t live_heap() {
   int64_t bytes = 0;
   for (const auto& [origin, amount] : Ledger::totals()) bytes += amount.bytes;
   return bytes;
+}
+
+// Whether malloc keeps an epoch's freed buffers or returns them depends on the heap's layout, and
+// moves resident memory by their whole size. So they are returned before a reading.
+int64_t resident_in_use() {
+  malloc_trim(0);
+  return resident_bytes();
 }
 
 TEST(Growth, ShortAndLongEpisodesHaveTheSamePeak) {
@@ -52,14 +60,14 @@ TEST(Growth, TenThousandEpochsLeaveTensorsThreadsAndResidentMemoryFlat) {
     return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
   };
   run_epochs(trainer, 100);
-  const int64_t resident = resident_bytes();
+  const int64_t resident = resident_in_use();
   const auto threads_before = threads();
   run_epochs(trainer, 9900);
   EXPECT_EQ(trainer.guard().constant_epochs(), 9998);
   EXPECT_EQ(threads(), threads_before);
-  std::cout << "resident memory grew by " << resident_bytes() - resident << " bytes\n";
+  std::cout << "resident memory grew by " << resident_in_use() - resident << " bytes\n";
 #ifndef __SANITIZE_ADDRESS__  // It holds freed memory back, to catch late uses.
-  EXPECT_LT(resident_bytes() - resident, 1 << 20);
+  EXPECT_LT(resident_in_use() - resident, 1 << 20);
 #endif
 }
 
@@ -68,12 +76,12 @@ TEST(Growth, AMillionEpisodesLeaveTheHeapFlat) {
                                   {"threads=1", "env.max_episode_steps=1", "policy.hidden=[]",
                                    "value_function.type=zero", "sampler.batch_steps=50000"}));
   run_epochs(trainer, 2);
-  const int64_t resident = resident_bytes();
+  const int64_t resident = resident_in_use();
   double episodes = 0;
   for (int i = 0; i < 20; ++i) episodes += trainer.run_epoch()["episodes"];
   EXPECT_EQ(episodes, 1000000);
 #ifndef __SANITIZE_ADDRESS__
-  EXPECT_LT(resident_bytes() - resident, 4 << 20) << "which is four bytes an episode";
+  EXPECT_LT(resident_in_use() - resident, 1 << 20) << "which is a byte an episode";
 #endif
 }
 

@@ -1,6 +1,7 @@
 """Runs from Python: their folders, errors, interrupts and memory."""
 
 import csv
+import ctypes
 import gc
 import json
 import os
@@ -148,8 +149,10 @@ def test_memory_is_flat_over_a_thousand_epochs():
     policy = network((torch.nn.Linear, 4, 2))
     options |= {"algo.cg_iterations": 2, "env.max_episode_steps": 20}
     readings = np.zeros((1000, 2))
+    malloc_trim = ctypes.CDLL(None).malloc_trim
     for metrics in keel.Trainer("trpo", "gym:CartPole-v1", options, policy=policy):
         readings[int(metrics["epoch"]) - 1] = metrics["memory_allocated"], metrics["rss"]
+        malloc_trim(0)  # Free pages that malloc happens to keep would count as resident.
     assert np.ptp(readings[2:, 0]) == 0
     assert readings[-1, 1] - readings[100, 1] < 1e6
 
