@@ -28,8 +28,8 @@ Tensor add_scaled(const Tensor& a, const Tensor& b, const Tensor& scale) {
 
 }  // namespace
 
-// Stopping is a mask on the device, not a branch on the host: once `active` is false, an iteration
-// changes nothing.
+// On an accelerator, stopping is a mask and not a branch, which would make the host wait: once
+// `active` is false, an iteration changes nothing.
 CgSummary conjugate_gradients(c10::function_ref<Tensor(const Tensor&)> product, const Tensor& b,
                               const CgOptions& options) {
   const Tensor target = b.detach();
@@ -42,17 +42,21 @@ CgSummary conjugate_gradients(c10::function_ref<Tensor(const Tensor&)> product, 
   Tensor active = square > small_enough;
   const Tensor damping = at::full_like(square, options.damping);
   const Tensor iterations = at::zeros_like(square);
+  const auto stopped = [&] { return active.is_cpu() && !active.item<bool>(); };
+  const auto advance = [&](Tensor& vector, const Tensor& next) {
+    vector = active.is_cpu() ? next : next.where(active, vector);
+  };
 
-  for (int i = 0; i < options.iterations; ++i) {
-    if (active.is_cpu() && !active.item<bool>()) break;
+  for (int i = 0; i < options.iterations && !stopped(); ++i) {
     const Tensor image = add_scaled(product(direction).detach(), direction, damping);
     const Tensor curvature = portable_dot(direction, image);
     const Tensor length = square / curvature;
     active = active.logical_and(length > 0).logical_and_(length < kInfinity);
-    x = add_scaled(x, direction, length).where(active, x);
-    residual = add_scaled(residual, image, -length).where(active, residual);
+    if (stopped()) break;
+    advance(x, add_scaled(x, direction, length));
+    advance(residual, add_scaled(residual, image, -length));
     const Tensor previous = std::exchange(square, portable_dot(residual, residual));
-    direction = add_scaled(residual, direction, square / previous).where(active, direction);
+    advance(direction, add_scaled(residual, direction, square / previous));
     iterations.add_(active);
     active.logical_and_(square > small_enough);
   }
