@@ -69,18 +69,21 @@ class CpuPass : public MlpPass {
   }
 
   [[nodiscard]] Tensor transposed_jacobian_times(const Tensor& sensitivity) const override {
-    TORCH_CHECK(sensitivity.sizes() == output_.sizes() && sensitivity.is_cpu(),
-                "expected a CPU tensor shaped like the output");
-    const Tensor dense = sensitivity.contiguous();
-    std::vector<Tensor> transposed;
-    if (jacobians_.empty()) transposed = layout_.transpose_hidden(data_of(weights_));
-    const Tensor sums = floats({shard_count(rows_), layout_.packed_size});
-    for_each_tile([&](const Tile& tile) {
-      float* const sum = data_of(sums) + tile.shard * layout_.packed_size;
-      if (tile.first_of_shard) std::fill_n(sum, layout_.packed_size, 0.F);
-      pull_back(tile, tile.of(dense), transposed, sum);
+    const Tensor dense = like_output(sensitivity);
+    return pull_back_all([&](const Tile& tile) { return tile.of(dense); });
+  }
+
+  [[nodiscard]] Tensor gauss_newton_times(const Tensor& direction,
+                                          const Tensor& diagonal) const override {
+    const Tensor changes = layout_.pack(direction);
+    const Tensor dense = like_output(diagonal);
+    const Tensor products = floats(output_.sizes());
+    return pull_back_all([&](const Tile& tile) {
+      float* const own = tile.of(products);
+      push_forward(tile, data_of(changes), own);
+      std::transform(own, own + tile.rows * outputs(), tile.of(dense), own, std::multiplies());
+      return own;
     });
-    return layout_.unpack(add_up(sums));
   }
 
  private:
@@ -114,6 +117,26 @@ class CpuPass : public MlpPass {
               scratch + tile_size_});
       }
     });
+  }
+
+  [[nodiscard]] Tensor like_output(const Tensor& values) const {
+    TORCH_CHECK(values.sizes() == output_.sizes() && values.is_cpu(),
+                "expected a CPU tensor shaped like the output");
+    return values.contiguous();
+  }
+
+  // Jᵀ u, where `sensitivity` gives a tile's rows of u.
+  [[nodiscard]] Tensor pull_back_all(
+      c10::function_ref<const float*(const Tile&)> sensitivity) const {
+    std::vector<Tensor> transposed;
+    if (jacobians_.empty()) transposed = layout_.transpose_hidden(data_of(weights_));
+    const Tensor sums = floats({shard_count(rows_), layout_.packed_size});
+    for_each_tile([&](const Tile& tile) {
+      float* const sum = data_of(sums) + tile.shard * layout_.packed_size;
+      if (tile.first_of_shard) std::fill_n(sum, layout_.packed_size, 0.F);
+      pull_back(tile, sensitivity(tile), transposed, sum);
+    });
+    return layout_.unpack(add_up(sums));
   }
 
   // Adds every shard's sum to the first's, in order.

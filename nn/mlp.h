@@ -36,6 +36,12 @@ class MlpPass {
   /// The vector-Jacobian product Jᵀ u, or backpropagation. Takes [rows, outputs] and returns
   /// [number of weights].
   [[nodiscard]] virtual Tensor transposed_jacobian_times(const Tensor& sensitivity) const = 0;
+  /// Jᵀ D J v for a diagonal matrix D, given as [rows, outputs]. It equals the two products above
+  /// in turn, but on the CPU it reads each row's activations from memory only once.
+  [[nodiscard]] virtual Tensor gauss_newton_times(const Tensor& direction,
+                                                  const Tensor& diagonal) const {
+    return transposed_jacobian_times(jacobian_times(direction).mul_(diagonal));
+  }
 };
 
 /// The architecture of a multilayer perceptron with a linear last layer. The caller owns the

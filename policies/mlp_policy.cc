@@ -95,34 +95,35 @@ Tensor MlpPolicy::gradient(const Tensor& observations, const Objective& objectiv
   return at::cat({pass->transposed_jacobian_times(gradients[0]), gradients[1]});
 }
 
-Policy::Product MlpPolicy::output_metric(const Tensor& output) const {
+// F = Jᵀ M J, where M is the Fisher matrix of the distributions with respect to the network's
+// outputs (Schulman et al., 2015, appendix C.1).
+Policy::Product MlpPolicy::network_fisher(const Tensor& observations) const {
+  const std::shared_ptr pass = mlp_.pass(weights(parameters()), observations, context().pool);
+  pass->expect_many_products();
+  const Tensor& output = pass->output();
   const Distribution distribution = interpret(output, log_std(parameters()));
   const double per_row = 1 / static_cast<double>(output.size(0));
   if (head_ == Head::kLogits) {  // M = diag(p) - p pᵀ
-    return [p = distribution.location().exp(), per_row](const Tensor& u) {
-      const Tensor grouped = u.reshape_as(p);
-      return (grouped - (p * grouped).sum(-1, true)).mul_(p).mul_(per_row).reshape_as(u);
+    return [pass, p = distribution.location().exp(), per_row](const Tensor& vector) {
+      const Tensor u = pass->jacobian_times(vector).reshape_as(p);
+      return pass->transposed_jacobian_times(
+          (u - (p * u).sum(-1, true)).mul_(p).mul_(per_row).reshape_as(pass->output()));
     };
   }
   Tensor diagonal = (-2 * distribution.log_std()).exp();
   if (head_ == Head::kMeanAndLogStd) {
     diagonal = at::cat({diagonal, log_std_information(output.chunk(2, 1)[1])}, 1);
   }
-  // A full matrix, because broadcasting over a few columns is slow on the CPU.
-  return [full = (diagonal * per_row).expand_as(output).contiguous()](const Tensor& u) {
-    return u * full;
+  return [pass, full = (diagonal * per_row).expand_as(output).contiguous()](const Tensor& vector) {
+    return pass->gauss_newton_times(vector, full);
   };
 }
 
-// F = Jᵀ M J (Schulman et al., 2015, appendix C.1).
 Policy::Product MlpPolicy::closed_form_fisher(const Tensor& observations) const {
-  const std::shared_ptr pass = mlp_.pass(weights(parameters()), observations, context().pool);
-  pass->expect_many_products();
-  return [this, pass, metric = output_metric(pass->output()),
+  return [this, network = network_fisher(observations),
           information = log_std_information(log_std(parameters()))](const Tensor& vector) {
-    const Tensor change = pass->jacobian_times(weights(vector));
-    return at::cat({pass->transposed_jacobian_times(metric(change)),
-                    learned_part(information * learned_part(log_std(vector)))});
+    return at::cat(
+        {network(weights(vector)), learned_part(information * learned_part(log_std(vector)))});
   };
 }
 

@@ -64,8 +64,8 @@ class MlpPolicy : public Policy {
   /// Takes the mean out of a change to the log standard deviations, if that is scheduled.
   [[nodiscard]] Tensor learned_part(const Tensor& change) const;
   [[nodiscard]] Distribution interpret(const Tensor& output, const Tensor& log_std) const;
-  /// u ↦ M u, where M is the Fisher matrix of the distributions with respect to `output`.
-  [[nodiscard]] Product output_metric(const Tensor& output) const;
+  /// The Fisher-vector product for the network's weights alone.
+  [[nodiscard]] Product network_fisher(const Tensor& observations) const;
 
   Options options_;
   Head head_;

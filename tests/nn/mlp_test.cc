@@ -24,6 +24,9 @@ void expect_equal_to_autograd(const Mlp& mlp, int64_t rows, const Kernels& kerne
   for (const char* const when : {"at first", "after the hint"}) {
     EXPECT_LT(relative_error(pass->jacobian_times(direction), pushed), 1e-5) << when;
     EXPECT_LT(relative_error(pass->transposed_jacobian_times(sensitivity), pulled), 1e-5) << when;
+    const Tensor in_turn =
+        pass->transposed_jacobian_times(pass->jacobian_times(direction) * sensitivity);
+    EXPECT_TRUE(pass->gauss_newton_times(direction, sensitivity).equal(in_turn)) << when;
     pass->expect_many_products();
   }
 
