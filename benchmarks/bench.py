@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -121,15 +122,19 @@ def peers(keel: Keel, options: argparse.Namespace) -> None:
     others = Peers(options.peer_environment)
     columns = ["Its envs, threads", "Its steps/s", "Speed", "Update speed", "Peak memory"]
     table("Matched work: Keel as a multiple of each peer", "Task", "Peer", *columns)
-    for task in options.tasks:
-        for name, peer in PEERS.items():
-            best = others.fastest(peer, task)
+    held = Keel(options.build, "ATEN_CPU_CAPABILITY=avx2")
+    for task, (name, peer) in product(options.tasks, PEERS.items()):
+        best = others.fastest(peer, task)
+        sides = {task: keel}
+        if task == PENDULUM:
+            sides[f"{task}, Keel held to AVX2"] = held
+        for label, side in sides.items():
             pairs = [
-                (keel.matched(task, 5), others.matched(best, task, 5))
+                (side.matched(task, 5), others.matched(best, task, 5))
                 for _ in range(options.rounds)
             ]
             row(
-                task,
+                label,
                 name,
                 f"{best[1]}{' processes' * best[0].endswith('processes')}, {best[2]}",
                 f"{median(b.steps_per_second for _, b in pairs):,.0f}",

@@ -60,9 +60,13 @@ def launch(*command: object) -> Outcome:
 
 
 class Keel:
-    def __init__(self, home: Path) -> None:
-        """`home` is a build, or an environment that has the Python package."""
+    def __init__(self, home: Path, *variables: str) -> None:
+        """`home` is a build, or an environment that has the Python package.
+
+        The launcher gets the `variables`, each as NAME=VALUE.
+        """
         self.bin = home / "bin"
+        self.launcher = ["env", *variables, self.bin / "keel"]
 
     def beside_floor(self, task: str, epochs: int, *settings: str) -> dict[str, list[float]]:
         output = launch(self.bin / "keel_bench", task, epochs, *settings).output
@@ -71,7 +75,7 @@ class Keel:
 
     def train(self, arguments: list[str], *before: object) -> tuple[Outcome, list[dict[str, str]]]:
         with tempfile.TemporaryDirectory() as run:
-            outcome = launch(*before, self.bin / "keel", "train", *arguments, "--out", run)
+            outcome = launch(*before, *self.launcher, "train", *arguments, "--out", run)
             return outcome, list(csv.DictReader(Path(run, "progress.csv").read_text().splitlines()))
 
     def matched(

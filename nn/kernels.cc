@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 // Each kernel is written once over the compiler's vector types, and inlined into a function per
 // instruction set. Only those functions use AVX, so the binary runs on any x86-64 CPU.
@@ -219,19 +220,24 @@ Kernels kernels_for() {
 
 }  // namespace
 
-const std::vector<Kernels>& supported_kernels() {
-  static const std::vector<Kernels> kSupported = [] {
-    std::vector<Kernels> sets;
+std::vector<Kernels> supported_kernels([[maybe_unused]] std::string_view limit) {
+  std::vector<Kernels> sets;
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx512f")) sets.push_back(kernels_for<Avx512, Simd<16>>());
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-      sets.push_back(kernels_for<Avx2, Simd<8>>());
-    }
+  if (limit != "default" && limit != "avx2" && __builtin_cpu_supports("avx512f"))
+    sets.push_back(kernels_for<Avx512, Simd<16>>());
+  if (limit != "default" && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    sets.push_back(kernels_for<Avx2, Simd<8>>());
 #endif
-    sets.push_back(kernels_for<Baseline, Simd<4>>());
-    return sets;
+  sets.push_back(kernels_for<Baseline, Simd<4>>());
+  return sets;
+}
+
+const Kernels& fastest_kernels() {
+  static const Kernels kFastest = [] {
+    const char* const limit = std::getenv("ATEN_CPU_CAPABILITY");
+    return supported_kernels(limit != nullptr ? limit : "").front();
   }();
-  return kSupported;
+  return kFastest;
 }
 
 }  // namespace keel

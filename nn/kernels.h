@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include <keel/core/network.h>
@@ -52,7 +53,11 @@ struct Kernels {
   void (*accumulate)(const float* values, float* sum, int64_t count);
 };
 
-/// Every set that this CPU can run, fastest first.
-const std::vector<Kernels>& supported_kernels();
+/// Every set that this CPU can run, fastest first. A `limit` of "avx2" leaves out AVX-512, and
+/// "default" leaves out AVX2 as well.
+std::vector<Kernels> supported_kernels(std::string_view limit = "");
+
+/// The first of those, under the limit that ATEN_CPU_CAPABILITY sets for LibTorch's own kernels.
+const Kernels& fastest_kernels();
 
 }  // namespace keel

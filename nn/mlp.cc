@@ -137,7 +137,7 @@ Tensor Mlp::forward(const Tensor& weights, const Tensor& inputs) const {
 std::unique_ptr<MlpPass> Mlp::pass(const Tensor& weights, const Tensor& inputs,
                                    ThreadPool& pool) const {
   if (weights.is_cpu() && weights.scalar_type() == at::kFloat) {
-    return make_cpu_pass(*this, weights, inputs, pool, supported_kernels().front());
+    return make_cpu_pass(*this, weights, inputs, pool, fastest_kernels());
   }
   return std::make_unique<TensorPass>(*this, weights.detach(), inputs.detach());
 }

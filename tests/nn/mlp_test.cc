@@ -49,6 +49,15 @@ TEST(Mlp, EveryKernelSetEqualsAutogradOnAwkwardShapes) {
   }
 }
 
+TEST(Mlp, ALimitLeavesOutTheWiderKernels) {
+  const std::vector<Kernels> all = supported_kernels();
+  ASSERT_EQ(supported_kernels("default").size(), 1);
+  EXPECT_EQ(supported_kernels("default").front().multiply, all.back().multiply);
+  const size_t up_to_avx2 = std::min<size_t>(all.size(), 2);
+  EXPECT_EQ(supported_kernels("avx2").front().multiply, all[all.size() - up_to_avx2].multiply);
+  EXPECT_EQ(supported_kernels("avx512").size(), all.size());
+}
+
 TEST(Mlp, TanhIsAccurateFromTinyToHuge) {
   const Tensor positive = at::logspace(-20, 20, 8000);
   const Tensor inputs = at::cat({positive, -positive});
