@@ -6,13 +6,14 @@ trpo:
     value_function: {epochs: 5}
     algo: {max_kl: 0.02, decay_steps: 1e6, fit_value_first: true}
   # Once the poles stay up, advantages are mostly noise. Short episodes and the entropy bonus keep
-  # the policy meeting the states that it must recover from.
+  # the policy meeting the states that it must recover from, and a linear one extends to the rarest.
   InvertedDoublePendulum-v5: &pendulum
-    total_steps: 98304
-    sampler: {envs: 32, batch_steps: 2048, episode_steps: 100, spike_shrinkage: 0}
-    policy: {hidden: [32, 32]}
+    total_steps: 196608
+    sampler: {envs: 16, batch_steps: 2048, episode_steps: 200, spike_shrinkage: 0}
+    policy: {hidden: []}
     value_function: {hidden: [32, 32], epochs: 10}
-    algo: {discount: 0.98, fit_value_first: false, entropy_bonus: 0.09, max_kl: 0.05, decay_steps: 98304}
+    algo:
+      {fit_value_first: false, entropy_bonus: 0.09, max_kl: 0.05, decay_steps: 196608, decay_floor: 0.03}
     evaluation: {every: 4}
   InvertedPendulum-v5: &short
     total_steps: 100000
