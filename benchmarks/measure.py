@@ -112,7 +112,8 @@ class Peers:
         return Keel(self.python.parents[1])
 
     def launch(self, *arguments: object) -> Outcome:
-        return launch(self.python, HERE / "peers.py", *arguments)
+        # MuJoCo writes its warnings to a file in the working directory.
+        return launch("env", "-C", self.python.parent, self.python, HERE / "peers.py", *arguments)
 
     def fastest(self, peer: str, task: str) -> tuple[str, int, int]:
         output = self.launch("fastest", peer, task, CORES).output
