@@ -94,7 +94,9 @@ Config Config::preset(const std::string& algorithm, const std::string& task,
   // Nor does its noise schedule to those who choose their kind of noise, as --init does.
   if (changes.find("policy.state_dependent_std") != nullptr) settings.erase("policy.log_std_steps");
   settings.merge(changes);
-  return Config(settings, registry);
+  Config config(settings, registry);
+  config.given_ = changes;
+  return config;
 }
 
 Config Config::of(const TrainerParts& parts, const Overrides& overrides) {
@@ -127,7 +129,7 @@ Config Config::load(const std::filesystem::path& file, const Overrides& override
 }
 
 Config::Config(const Setting& settings, const Registry& registry, std::vector<OptionHelp>* help)
-    : registry_(std::make_shared<Registry>(registry)) {
+    : registry_(std::make_shared<Registry>(registry)), given_(settings) {
   const auto declare = [&](OptionReader& all) {
     declare_acting(all, registry);
     declare_training(all, registry);

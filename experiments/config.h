@@ -62,6 +62,7 @@ class Config {
 
  private:
   friend class StoredPolicy;
+  friend class Trainer;
   friend struct ActingAssembly;
   friend struct TrainingAssembly;
   friend LeakReport memcheck(const Config& config, const LeakOptions& options);
@@ -74,6 +75,7 @@ class Config {
   void declare_training(OptionReader& reader, const Registry& registry);
 
   std::shared_ptr<const Registry> registry_;
+  Setting given_;  ///< What the user set, without the preset's values and the defaults.
   Run run_;
   Task task_;
   Registry::Maker<Policy, Context> make_policy_;

@@ -14,6 +14,7 @@
 #include <keel/experiments/run/stored_run.h>
 #include <keel/experiments/settings/difference.h>
 #include <keel/experiments/settings/meaning.h>
+#include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/warm_start.h>
 #include <keel/memory/thread_caches.h>
 #include <keel/tensors/device.h>
@@ -181,20 +182,62 @@ void Trainer::save(const std::filesystem::path& file) {
 
 void Trainer::load(const std::filesystem::path& file) {
   const Checkpoint checkpoint = Checkpoint::read(file);
-  const auto change =
-      find_difference(config_.resolved(), settings_of(checkpoint, file), gives_weights_meaning);
-  if (change) {
-    throw InputError(change->describe(file.string()) + ", which gives its weights another meaning");
+  const Setting stored = settings_of(checkpoint, file);
+  const auto fill = [&] {
+    if (const auto change = find_difference(config_.resolved(), stored, gives_weights_meaning)) {
+      throw InputError(change->describe(file.string()) +
+                       ", which gives its weights another meaning");
+    }
+    restore(checkpoint.arrays);
+  };
+  const auto must_match = [](const std::string& key) {
+    return gives_weights_meaning(key) || key == "sampler.envs";
+  };
+  // Presets change between versions, and a program must still load what it saved.
+  if (is_fresh() && find_difference(config_.resolved(), stored, must_match)) {
+    reshape_and_fill(file, /*resuming=*/true, fill);
+  } else {
+    fill();
   }
-  restore(checkpoint.arrays);
   if (assembly_->ranks.rank() == 0) warn_of_another_mujoco(checkpoint);
 }
 
 void Trainer::initialize_from(const std::filesystem::path& source) {
   if (epoch_ > 0) throw InputError("initialize_from must come before the first epoch");
-  const GuestScope guest;
-  warm_start(*assembly_, config_.resolved(), source);
+  reshape_and_fill(source, /*resuming=*/false, [&] {
+    const GuestScope guest;
+    warm_start(*assembly_, config_.resolved(), source);
+  });
   loaded_ = true;
+}
+
+// Makes the parts again if `source` has other values for options that the user left out, and calls
+// `fill`. If that throws, the old parts come back.
+void Trainer::reshape_and_fill(const std::filesystem::path& source, bool resuming,
+                               const std::function<void()>& fill) {
+  Setting settings = config_.resolved();
+  Setting given = config_.given_;
+  for (const char* const key : {"policy.type", "value_function.type"})
+    given.set(key, *settings.find(key));
+  settings.merge(parse_overrides(inherited_shapes(source, given, resuming)));
+  if (!find_difference(settings, config_.resolved(), [](const std::string&) { return true; })) {
+    fill();
+    return;
+  }
+  Config config(settings, config_.registry());
+  config.given_ = config_.given_;
+  auto assembly = assemble(config, &ranks() == &assembly_->alone ? nullptr : &ranks());
+  const auto exchange = [&] {
+    std::swap(config_, config);
+    assembly_.swap(assembly);
+  };
+  exchange();
+  try {
+    fill();
+  } catch (...) {
+    exchange();
+    throw;
+  }
 }
 
 int64_t Trainer::steps() const { return assembly_->sampler.steps(); }

@@ -47,13 +47,16 @@ class Trainer {
   void restore(const Arrays& state);
   /// The same through a checkpoint file, which `keel eval` and `keel export` also read. `load` also
   /// refuses a file whose task, policy, critic or normalisation gave its weights another meaning.
+  /// If the file does not fit a fresh trainer, it first supplies the sampler's and the networks'
+  /// options that the config left to a preset or a default. An earlier `policy()` then dangles.
   void save(const std::filesystem::path& file);
   void load(const std::filesystem::path& file);
 
   /// Starts from the weights and normalisers of a checkpoint, or of a run's newest one, as
   /// `keel train --init` does. Counters, optimisers and episodes stay fresh, so call it before the
-  /// first epoch. Throws InputError, and changes nothing, if the policy does not fit. A critic that
-  /// does not fit keeps its initial weights, with a notice on standard error.
+  /// first epoch. The networks take the stored shapes where the config did not set them, so an
+  /// earlier `policy()` may dangle. Throws InputError, and changes nothing, if the policy does not
+  /// fit. A critic that does not fit keeps its initial weights, with a notice on standard error.
   void initialize_from(const std::filesystem::path& source);
 
   /// Whether it is still in the state that its config alone gives.
@@ -79,6 +82,8 @@ class Trainer {
   Metrics update();
   std::optional<Evaluation> evaluate_if_due();
   void visit(const State& state);
+  void reshape_and_fill(const std::filesystem::path& source, bool resuming,
+                        const std::function<void()>& fill);
 
   Config config_;
   std::unique_ptr<Collectives> owned_ranks_;

@@ -32,9 +32,10 @@ void load_critic(const Critic& critic, Sampler& sampler, Arrays stored) {
 
 }  // namespace
 
-Config::Overrides inherited_shapes(const std::filesystem::path& source, const Setting& given) {
+Config::Overrides inherited_shapes(const std::filesystem::path& source, const Setting& given,
+                                   bool resuming) {
   const auto [file, checkpoint] = find_checkpoint(source);
-  const Setting stored = settings_of(checkpoint, file);
+  Setting stored = settings_of(checkpoint, file);
   const auto type_in = [](const Setting& settings, const std::string& section,
                           const std::string& otherwise) {
     const Setting* const type = settings.find(section + ".type");
@@ -45,12 +46,18 @@ Config::Overrides inherited_shapes(const std::filesystem::path& source, const Se
   const bool same_policy = type_in(given, "policy", policy) == policy;
   const bool same_critic =
       type_in(given, "value_function", "mlp") == type_in(stored, "value_function", "");
+  // A preset's schedule would replace the stored log-std at the first update.
+  const std::string schedule = "policy.log_std_steps";
+  if (policy == "mlp" && (!resuming || stored.find(schedule) == nullptr))
+    stored.set(schedule, Setting::of("0"));
   Config::Overrides overrides;
   for (const Setting& section : stored.children) {
     for (const Setting& option : section.children) {
       const std::string key = concat(section.key, '.', option.key);
-      const bool wanted =
-          (same_policy && shapes_the_policy(key)) || (same_critic && shapes_a_critic(key));
+      const bool of_policy =
+          shapes_the_policy(key) || key == schedule || (resuming && section.key == "policy");
+      const bool wanted = (same_policy && of_policy) || (same_critic && shapes_a_critic(key)) ||
+                          (resuming && section.key == "sampler");
       if (!wanted || given.find(key) != nullptr) continue;
       overrides.push_back(concat(
           key, '=', option.kind == Setting::Kind::kText ? option.text : to_flow_yaml(option)));

@@ -90,6 +90,44 @@ TEST(Trainer, LoadsWeightsOnlyWhereTheyMeanTheSame) {
   }
 }
 
+TEST(Trainer, LoadsWhatWasSavedUnderAnotherVersionsPreset) {
+  const std::filesystem::path file =
+      KEEL_SOURCE_DIR "/tests/fixtures/format-1-trpo/checkpoints/epoch-000003.safetensors";
+  Trainer exact(Config::load(file.parent_path().parent_path() / "config.yaml"));
+  exact.load(file);
+  Trainer trainer(Config::preset("trpo", "InvertedDoublePendulum-v5"));
+  trainer.load(file);
+  EXPECT_TRUE(trainer.state() == exact.state());
+  EXPECT_EQ(trainer.config().run().sampler.envs, 2);
+  run_epochs(trainer, 4);
+  EXPECT_EQ(trainer.steps(), 7 * 256);
+
+  Trainer chosen(Config::preset("trpo", "InvertedDoublePendulum-v5", {"policy.hidden=[4]"}));
+  const Arrays before = chosen.state();
+  EXPECT_THAT(message_of([&] { chosen.load(file); }), HasSubstr("policy.hidden is [4], but "));
+  EXPECT_TRUE(chosen.state() == before);
+  EXPECT_NE(chosen.config().run().sampler.envs, 2);
+}
+
+TEST(Trainer, StoredWeightsKeepTheirShapesAndNoiseUnderAPreset) {
+  const TemporaryFolder folder;
+  Trainer(Config::preset("trpo", "HalfCheetah-v5",
+                         {"policy={hidden: [8], initial_log_std: -3, log_std_steps: 0}",
+                          "sampler.spike_shrinkage=0"}))
+      .save(folder / "quiet.safetensors");
+  for (const bool resuming : {false, true}) {
+    Trainer trainer(Config::preset("trpo", "HalfCheetah-v5"));
+    if (resuming) {
+      trainer.load(folder / "quiet.safetensors");
+    } else {
+      trainer.initialize_from(folder / "quiet.safetensors");
+    }
+    const double entropy = trainer.run_epoch()["entropy"];
+    EXPECT_NEAR(entropy, 6 * (1.41894 - 3), 1e-3);
+    EXPECT_NEAR(trainer.run_epoch()["entropy"], entropy, 1);
+  }
+}
+
 TEST(Trainer, OneBadNumberRefusesOneUpdate) {
   for (const bool in_reward : {true, false}) {
     std::atomic<bool> armed = false;
