@@ -205,12 +205,8 @@ void OptionReader::take(Name name, Value& value, Name help, const std::string& r
 }
 
 void OptionReader::add(Name name, bool& value, Name help) {
-  take(name, value, help, "true or false", [](const Setting& setting) -> std::optional<bool> {
-    const std::string word = lowercase(setting.text);
-    if (word == "true" || word == "yes" || word == "on") return true;
-    if (word == "false" || word == "no" || word == "off") return false;
-    return std::nullopt;
-  });
+  take(name, value, help, "true or false",
+       [](const Setting& setting) { return parse_bool(setting.text); });
 }
 
 void OptionReader::add(Name name, int& value, Name help, Range range) {

@@ -87,6 +87,13 @@ std::optional<int64_t> parse_integer(std::string_view text) {
   return static_cast<int64_t>(*value);
 }
 
+std::optional<bool> parse_bool(std::string_view text) {
+  const std::string word = lowercase(text);
+  if (word == "true" || word == "yes" || word == "on") return true;
+  if (word == "false" || word == "no" || word == "off") return false;
+  return std::nullopt;
+}
+
 std::string lowercase(std::string_view text) {
   std::string lower(text);
   for (char& letter : lower) {

@@ -24,6 +24,8 @@ std::string format_bytes(double bytes);
 std::optional<double> parse_number(std::string_view text);
 /// Reads a whole number, exactly, in any form that `parse_number` takes.
 std::optional<int64_t> parse_integer(std::string_view text);
+/// Reads true, yes or on, or false, no or off, in any letter case.
+std::optional<bool> parse_bool(std::string_view text);
 
 std::string lowercase(std::string_view text);
 std::string replace_all(std::string_view text, std::string_view old, std::string_view replacement);

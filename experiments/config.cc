@@ -91,8 +91,9 @@ Config Config::preset(const std::string& algorithm, const std::string& task,
   // A preset's options for one type of model mean nothing to another.
   if (lowercase(changed("policy.type", "mlp")) != "mlp") settings.erase("policy");
   if (lowercase(changed("value_function.type", "mlp")) != "mlp") settings.erase("value_function");
-  // Nor does its noise schedule to those who choose their kind of noise, as --init does.
-  if (changes.find("policy.state_dependent_std") != nullptr) settings.erase("policy.log_std_steps");
+  // Nor does its noise schedule to a policy whose noise is a network output.
+  if (parse_bool(changed("policy.state_dependent_std", "")).value_or(false))
+    settings.erase("policy.log_std_steps");
   settings.merge(changes);
   Config config(settings, registry);
   config.given_ = changes;

@@ -294,14 +294,14 @@ TEST(StoredPolicy, PutsOnlyThePolicyOnTheDevice) {
   EXPECT_EQ(probe.read().requested_bytes - before, 4 * (4 * 64 + 65 * 64 + 65 + 1));
 }
 
-TEST(Config, APresetsNoiseScheduleYieldsToAChosenKindOfNoise) {
+TEST(Config, APresetsNoiseScheduleYieldsToAStateDependentStd) {
   const auto steps = [](const Config::Overrides& overrides) {
     const Config config = Config::preset("cpo", "Ant-v5", overrides);
     return config.resolved().find("policy.log_std_steps")->text;
   };
   EXPECT_NE(steps({"policy.initial_log_std=0"}), "0");
-  EXPECT_EQ(steps({"policy.state_dependent_std=true"}), "0");
-  EXPECT_EQ(steps({"policy.state_dependent_std=false", "policy.log_std_steps=7"}), "7");
+  EXPECT_EQ(steps({"policy.state_dependent_std=Yes"}), "0");
+  EXPECT_EQ(steps({"policy.state_dependent_std=false"}), steps({}));
 }
 
 TEST(Config, EveryAlgorithmHasAWorkingPresetOnEveryTask) {
