@@ -25,11 +25,12 @@ Config read_config(const Arguments& arguments) {
   Config::Overrides overrides = arguments.overrides;
   if (!arguments.init.empty()) {
     Setting given = is_file ? read_yaml(words[0]) : Setting();
-    given.merge(parse_overrides(overrides));
-    if (given.find("policy.log_std_steps") == nullptr &&
-        parse_overrides(overrides).find("policy.initial_log_std") != nullptr) {
-      std::cerr << "warning: --init takes the stored log-std, and not policy.initial_log_std. To "
-                   "set the noise, schedule it with policy.log_std_steps\n";
+    const Setting changes = parse_overrides(overrides);
+    given.merge(changes);
+    for (const char* const key : {"policy.initial_log_std", "policy.final_log_std"}) {
+      if (given.find("policy.log_std_steps") != nullptr || changes.find(key) == nullptr) continue;
+      std::cerr << concat("warning: --init takes the stored log-std, and not ", key,
+                          ". To set the noise, schedule it with policy.log_std_steps\n");
     }
     std::ranges::copy(inherited_shapes(arguments.init, given), std::back_inserter(overrides));
   }

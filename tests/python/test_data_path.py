@@ -140,6 +140,9 @@ def test_init_keeps_the_stored_spike_shrinkage_whatever_the_preset():
         keel(*train, "--init", stored, "--out", new)
         same = ["seed=3", "env.max_episode_steps=30"]
         assert evaluate(f"{new}/checkpoints/initial.safetensors", *same) == evaluate(stored, *same)
+    said = keel(*train, "policy.final_log_std=-3", "--init", "shrunk", "--out", "noise").stderr
+    assert "takes the stored log-std, and not policy.final_log_std" in said
+    assert "log_std_steps: 0\n" in Path("noise/config.yaml").read_text()
     said = keel(*train, "sampler.spike_shrinkage=1", "--init", "shrunk", status=2).stderr
     assert "sampler.spike_shrinkage is 1, but the checkpoint has 3" in said
 
