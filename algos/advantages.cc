@@ -82,11 +82,11 @@ DeviceBatch move_to(at::Device device, const Batch& batch) {
           actions};
 }
 
-Samples estimate(const Batch& batch, const DeviceBatch& there, std::span<const float> column,
+Samples estimate(const Batch& batch, const DeviceBatch& on_device, std::span<const float> column,
                  const ValueFunction& critic, const Agent& agent, const AdvantageOptions& options) {
   // The clone is for a value function that predicts into a buffer of its own.
-  const Tensor now = critic.predict(there.states).flatten().clone();
-  const Tensor next = critic.predict(there.next_states);
+  const Tensor now = critic.predict(on_device.states).flatten().clone();
+  const Tensor next = critic.predict(on_device.next_states);
   if (now.numel() != batch.rows || next.numel() != batch.rows)
     throw Error("a value function must predict one value a row");
   std::vector<float> both = download(at::cat({now, next.flatten()}));
@@ -121,8 +121,8 @@ Samples estimate(const Batch& batch, const DeviceBatch& there, std::span<const f
   }
   const auto [advantages_there, returns_there] = upload_together(
       agent.context.device, upload(advantages, at::kCPU), upload(returns, at::kCPU));
-  return {.states = there.states,
-          .actions = there.actions,
+  return {.states = on_device.states,
+          .actions = on_device.actions,
           .advantages = advantages_there,
           .returns = returns_there,
           .steps_before = batch.steps_before,
@@ -136,15 +136,15 @@ Samples estimate(const Batch& batch, const DeviceBatch& there, std::span<const f
 Samples estimate_advantages(const Batch& batch, const Agent& agent,
                             const AdvantageOptions& options) {
   ValueFunction& critic = agent.value_function;
-  const DeviceBatch there = move_to(agent.context.device, batch);
-  Samples before = estimate(batch, there, batch.rewards, critic, agent, options);
+  const DeviceBatch on_device = move_to(agent.context.device, batch);
+  Samples before = estimate(batch, on_device, batch.rewards, critic, agent, options);
   if (!options.fit_value_first || !critic.learns()) return before;
 
   const Stopwatch stopwatch;
   critic.fit(before.states, before.returns, batch.steps_before);
   const double seconds = stopwatch.seconds();
   try {
-    Samples after = estimate(batch, there, batch.rewards, critic, agent, options);
+    Samples after = estimate(batch, on_device, batch.rewards, critic, agent, options);
     after.metrics = before.metrics;
     after.fit_seconds = seconds;
     return after;

@@ -16,7 +16,10 @@ struct AdvantageOptions {
   bool center = true;
   /// False for a sum that ends with its episode, such as a limited cost. It has no config key.
   bool bootstrap_time_limits = true;
+  /// GAE's lambda for the value function's targets, if it is not `lambda`.
   std::optional<double> value_target_lambda{};
+  /// Has `estimate_advantages` fit the value function. `improve_and_fit` then skips its fit; an
+  /// algorithm that calls `fit` itself must skip it when `Samples::fit_seconds` is set.
   bool fit_value_first = false;
 
   void declare(OptionReader& reader) {

@@ -1,12 +1,13 @@
 # What `keel train ALGO TASK` starts from: the options' defaults, then `all`, then the task's entry.
 trpo:
-  # A lower lambda pays on most of the tasks below, but is not safe on a task that is unknown.
+  # GAE's lambda keeps its default here: a lower one helps most tasks below, but can stall others.
   all: &natural
     sampler: {batch_steps: 4096, spike_shrinkage: 1}
     value_function: {epochs: 5}
     algo: {max_kl: 0.02, decay_steps: 1e6, fit_value_first: true}
   # Once the poles stay up, advantages are mostly noise. Short episodes and the entropy bonus keep
-  # the policy meeting the states that it must recover from, and a linear one extends to the rarest.
+  # the policy meeting the states that it must recover from. A linear policy also does well from
+  # start states that it has rarely seen.
   InvertedDoublePendulum-v5: &pendulum
     total_steps: 196608
     sampler: {envs: 16, batch_steps: 2048, episode_steps: 200, spike_shrinkage: 0}

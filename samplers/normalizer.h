@@ -35,7 +35,7 @@ class Normalizer {
 
   [[nodiscard]] bool enabled() const { return enabled_; }
   [[nodiscard]] const std::vector<double>& mean() const { return mean_; }
-  /// 1 / standard deviation, less any shrinkage, or 0 for a value that has never changed.
+  /// 1 / standard deviation, times any shrinkage factor, or 0 for a value that has never changed.
   [[nodiscard]] const std::vector<double>& scale() const { return scale_; }
   void visit(const State& state);
 
@@ -48,7 +48,8 @@ class Normalizer {
   double epsilon_ = 0;  ///< Added to every variance. Only a format 1 checkpoint sets it.
   std::vector<double> mean_;
   std::vector<double> variance_;
-  std::vector<double> absolute_deviation_;  ///< Its mean. Empty without `spike_shrinkage`.
+  /// The mean of |value - mean|. Empty without `spike_shrinkage`.
+  std::vector<double> absolute_deviation_;
   std::vector<double> scale_;
 };
 

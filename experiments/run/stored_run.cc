@@ -68,7 +68,7 @@ Checkpoint make_checkpoint(Setting settings, Arrays state) {
 
 Setting settings_of(const Checkpoint& checkpoint, const fs::path& file) {
   Setting settings = parse_yaml(checkpoint.config, file.string());
-  // Format 1 had no such key. Stating it keeps a preset's value away from the stored normaliser.
+  // Older runs have no such key. Stating it keeps a preset's value away from the stored normaliser.
   if (settings.find("sampler.spike_shrinkage") == nullptr)
     settings.set("sampler.spike_shrinkage", Setting::of("0"));
   if (has_model(settings)) {
