@@ -147,6 +147,13 @@ def test_init_keeps_the_stored_spike_shrinkage_whatever_the_preset():
     assert "sampler.spike_shrinkage is 1, but the checkpoint has 3" in said
 
 
+def test_a_stored_run_with_spike_shrinkage_evaluates_and_resumes():
+    shutil.copytree(ROOT / "tests/fixtures/format-2-shrinkage", "run")
+    assert evaluate("run")["return_mean"] == pytest.approx(-10.78617, rel=1e-4)
+    keel("resume", "run", "total_steps=769")
+    assert (rows("run")[-1]["epoch"], rows("run")[-1]["refused"]) == ("4", "0")
+
+
 def test_a_recording_holds_the_evaluations_steps(hopper):
     score = evaluate(hopper, "--episodes", 3, "--stochastic", "--record", "steps.safetensors")
     assert score == evaluate(hopper, "--episodes", 3, "--stochastic")
