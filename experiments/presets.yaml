@@ -116,10 +116,16 @@ ppo:
     algo: {decay_steps: 1e6}
   InvertedDoublePendulum-v5:
     total_steps: 204800
-    sampler: {envs: 32, episode_steps: 100}
-    policy: {hidden: [32, 32]}
+    sampler: {envs: 16, episode_steps: 200}
+    policy: {hidden: []}
     value_function: {hidden: [32, 32]}
-    algo: {discount: 0.98, gae_lambda: 0.85, entropy_bonus: 0.05, decay_steps: 204800}
+    algo:
+      discount: 0.98
+      gae_lambda: 0.85
+      entropy_bonus: 0.09
+      learning_rate: 0.003
+      decay_steps: 204800
+      decay_floor: 0.03
   Reacher-v5: *reaching
   Pusher-v5: *reaching
   Ant-v5: *quiet
