@@ -46,20 +46,27 @@ trpo:
     policy: {initial_log_std: 0, final_log_std: -1.3, log_std_steps: 1e6}
     value_function: {epochs: 4}
     algo: {discount: 0.993, value_target_lambda: 0.98, max_kl: 0.03, decay_floor: 0.03, fisher_stride: 2}
+  # With fewer, larger batches it may never stop lunging. With a longer horizon it walks slowly.
   Walker2d-v5:
-    sampler: {spike_shrinkage: 0}
+    sampler: {batch_steps: 2048, spike_shrinkage: 0}
     policy: {final_log_std: -1.8, log_std_steps: 1e6, input_weight_scale: 0.4}
     value_function: {hidden: [128, 128], epochs: 4}
     algo:
-      <<: &running {value_target_lambda: 0.95, max_kl: 0.06, decay_floor: 0.05, fisher_stride: 2}
       discount: 0.995
       gae_lambda: 0.88
+      value_target_lambda: 0.97
+      max_kl: 0.04
+      decay_floor: 0.05
       cg_damping: 0.03
   HalfCheetah-v5:
     sampler: {batch_steps: 2048, spike_shrinkage: 2}
     policy: {initial_log_std: -0.8, final_log_std: -2, log_std_steps: 1e6, input_weight_scale: 0.4}
     value_function: {hidden: [128, 128], epochs: 4}
-    algo: {<<: *running, gae_lambda: 0.75, max_kl: 0.07, cg_damping: 0.02}
+    algo:
+      <<: &running {value_target_lambda: 0.95, max_kl: 0.06, decay_floor: 0.05, fisher_stride: 2}
+      gae_lambda: 0.75
+      max_kl: 0.07
+      cg_damping: 0.02
   # These policies have more weights than a batch has rows. Heavy damping stops a step from fitting
   # the batch's noise, and on the humanoids so does having no hidden layer.
   Ant-v5:
