@@ -28,7 +28,7 @@ from support import (
 
 RELEASE = ROOT / "tests/release-0.1"
 INTERFACE = yaml.safe_load((RELEASE / "interface.yaml").read_text())
-RUNS = yaml.safe_load((RELEASE / "runs.yaml").read_text())
+RUNS = yaml.safe_load((ROOT / "tests/fixtures/format-1.yaml").read_text())
 # These two cannot load their own copy of the model.
 WHOLE_RUNS = [name for name in RUNS if not name.endswith(("misplaced-mesh", "composite"))]
 
@@ -68,7 +68,7 @@ def assert_resumes(*command):
 
 
 def test_the_record_is_unedited():
-    run("sha256sum", "--check", "--quiet", RELEASE / "SHA256SUMS", cwd=ROOT / "tests")
+    run("sha256sum", "--check", "--quiet", "fixtures/SHA256SUMS", cwd=ROOT / "tests")
 
 
 @pytest.mark.parametrize("name", WHOLE_RUNS)
@@ -94,7 +94,7 @@ def test_a_format_1_normaliser_keeps_its_rule_and_another_mujoco_is_named():
 
 def test_a_run_with_a_broken_copy_of_its_model_resumes_from_the_original():
     record = copy_run("format-1-misplaced-mesh")
-    shutil.copytree(RELEASE / "hand", "hand")
+    shutil.copytree(ROOT / "tests/fixtures/hand", "hand")
     assert "add env.model=PATH" in keel("resume", "run", status=2).stderr
     original = "env.model=hand/mjcf/finger.xml"
     score = evaluate("run", original)["return_mean"]
