@@ -26,6 +26,8 @@ function(keel_target target)
   # -g1 is the line tables, from which `keel memcheck` names a leak's line.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic $<$<CONFIG:Release>:-O2 -g1>
                          $<$<BOOL:${KEEL_WARNINGS_AS_ERRORS}>:-Werror>)
+  # No object then holds its checkout's path in __FILE__, so a compiler cache serves every clone.
+  target_compile_options(${target} PRIVATE -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
   # Under AddressSanitizer, mjsan.h expects a MuJoCo built the same way, and GCC cannot compile it.
   if("${KEEL_SANITIZE} ${CMAKE_CXX_FLAGS}" MATCHES address)
     target_compile_definitions(${target} PRIVATE MUJOCO_INCLUDE_MJSAN_H_)

@@ -1,17 +1,21 @@
 # shellcheck shell=bash
-# Installs groups of pinned dependencies under $deps. Sourced by ./run, which sets $root and $deps.
-: "${root:?}" "${deps:?}"
+# Installs groups of pinned dependencies in the user's cache folder, where all checkouts with the
+# same pins share them. The scripts that source this set $root.
+: "${root:?}"
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/keel
+pins=$(cat "$root/environment.yml" "$root"/scripts/environments/*.yml | sha256sum)
+deps=$cache/deps-${pins:0:12}
 
 # Prints the path of a conda-compatible installer, and fetches micromamba if there is none.
 installer() {
-  local name fetched=$deps/bin/micromamba
+  local name fetched=$cache/bin/micromamba
   for name in micromamba mamba conda "$fetched"; do
     type -P "$name" && return
   done
   local url=https://github.com/mamba-org/micromamba-releases/releases/download/2.3.2-0/micromamba-linux-64
   local sha256=ffc3cb8d52d4d6b354bdbb979c407719c485392b74e462cbd50811aa88e58f85
   echo "Fetching micromamba from $url" >&2
-  mkdir -p "$deps/bin"
+  mkdir -p "$cache/bin"
   if curl -fsSL --connect-timeout 20 -o "$fetched.part" "$url" ||
     wget -q --timeout=20 --tries=1 -O "$fetched.part" "$url"; then
     if ! sha256sum --check --status <<<"$sha256  $fetched.part"; then
@@ -47,11 +51,12 @@ cuda_version() {
 }
 
 # install_group PREFIX NAME SPEC: makes PREFIX hold the packages of SPEC, an environment file's text.
-install_group() {
+install_group() (
   local prefix=$1 name=$2 spec=$3 tool
   local stamp=$prefix/.keel-$name log=$deps/install.log file=$deps/$name.yml
-  [[ -f $stamp && $(<"$stamp") == "$spec" ]] && return
   mkdir -p "$deps"
+  exec 9>"$deps/lock" && flock 9 # Another checkout may be installing.
+  [[ -f $stamp && $(<"$stamp") == "$spec" ]] && return
   tool=$(installer) || exit 1
   echo "Installing the $name dependencies into $prefix" >&2
   printf '%s\n' "$spec" >"$file"
@@ -70,4 +75,4 @@ install_group() {
     exit 1
   fi
   mv "$file" "$stamp"
-}
+)

@@ -1,4 +1,5 @@
-"""Runs every formatter and linter. `./run lint [--fix]` calls it with the build folder."""
+"""Runs every formatter and linter. `./run lint [--fix]` calls it with the build folder, and
+a folder in which to remember what clang-tidy has passed."""
 
 import hashlib
 import json
@@ -33,12 +34,12 @@ def own_includes(file: Path, found: set[Path]) -> set[Path]:
     return found
 
 
-def tidy(unit: dict[str, str], work: Path) -> bool:
+def tidy(unit: dict[str, str], work: Path, passed: Path) -> bool:
     """Runs clang-tidy on one compilation, unless exactly the same one has passed before."""
     inputs = own_includes(Path(unit["file"]), set()) | {ROOT / "environment.yml"}
     inputs |= {ROOT / ".clang-tidy", ROOT / "scripts/environments/lint.yml"}
     text = unit["command"] + "".join(file.read_text() for file in sorted(inputs))
-    stamp = work / hashlib.sha256(text.encode()).hexdigest()
+    stamp = passed / hashlib.sha256(text.replace(str(ROOT), "").encode()).hexdigest()
     if not stamp.exists():
         command = ["clang-tidy", "--quiet", f"--config-file={ROOT}/.clang-tidy", f"-p={work}"]
         result = subprocess.run(
@@ -51,9 +52,10 @@ def tidy(unit: dict[str, str], work: Path) -> bool:
     return True
 
 
-def tidy_all(build: Path, sources: list[Path]) -> bool:
+def tidy_all(build: Path, sources: list[Path], passed: Path) -> bool:
     work = build / "lint"
     work.mkdir(exist_ok=True)
+    passed.mkdir(parents=True, exist_ok=True)
     units = json.loads((build / "compile_commands.json").read_text())
     units = [unit for unit in units if Path(unit["file"]) != build / "embedded.cc"]  # Only data.
     for unit in units:  # Clang does not know GCC's vectoriser flag.
@@ -65,11 +67,11 @@ def tidy_all(build: Path, sources: list[Path]) -> bool:
     for file in missed:
         print(f"{file} is in no target, so clang-tidy cannot check it")
     with ThreadPoolExecutor(int(os.environ["CMAKE_BUILD_PARALLEL_LEVEL"])) as pool:
-        results = list(pool.map(lambda unit: tidy(unit, work), units))
+        results = list(pool.map(lambda unit: tidy(unit, work, passed), units))
     return all(results) and not missed
 
 
-def main(build: Path, fix: bool) -> int:
+def main(build: Path, cache: Path, fix: bool) -> int:
     files = project_files()
     cpp = [file for file in files if file.suffix in (".h", ".cc")]
     python = [file for file in files if file.suffix == ".py"]
@@ -83,7 +85,7 @@ def main(build: Path, fix: bool) -> int:
         "ruff format": passes("ruff", "format", "-q", *([] if fix else ["--diff"]), *python),
         "ruff check": passes("ruff", "check", "-q", *(["--fix"] if fix else []), *python),
         "mypy": passes("mypy", *typed),
-        "clang-tidy": tidy_all(build, cpp),
+        "clang-tidy": tidy_all(build, cpp, cache),
     }
     for name, passed in results.items():
         print(f"{name}: {'ok' if passed else 'FAILED'}")
@@ -91,4 +93,4 @@ def main(build: Path, fix: bool) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]), "--fix" in sys.argv[2:]))
+    sys.exit(main(Path(sys.argv[1]), Path(sys.argv[2]), "--fix" in sys.argv[3:]))

@@ -2,14 +2,19 @@ option(KEEL_ONLY_CUDA_TESTS "Build only the tests that need a GPU" OFF)
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# The checkout's path is in an object of its own, so that the others are the same in every clone.
+add_library(keel_source_path STATIC support/source_path.cc)
+keel_target(keel_source_path)
+target_include_directories(keel_source_path PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(keel_source_path PRIVATE KEEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
 function(keel_test_target name)
   keel_target(${name})
   target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-  target_compile_definitions(${name} PRIVATE KEEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   # The work is in the library, and unoptimised tests compile in a third of the time.
   target_compile_options(${name} PRIVATE -O0)
   target_compile_definitions(${name} PRIVATE $<$<BOOL:${cpptrace_FOUND}>:KEEL_HAVE_CPPTRACE>)
-  target_link_libraries(${name} PRIVATE GTest::gmock)
+  target_link_libraries(${name} PRIVATE GTest::gmock keel_source_path)
 endfunction()
 
 function(keel_test_program name)
@@ -56,13 +61,17 @@ add_library(keel_lint_only OBJECT EXCLUDE_FROM_ALL ${other_builds})
 keel_target(keel_lint_only)
 target_link_libraries(keel_lint_only PRIVATE keel keel::mujoco GTest::gtest)
 
-file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)
+# The tests in package/ run on the wheel that scripts/install-wheel has installed.
+function(keel_python_tests folder python)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/test_*.py)
+  foreach(file ${files})
+    get_filename_component(name ${file} NAME_WE)
+    add_test(NAME ${folder}.${name} COMMAND ${python} -m pytest -q -p no:cacheprovider ${file})
+    set_tests_properties(${folder}.${name} PROPERTIES LABELS ${folder} TIMEOUT 1500
+                         ENVIRONMENT KEEL_BUILD=${PROJECT_BINARY_DIR})
+  endforeach()
+endfunction()
+keel_python_tests(python python3)
 if(KEEL_BUILD_PYTHON)
-  file(GLOB package_tests CONFIGURE_DEPENDS package/test_*.py)
+  keel_python_tests(package ${PROJECT_BINARY_DIR}/wheel/python)
 endif()
-foreach(file ${python_tests} ${package_tests})
-  get_filename_component(name ${file} NAME_WE)
-  add_test(NAME python.${name} COMMAND python3 -m pytest -q -p no:cacheprovider ${file})
-  set_tests_properties(python.${name} PROPERTIES LABELS python TIMEOUT 1500
-                       ENVIRONMENT KEEL_BUILD=${PROJECT_BINARY_DIR})
-endforeach()

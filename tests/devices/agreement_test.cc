@@ -3,6 +3,7 @@
 #include <keel/value_functions/mlp_value_function.h>
 
 #include "support/devices.h"
+#include "support/source_path.h"
 
 namespace keel {
 namespace {
@@ -67,7 +68,7 @@ TEST_P(Agreement, ARunMovesBetweenDevices) {
     state = first.state();
   }
   {
-    Trainer host(Config::load(KEEL_SOURCE_DIR "/examples/garage.yaml"));
+    Trainer host(Config::load(source_path("examples/garage.yaml")));
     host.restore(state);
     EXPECT_TRUE(host.state() == state);
     run_epochs(host, 3);

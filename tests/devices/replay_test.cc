@@ -8,12 +8,13 @@
 
 #include "support/devices.h"
 #include "support/planted_leaks.h"
+#include "support/source_path.h"
 
 namespace keel {
 namespace {
 
 int line_of_leak(const std::string& name) {
-  std::ifstream source(KEEL_SOURCE_DIR "/tests/support/planted_leaks.h");
+  std::ifstream source(source_path("tests/support/planted_leaks.h"));
   int number = 1;
   for (std::string line; std::getline(source, line) && !line.ends_with("// LEAK " + name);)
     ++number;

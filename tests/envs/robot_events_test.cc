@@ -4,6 +4,7 @@
 #include <keel/envs/robot/robot.h>
 
 #include "support/robot_fixture.h"
+#include "support/source_path.h"
 
 namespace keel {
 namespace {
@@ -137,7 +138,7 @@ TEST_F(RobotEvents, EnvironmentsShareMeshesAndLeaveThemAsTheyWere) {
 
 TEST(RobotExamples, KeepTheRulesOfAnEnvironment) {
   for (const char* const name : {"scuttler", "arm", "quadruped"}) {
-    const std::string file = concat(KEEL_SOURCE_DIR "/examples/robots/", name, ".yaml");
+    const std::string file = concat(source_path("examples/robots/"), name, ".yaml");
     Setting settings = *read_yaml(file).find("env");
     settings.erase("max_episode_steps");
     std::vector<std::string> warnings;

@@ -2,13 +2,14 @@
 #include <keel/envs/mujoco/model_files.h>
 
 #include "support/robot_fixture.h"
+#include "support/source_path.h"
 
 namespace keel {
 namespace {
 
 TEST_F(RobotTask, HopperInYamlIsTheBuiltInHopper) {
   folder_.write("hopper.xml", embedded_file("hopper.xml"));
-  const Setting example = read_yaml(KEEL_SOURCE_DIR "/examples/hopper.yaml");
+  const Setting example = read_yaml(source_path("examples/hopper.yaml"));
   EnvironmentRunner described(
       builtin_task("robot", to_yaml(*example.find("env")), folder_ / "config.yaml"),
       Random(1, "test"));

@@ -6,6 +6,7 @@
 #include <keel/experiments/stored_policy.h>
 
 #include "support/tensor_fixtures.h"
+#include "support/source_path.h"
 
 namespace keel {
 namespace {
@@ -92,7 +93,7 @@ TEST(Trainer, LoadsWeightsOnlyWhereTheyMeanTheSame) {
 
 TEST(Trainer, LoadsWhatWasSavedUnderAnotherVersionsPreset) {
   const std::filesystem::path file =
-      KEEL_SOURCE_DIR "/tests/fixtures/format-1-trpo/checkpoints/epoch-000003.safetensors";
+      source_path("tests/fixtures/format-1-trpo/checkpoints/epoch-000003.safetensors");
   Trainer exact(Config::load(file.parent_path().parent_path() / "config.yaml"));
   exact.load(file);
   Trainer trainer(Config::preset("trpo", "InvertedDoublePendulum-v5"));

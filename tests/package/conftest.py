@@ -1,13 +1,9 @@
 import os
-import sys
 from pathlib import Path
 
 import pytest
 
-HERE = Path(__file__).resolve().parent
-PACKAGE = Path(os.environ.get("KEEL_BUILD", HERE.parents[1] / "build")) / "python"
-sys.path.insert(0, str(PACKAGE))
-os.environ["PYTHONPATH"] = f"{PACKAGE}:{HERE}"
+os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parent)
 
 
 @pytest.fixture(autouse=True)

@@ -19,6 +19,7 @@ def install(*arguments, status=0, **tools):
         "cat",
         "chmod",
         "dirname",
+        "flock",
         "head",
         "mkdir",
         "mv",
@@ -33,7 +34,8 @@ def install(*arguments, status=0, **tools):
         tool = Path("bin", name.replace("_", "-"))
         tool.write_text(f"#!/usr/bin/env bash\n{script}\n")
         tool.chmod(0o755)
-    return run("./run", *arguments, env={"PATH": str(Path("bin").resolve())}, status=status).stderr
+    variables = {"PATH": str(Path("bin").resolve()), "HOME": str(Path.cwd())}
+    return run("./run", *arguments, env=variables, status=status).stderr
 
 
 @pytest.mark.parametrize(("tool", "action"), [("mamba", "env update"), ("micromamba", "install")])
@@ -47,7 +49,7 @@ def test_a_download_with_another_checksum_is_not_run():
     said = install("install", status=1, curl='echo "echo ran >ran" >"${@: -2:1}"')
     assert "does not have the SHA-256" in said
     assert not Path("ran").exists()
-    assert not list(Path(".deps/bin").iterdir())
+    assert not list(Path(".cache/keel/bin").iterdir())
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "support/tensor_fixtures.h"
+#include "support/source_path.h"
 
 namespace keel {
 
@@ -24,7 +25,7 @@ class DeviceTest : public testing::TestWithParam<std::string> {
   static Config garage(Config::Overrides overrides, const Registry& registry = {}) {
     overrides.insert(overrides.begin(), {"device=" + GetParam(), "evaluation.episodes=2",
                                          "value_function={epochs: 2, minibatch: 512}"});
-    Setting settings = read_yaml(KEEL_SOURCE_DIR "/examples/garage.yaml");
+    Setting settings = read_yaml(source_path("examples/garage.yaml"));
     settings.merge(parse_overrides(overrides));
     const std::string name = settings.find("algo.name")->text;
     if (name == "vpg" || name == "ppo") settings.erase("algo.fisher");
