@@ -48,12 +48,9 @@ struct Samples {
   std::optional<double> fit_seconds{};
 };
 
-/// Generalised advantage estimation (Schulman et al., 2016) for the batch's rewards, given V(s) and
-/// V(s') for each row. The sum stops at every ending, and bootstraps at all but terminations.
-std::vector<float> generalized_advantages(const Batch& batch, std::span<const float> values,
-                                          std::span<const float> next_values, double discount,
-                                          double lambda);
-/// The same with `column`, which has a number for each row, in the place of the rewards.
+/// Generalised advantage estimation (Schulman et al., 2016) for `column`, such as the batch's
+/// rewards, given V(s) and V(s') for each row. The sum stops at every ending, and bootstraps at all
+/// but terminations.
 std::vector<float> generalized_advantages(const Batch& batch, std::span<const float> column,
                                           std::span<const float> values,
                                           std::span<const float> next_values, double discount,
@@ -76,12 +73,9 @@ Samples estimate_advantages(const Batch& batch, std::span<const float> column,
 /// Calls `improve_policy`, and fits the agent's value function to `samples`, unless that has been
 /// done. On the CPU the two run at the same time, perhaps on other threads, so `improve_policy`
 /// must not use that value function. Returns the metrics of both. If `improve_policy` throws
-/// RefusedBatch, the fit still finishes.
-Metrics improve_and_fit(const Agent& agent, const Samples& samples,
-                        const std::function<Metrics()>& improve_policy);
-/// The same, and `fit_others` follows the value function's fit, for an algorithm's further critics.
-Metrics improve_and_fit(const Agent& agent, const Samples& samples,
-                        const std::function<Metrics()>& improve_policy,
-                        const std::function<void()>& fit_others);
+/// RefusedBatch, the fit still finishes. `fit_others` follows it, for any further critics.
+Metrics improve_and_fit(
+    const Agent& agent, const Samples& samples, const std::function<Metrics()>& improve_policy,
+    const std::function<void()>& fit_others = [] {});
 
 }  // namespace keel

@@ -5,12 +5,6 @@
 
 namespace keel {
 
-std::vector<float> generalized_advantages(const Batch& batch, std::span<const float> values,
-                                          std::span<const float> next_values, double discount,
-                                          double lambda) {
-  return generalized_advantages(batch, batch.rewards, values, next_values, discount, lambda);
-}
-
 std::vector<float> generalized_advantages(const Batch& batch, std::span<const float> column,
                                           std::span<const float> values,
                                           std::span<const float> next_values, double discount,

@@ -8,11 +8,6 @@
 namespace keel {
 
 Metrics improve_and_fit(const Agent& agent, const Samples& samples,
-                        const std::function<Metrics()>& improve_policy) {
-  return improve_and_fit(agent, samples, improve_policy, [] {});
-}
-
-Metrics improve_and_fit(const Agent& agent, const Samples& samples,
                         const std::function<Metrics()>& improve_policy,
                         const std::function<void()>& fit_others) {
   Metrics metrics;

@@ -100,8 +100,7 @@ ExitStatus list_command(const Arguments& arguments) {
             << "Presets of their own (every other pair runs on general settings)\n";
   for (const auto& algorithm : registry.algorithms()) {
     const std::vector<std::string> tasks = tuned_tasks(algorithm.name);
-    if (algorithm.has_presets && !tasks.empty())
-      std::cout << concat("  ", padded(algorithm.name, 6), join(tasks), '\n');
+    if (!tasks.empty()) std::cout << concat("  ", padded(algorithm.name, 6), join(tasks), '\n');
   }
   return kDone;
 }

@@ -1,6 +1,6 @@
 include(CMakePackageConfigHelpers)
 
-# Every name in these is public for good, so a header that users do not need stays off the list.
+# A header that users do not need stays off the list.
 set(public_headers
     core/actor.h core/batch.h core/collectives.h core/errors.h core/metrics.h core/network.h
     core/options.h core/random.h core/setting.h core/spaces.h core/state.h core/thread_pool.h
@@ -37,7 +37,7 @@ install(EXPORT keel-targets NAMESPACE keel:: DESTINATION lib/cmake/keel COMPONEN
 
 configure_package_config_file(cmake/keel-config.cmake.in keel-config.cmake
                               INSTALL_DESTINATION lib/cmake/keel)
-write_basic_package_version_file(keel-config-version.cmake COMPATIBILITY AnyNewerVersion)
+write_basic_package_version_file(keel-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/keel-config.cmake ${PROJECT_BINARY_DIR}/keel-config-version.cmake
         cmake/FindLibTorch.cmake DESTINATION lib/cmake/keel COMPONENT keel)
 install(FILES LICENSE README.md DESTINATION share/doc/keel COMPONENT keel)

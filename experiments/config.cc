@@ -82,10 +82,7 @@ Config Config::preset(const std::string& algorithm, const std::string& task,
   };
   const std::string chosen_algorithm = changed("algo.name", algorithm);
   const std::string chosen_task = changed("env.name", task);
-  const bool has_presets = std::ranges::any_of(registry.algorithms(), [&](const auto& entry) {
-    return entry.has_presets && entry.name == lowercase(chosen_algorithm);
-  });
-  Setting settings = has_presets ? preset_settings(chosen_algorithm, chosen_task) : Setting();
+  Setting settings = preset_settings(chosen_algorithm, chosen_task);
   settings.set("algo.name", Setting::of(chosen_algorithm));
   settings.set("env.name", Setting::of(chosen_task));
   // A preset's options for one type of model mean nothing to another.

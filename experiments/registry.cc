@@ -27,11 +27,6 @@ void insert_entry(std::vector<Registry::Entry<Result>>& entries, Registry::Entry
   entries.push_back(std::move(entry));
 }
 
-void read_time_limit(OptionReader& reader, Task& task) {
-  reader.add("max_episode_steps", task.max_episode_steps, "An episode is cut after this many steps",
-             at_least(1));
-}
-
 }  // namespace
 
 Registry::Registry() {
@@ -41,24 +36,20 @@ Registry::Registry() {
   add_algorithm<Ppo>("ppo", "Proximal policy optimisation, clipped");
   add_algorithm<Cpo>("cpo", "Constrained policy optimisation");
   add_algorithm<TrpoLagrangian>("trpo_lagrangian", "TRPO with a Lagrange multiplier for each cost");
-  for (auto& algorithm : algorithms_) algorithm.has_presets = true;
   add_policy<MlpPolicy>("mlp", "A network with a Gaussian or categorical output");
   add_value_function<MlpValueFunction>("mlp", "A network fitted by Adam");
   add_value_function<LinearBaseline>("linear", "Ridge regression on fixed features");
   add_value_function<ZeroBaseline>("zero", "No baseline; gae_lambda is then 1");
   for (const BuiltinTask& task : builtin_tasks()) {
-    add_environments(task.name, task.help, task.max_episode_steps, task.read);
+    add_task(task.name, task.help, [&task](OptionReader& reader) {
+      return Task{task.read(reader), task.max_episode_steps};
+    });
     tasks_.back().implied_by = task.implied_by;
   }
 }
 
 void Registry::add_algorithm(const std::string& name, const std::string& help,
                              const Factory<Maker<Algorithm, Agent>>& factory) {
-  // Programs written against release 0.1 may have their own algorithms of these names.
-  if (const std::string key = lowercase(name); key == "cpo" || key == "trpo_lagrangian") {
-    std::erase_if(algorithms_,
-                  [&](const auto& other) { return other.has_presets && other.name == key; });
-  }
   insert_entry(algorithms_, {name, help, factory.read});
 }
 
@@ -76,20 +67,9 @@ void Registry::add_task(const std::string& name, const std::string& help,
                         const Factory<Task>& factory) {
   const auto read_all = [name, factory](OptionReader& reader) {
     Task task = factory.read(reader);
-    read_time_limit(reader, task);
+    reader.add("max_episode_steps", task.max_episode_steps,
+               "An episode is cut after this many steps", at_least(1));
     if (task.name.empty()) task.name = name;
-    return task;
-  };
-  insert_entry(tasks_, {name, help, read_all});
-}
-
-void Registry::add_environments(
-    const std::string& name, const std::string& help, int64_t max_episode_steps,
-    const std::function<Maker<Environment>(OptionReader&)>& read_options) {
-  const auto read_all = [=](OptionReader& reader) {
-    Task task{{}, max_episode_steps, name};
-    read_time_limit(reader, task);
-    task.make = read_options(reader);
     return task;
   };
   insert_entry(tasks_, {name, help, read_all});

@@ -13,8 +13,7 @@
 namespace keel {
 
 /// The algorithms, policies, value functions and tasks that a config can name. It starts with
-/// Keel's own. Adding a name twice, in any letter case, throws InputError. But an algorithm of
-/// yours named `cpo` or `trpo_lagrangian` replaces Keel's, and gets none of its presets.
+/// Keel's own. Adding a name twice, in any letter case, throws InputError.
 ///
 /// A part is added as a class or as a factory. A class is constructed from its nested `Options`, if
 /// it has one (see OptionReader), and then from an `Agent` for an algorithm, a `Context` for a
@@ -55,8 +54,6 @@ class Registry {
     std::function<Result(OptionReader&)> read;
     /// A key of its own that chooses this entry when a config has the key and no name.
     std::string implied_by{};
-    /// Whether it is one of Keel's own algorithms, the only ones with presets.
-    bool has_presets = false;
   };
 
   Registry();
@@ -76,7 +73,9 @@ class Registry {
   template <typename Type>
   void add_environment(const std::string& name, const std::string& help = "",
                        int64_t max_episode_steps = 1000) {
-    add_environments(name, help, max_episode_steps, read<Type, Environment>);
+    add_task(name, help, [max_episode_steps](OptionReader& reader) {
+      return Task{read<Type, Environment>(reader), max_episode_steps};
+    });
   }
   /// Adds a task whose environments are those of the task `inner`, each inside a `Type` (see
   /// EnvironmentWrapper). That is constructed from its `Options`, if it has one, and the inner
@@ -132,8 +131,6 @@ class Registry {
     return constructor<Type>(reader);
   }
 
-  void add_environments(const std::string& name, const std::string& help, int64_t max_episode_steps,
-                        const std::function<Maker<Environment>(OptionReader&)>& read_options);
   void add_wrapped(const std::string& name, const std::string& inner, const std::string& help,
                    const std::function<Wrap(OptionReader&)>& read_options);
 

@@ -24,20 +24,17 @@ namespace {
 
 void require_own_names(const Metrics& update, const Channels& channels) {
   std::vector<std::string> taken = {
-      "epoch",          "steps",        "seconds",          "return_mean", "episode_length_mean",
-      "episodes",       "divergences",  "refused",          "eval_return", "sample_seconds",
-      "update_seconds", "eval_seconds", "memory_allocated", "memory_peak", "rss"};
-  for (const std::string& cost : channels.costs) taken.push_back("cost/" + cost);
+      "epoch",          "steps",           "seconds",          "return_mean", "episode_length_mean",
+      "episodes",       "divergences",     "refused",          "eval_return", "sample_seconds",
+      "update_seconds", "eval_seconds",    "memory_allocated", "memory_peak", "rss",
+      "heap",           "eval_divergences"};
+  for (const std::string& cost : channels.costs)
+    taken.insert(taken.end(), {"cost/" + cost, "eval_cost/" + cost});
   for (const auto& [name, value] : update) {
     if (std::ranges::count(taken, name) == 0) continue;
     throw Error(concat("the algorithm reports a metric named ", name,
                        ", which is one of Keel's own; rename it"));
   }
-}
-
-// For names that release 0.1 left free, and so an algorithm may be using.
-void set_unless_taken(Metrics& metrics, std::string_view name, double value) {
-  if (std::ranges::count(metrics, name, &Metrics::Entry::first) == 0) metrics.set(name, value);
 }
 
 std::unique_ptr<TrainingAssembly> assemble(const Config& config, Collectives* ranks) {
@@ -78,18 +75,13 @@ Metrics Trainer::run_epoch() {
   const double update_seconds = stopwatch.lap();
   const std::optional<Evaluation> score = evaluate_if_due();
   metrics.set("eval_return", score ? score->return_mean : kMissing);
-  set_unless_taken(metrics, "eval_divergences",
-                   score ? static_cast<double>(score->divergences) : kMissing);
+  metrics.set("eval_divergences", score ? static_cast<double>(score->divergences) : kMissing);
   for (const std::string& cost : assembly_->context.spaces.channels.costs)
-    set_unless_taken(metrics, "eval_cost/" + cost,
-                     score ? score->channels["cost/" + cost] : kMissing);
+    metrics.set("eval_cost/" + cost, score ? score->channels["cost/" + cost] : kMissing);
   metrics.merge({{"sample_seconds", sample_seconds},
                  {"update_seconds", update_seconds},
                  {"eval_seconds", stopwatch.lap()}});
-  for (const auto& [name, bytes] : guard_.end_epoch(epoch_, refusal_.empty())) {
-    set_unless_taken(metrics, name, bytes);
-  }
-  return metrics;
+  return metrics.merge(guard_.end_epoch(epoch_, refusal_.empty()));
 }
 
 Metrics Trainer::update() {

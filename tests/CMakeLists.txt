@@ -56,7 +56,7 @@ target_link_libraries(keel_test_launcher PRIVATE keel)  # As a user's is, withou
 add_dependencies(keel_test_launcher keel_heap)
 
 # Never built: they give the linter a command for the sources of other builds.
-file(GLOB other_builds CONFIGURE_DEPENDS fuzz/*.cc release-0.1/*.cc ../examples/*.cc)
+file(GLOB other_builds CONFIGURE_DEPENDS fuzz/*.cc ../examples/*.cc)
 add_library(keel_lint_only OBJECT EXCLUDE_FROM_ALL ${other_builds})
 keel_target(keel_lint_only)
 target_link_libraries(keel_lint_only PRIVATE keel keel::mujoco GTest::gtest)

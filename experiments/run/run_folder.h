@@ -44,7 +44,7 @@ class RunFolder {
   std::filesystem::path name_;
   std::vector<std::filesystem::path> made_;  ///< The folders that `create` made, innermost first.
   File folder_;
-  /// Network file systems lock only files, and so does Keel 0.1.
+  /// Network file systems lock only files.
   std::optional<File> lock_;
   Setting settings_;
 };

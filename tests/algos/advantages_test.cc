@@ -12,7 +12,9 @@ TEST(Advantages, BootstrapAtACutAndNotAtATermination) {
   const std::vector<float> values = {0, 100};  // The second row is the next episode's first state.
   for (const auto& [ending, expected] : {std::pair{Ending::kCut, 6}, {Ending::kTerminated, 1}}) {
     batch.endings = {ending, Ending::kCut};
-    EXPECT_EQ(generalized_advantages(batch, values, std::vector{10.F, 0.F}, 0.5, 1)[0], expected);
+    EXPECT_EQ(
+        generalized_advantages(batch, batch.rewards, values, std::vector{10.F, 0.F}, 0.5, 1)[0],
+        expected);
   }
 }
 
@@ -21,8 +23,8 @@ TEST(Advantages, MatchValuesWorkedOutByHand) {
   batch.rewards = {1, 2, 3};
   batch.endings = {Ending::kNone, Ending::kNone, Ending::kCut};
   const auto with_lambda = [&](double lambda) {
-    return generalized_advantages(batch, std::vector{4.F, 2.F, 6.F}, std::vector{2.F, 6.F, 8.F},
-                                  0.5, lambda);
+    return generalized_advantages(batch, batch.rewards, std::vector{4.F, 2.F, 6.F},
+                                  std::vector{2.F, 6.F, 8.F}, 0.5, lambda);
   };
   // The surprises are 1 + 1 - 4, 2 + 3 - 2 and 3 + 4 - 6.
   EXPECT_THAT(with_lambda(0), ElementsAre(-2, 3, 1));

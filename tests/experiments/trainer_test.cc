@@ -5,8 +5,8 @@
 #include <keel/core/text.h>
 #include <keel/experiments/stored_policy.h>
 
-#include "support/tensor_fixtures.h"
 #include "support/source_path.h"
+#include "support/tensor_fixtures.h"
 
 namespace keel {
 namespace {
@@ -233,15 +233,11 @@ TEST(Trainer, AnAlgorithmsMetricReplacesNoneOfKeelsAndIsNotLost) {
     Reporter::name = name;
     return Trainer(Config::preset("reporter", "CartPole-v1", {}, registry)).run_epoch();
   };
-  // Programs written against release 0.1 may already use the names that came later.
-  const std::vector<std::string> yielding = {"mine", "eval_divergences", "heap"};
   Metrics all = report("mine");
+  EXPECT_EQ(all["mine"], 7);
   for (const auto& [name, value] : all.merge({{"seconds", 0}})) {
-    if (std::ranges::count(yielding, name) > 0) {
-      EXPECT_EQ(report(name)[name], 7);
-    } else {
-      EXPECT_THAT(message_of<Error>([&] { report(name); }), HasSubstr("named " + name));
-    }
+    if (name == "mine") continue;
+    EXPECT_THAT(message_of<Error>([&] { report(name); }), HasSubstr("named " + name));
   }
 }
 

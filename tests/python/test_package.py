@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from stored import assert_as_recorded
 from support import BUILD, ROOT, evaluate, rows, run
 
 slow = pytest.mark.skipif("KEEL_SLOW" not in os.environ, reason="set KEEL_SLOW=1 to run it")
@@ -67,6 +68,11 @@ def test_the_penalty_on_an_added_cost_slows_the_cheetah(examples):
     assert costs[2] < costs[0] / 3
     run(program, "eval", 2, "env.max_episode_steps=3", "--video", "wrapped.gif")
     assert Path("wrapped.gif").read_bytes().startswith(b"GIF")
+
+
+@pytest.mark.parametrize("part", ["algorithm", "environment", "policy"])
+def test_an_example_opens_the_run_that_it_stored_with_an_earlier_release(examples, part):
+    assert_as_recorded(f"format-1-custom-{part}", examples / f"custom_{part}")
 
 
 def test_the_example_environment_passes_the_checker(examples):
