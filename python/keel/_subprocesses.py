@@ -16,7 +16,7 @@ from keel._simulator import Outcome, Simulator
 from keel._spaces import Rows
 
 
-class Share(gymnasium.Env[Any, Any]):
+class WorkerEnvs(gymnasium.Env[Any, Any]):
     """One worker's environments. A message for each of them would cost as much as a fast step."""
 
     def __init__(self, make: Callable[[int], Simulator], rows: slice) -> None:
@@ -26,7 +26,7 @@ class Share(gymnasium.Env[Any, Any]):
 
     def begin(self, seeds: list[int]) -> Rows:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # The trainer ends its epoch first.
-        if not hasattr(self, "_simulator"):  # Gymnasium also makes a Share in the parent.
+        if not hasattr(self, "_simulator"):  # Gymnasium also makes a WorkerEnvs in the parent.
             self._simulator = self._make(len(seeds[self._rows]))
         return self._simulator.reset(seeds[self._rows])
 
@@ -53,7 +53,8 @@ class Subprocesses:
     def __init__(self, make: Callable[[int], Simulator], count: int, processes: int) -> None:
         edges = [count * index // processes for index in range(processes + 1)]
         self._workers = AsyncVectorEnv(
-            [partial(Share, make, slice(*ends)) for ends in pairwise(edges)], shared_memory=False
+            [partial(WorkerEnvs, make, slice(*ends)) for ends in pairwise(edges)],
+            shared_memory=False,
         )
         weakref.finalize(self, close, self._workers)
 

@@ -25,7 +25,7 @@ NO_LIMIT = 10**15
 UNNAMED = "python:unnamed"
 
 
-class Plain(gymnasium.Wrapper[Any, Any, Any, Any]):
+class TimeLimitedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
     """Has a five-value step and a time limit, and only the `keys` of its info."""
 
     def __init__(self, make: Callable[[], Env], limit: int, keys: Sequence[str]) -> None:
@@ -83,7 +83,9 @@ class Source:
     ) -> Simulator:
         # Under gym:, the registered limit would otherwise cut a longer one short.
         make = partial(self.make, max_episode_steps=-1) if self.name[:4] == "gym:" else self.make
-        makers: list[Callable[[], Env]] = [partial(Plain, make, limit, costs + info)] * count
+        makers: list[Callable[[], Env]] = [
+            partial(TimeLimitedEnv, make, limit, costs + info)
+        ] * count
         envs = SyncVectorEnv(makers, copy=False, autoreset_mode=AutoresetMode.SAME_STEP)
         simulator = Simulator(
             lambda seeds: (envs, envs.reset(seed=list(seeds))[0]),
@@ -125,7 +127,7 @@ class Pool(Source):
         return Simulator(start, AutoresetMode.NEXT_STEP, spaces, costs, info)
 
 
-class Given(Source):
+class VectorSource(Source):
     """The caller's own vector environment, which keeps its time limit and stays open."""
 
     def __init__(self, envs: Vector) -> None:
@@ -204,7 +206,7 @@ class Tasks:
         name = f"{family.lower()}:{rest}"
         if self.given is not None and name == self.given_name:
             if isinstance(self.given, VectorEnv):
-                return Given(self.given)
+                return VectorSource(self.given)
             return Source(name, self.given, arguments)
         if name.startswith("envpool:"):
             return Pool(name, partial(make_pool, rest), arguments)
