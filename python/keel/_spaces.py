@@ -2,7 +2,6 @@
 
 import json
 import math
-import warnings
 from typing import Any
 
 import gymnasium
@@ -37,12 +36,6 @@ def describe_actions(space: gymnasium.Space[Any]) -> Description:
 
     if isinstance(space, spaces.Box):
         bounds = {"low": flat(space.low), "high": flat(space.high)}
-        if np.any(space.low > 1) or np.any(space.high < -1):
-            warnings.warn(
-                f"a new policy's actions are near 0, so {space} clips nearly all of them to one "
-                "end; wrap the task in gymnasium.wrappers.RescaleAction(env, -1, 1)",
-                stacklevel=1,
-            )
     elif isinstance(space, spaces.Discrete):
         bounds = {"counts": flat(space.n), "start": flat(space.start)}
     elif isinstance(space, spaces.MultiDiscrete):

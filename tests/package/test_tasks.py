@@ -157,8 +157,3 @@ def test_a_six_value_step_has_a_cost():
 def test_bad_input_names_its_cause(task, options, cause):
     with pytest.raises(keel.InputError, match=cause):
         keel.Trainer("trpo", task, options)
-
-
-def test_actions_far_from_0_get_a_warning():
-    with pytest.warns(UserWarning, match="RescaleAction"):
-        keel.Trainer("trpo", lambda: Fixed(NESTED, spaces.Box(10, 20, (1,)), 0))
