@@ -13,20 +13,31 @@ from keel._errors import InputError
 
 Rows = NDArray[np.float64]
 Description = dict[str, Any]
+Keys = tuple[str | int, ...]
 
 
-def describe_observations(space: gymnasium.Space[Any]) -> Description:
-    if isinstance(space, spaces.Box):
-        return {"type": "Box", "shape": list(space.shape)}
+def named(path: Keys) -> str:
+    return "observation" + "".join(f"[{key!r}]" for key in path)
+
+
+def describe_observations(space: gymnasium.Space[Any], path: Keys = ()) -> Description:
+    if isinstance(space, spaces.Box | spaces.MultiBinary):
+        kind = "Box" if isinstance(space, spaces.Box) else "MultiBinary"
+        return {"type": kind, "shape": list(space.shape)}
     if isinstance(space, spaces.Discrete):
         return {"type": "Discrete", "n": int(space.n), "start": int(space.start)}
+    if isinstance(space, spaces.MultiDiscrete):
+        return {"type": "MultiDiscrete", "n": space.nvec.tolist(), "start": space.start.tolist()}
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        keys = space.keys() if isinstance(space, spaces.Dict) else range(len(space))
-        parts = [[key, describe_observations(space[key])] for key in keys]  # type: ignore[index]
+        items = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+        parts = [[key, describe_observations(part, (*path, key))] for key, part in items]
         return {"type": type(space).__name__, "parts": parts}
+    wrapper = "FilterObservation leaves it out" if path else "TransformObservation can make one"
     raise InputError(
-        f"Keel cannot observe a {type(space).__name__} space; it takes Box and Discrete, and Dict "
-        "or Tuple of those. gymnasium.wrappers.FlattenObservation makes a Box of most others"
+        f"Keel cannot observe a {type(space).__name__} space, which {named(path)} has; it takes "
+        "Box, Discrete, MultiDiscrete and MultiBinary, and Dict or Tuple of those. "
+        f"gymnasium.wrappers.{wrapper}"
+        + (", as does minigrid.wrappers.ImgObsWrapper" if path == ("mission",) else "")
     )
 
 
@@ -58,24 +69,67 @@ def describe(observations: gymnasium.Space[Any], actions: gymnasium.Space[Any]) 
 def flat_size(space: Description) -> int:
     if "parts" in space:
         return sum(flat_size(part) for _, part in space["parts"])
-    return int(space["n"] if "n" in space else math.prod(space["shape"]))
+    return int(np.sum(space["n"]) if "n" in space else math.prod(space["shape"]))
 
 
-def flatten(space: Description, values: Any) -> Rows:
-    """As gymnasium.spaces.flatten does, but it keeps any leading dimensions."""
+def flatten(
+    space: Description, values: Any, leading: tuple[int, ...] | None = None, path: Keys = ()
+) -> Rows:
+    """As gymnasium.spaces.flatten does, but it keeps the `leading` dimensions, by default any.
+
+    The result may be a view of `values`.
+    """
     if "parts" in space:
-        return np.concatenate([flatten(part, values[key]) for key, part in space["parts"]], -1)
+        try:
+            parts = [
+                flatten(part, values[key], leading, (*path, key)) for key, part in space["parts"]
+            ]
+        except (LookupError, TypeError) as error:
+            keys = [key for key, _ in space["parts"]]
+            raise InputError(f"{named(path)} must have the parts {keys}: {error!r}") from error
+        return np.concatenate(parts, -1)
     array = np.asarray(values, dtype=np.float64)
-    if "n" in space:
-        one_hot = array[..., None] == space["start"] + np.arange(space["n"])
-        if not one_hot.any(-1).all():
-            raise InputError(f"the observation {values} is outside its Discrete space, {space}")
-        return np.asarray(one_hot, dtype=np.float64)
-    shape = tuple(space["shape"])
-    leading = array.ndim - len(shape)
-    if array.shape[leading:] != shape:
-        raise InputError(f"an observation has the shape {array.shape}, but its space has {shape}")
-    return array.reshape(*array.shape[:leading], math.prod(shape))
+    is_discrete = isinstance(space.get("n"), int)
+    shape = () if is_discrete else np.shape(space["n"]) if "n" in space else tuple(space["shape"])
+    if leading is None:
+        leading = array.shape[: max(array.ndim - len(shape), 0)]
+    if array.shape != leading + shape:
+        raise InputError(
+            f"{named(path)} has the shape {array.shape}, but its space calls for {leading + shape}"
+        )
+    if "n" not in space:
+        return array.reshape(*leading, math.prod(shape))
+    choices, n = (array - space["start"]).reshape(*leading, -1), space["n"]
+    if shape:
+        one_hot = choices.repeat(np.ravel(n), -1) == np.concatenate([*map(np.arange, np.ravel(n))])
+    else:
+        one_hot = choices == np.arange(n)
+    if np.count_nonzero(one_hot) != choices.size:
+        raise InputError(f"{named(path)} is {values}, which is outside its space, {space}")
+    return np.asarray(one_hot, dtype=np.float64)
+
+
+def snapshot(space: Description, values: Any) -> Any:
+    """A copy of one observation."""
+    if "parts" not in space:
+        return np.array(values)
+    try:
+        return {key: snapshot(part, values[key]) for key, part in space["parts"]}
+    except (LookupError, TypeError):
+        return values  # Flattening it will say what is wrong.
+
+
+def flatten_each(space: Description, observations: list[Any]) -> Rows:
+    """A row for each observation, at a fraction of the cost of flattening one at a time."""
+    try:
+        if "parts" not in space:
+            return flatten(space, observations, (len(observations),))
+        parts = [
+            flatten_each(part, [it[key] for it in observations]) for key, part in space["parts"]
+        ]
+        return np.concatenate(parts, -1)
+    except (LookupError, TypeError, ValueError):  # Alone, the faulty one gets a clearer message.
+        return np.array([flatten(space, it, ()) for it in observations])
 
 
 def unflatten_actions(space: Description, rows: Rows) -> NDArray[Any]:

@@ -21,17 +21,47 @@ NESTED = spaces.Dict(
     b=spaces.Tuple([spaces.Discrete(3, start=-1), spaces.Box(0, 9, (2, 2), np.uint8)]),
     a=spaces.Box(-1, 1, ()),
 )
+SWITCHES = spaces.Dict(
+    cell=spaces.MultiDiscrete([[4, 3], [2, 5]], start=[[0, -1], [7, 0]]),
+    bumpers=spaces.MultiBinary([2, 3]),
+)
 
 
-def test_observations_are_flattened_as_gymnasium_does():
-    described = json.loads(_spaces.describe(NESTED, spaces.Discrete(2)))["observation"]
-    batch = gymnasium.vector.utils.batch_space(NESTED, 5)
+@pytest.mark.parametrize("space", [NESTED, SWITCHES, spaces.MultiDiscrete([3])])
+def test_observations_are_flattened_as_gymnasium_does(space):
+    described = json.loads(_spaces.describe(space, spaces.Discrete(2)))["observation"]
+    batch = gymnasium.vector.utils.batch_space(space, 5)
     batch.seed(0)
     values = batch.sample()
-    expected = [
-        spaces.flatten(NESTED, one) for one in gymnasium.vector.utils.iterate(batch, values)
-    ]
+    singles = list(gymnasium.vector.utils.iterate(batch, values))
+    expected = [spaces.flatten(space, one) for one in singles]
     np.testing.assert_array_equal(_spaces.flatten(described, values), expected)
+    np.testing.assert_array_equal(_spaces.flatten(described, singles[0]), expected[0])
+    assert _spaces.flat_size(described) == spaces.flatdim(space)
+
+
+def test_spaces_have_the_text_that_stored_runs_hold():
+    assert _spaces.describe(NESTED, spaces.Discrete(2)) == (
+        '{"observation": {"type": "Dict", "parts": [["b", {"type": "Tuple", "parts": [[0, {"type": '
+        '"Discrete", "n": 3, "start": -1}], [1, {"type": "Box", "shape": [2, 2]}]]}], ["a", '
+        '{"type": "Box", "shape": []}]]}, "action": {"shape": [], "dtype": "int64", "counts": [2], '
+        '"start": [0]}}'
+    )
+
+
+def test_a_policy_learns_from_switches():
+    class Switched(Fixed):
+        def reset(self, **arguments):
+            observation, info = super().reset(**arguments)
+            self.best = observation["bumpers"][1, 2] & (observation["cell"][1, 0] == 8)
+            return observation, info
+
+    def make():
+        return Switched(deepcopy(SWITCHES), spaces.Discrete(2), 0)
+
+    options = SMALL | {"total_steps": 8192, "algo.max_kl": 0.05, "policy.hidden": [8]}
+    policy, env = keel.load(keel.train("trpo", make, options, quiet=True)), make()
+    assert sum(env.step(policy(env.reset(seed=seed)[0]))[1] for seed in range(50)) >= -2
 
 
 @pytest.mark.parametrize(
