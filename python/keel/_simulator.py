@@ -1,15 +1,11 @@
-"""A Gymnasium vector environment, in the form that the extension module steps."""
+"""What the extension module steps, and the checks of what a task gives it."""
 
-import json
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
 from keel._errors import InputError
-from keel._spaces import Rows, flatten, unflatten_actions
+from keel._spaces import Rows
 
 
 class Outcome(NamedTuple):
@@ -20,75 +16,53 @@ class Outcome(NamedTuple):
     truncated: NDArray[Any]
     costs: Rows
     info: Rows
+    info_keys: set[Any]  # Those that this step had, if any key is read
 
 
-class Simulator:
-    """Steps a vector environment under any autoreset mode.
+class Simulator(Protocol):
+    """Several environments, whose observations and actions are flat rows."""
 
-    `start` resets that environment, with a seed for each of Keel's `count`, and returns it with its
-    observations. If it has more environments than that, they all get the first one's actions.
-    """
+    same_step: bool  # Or an episode's reset takes the step after its end.
 
-    def __init__(
-        self,
-        start: Callable[[list[int]], tuple[Any, Any]],
-        mode: AutoresetMode,
-        spaces: str,
-        costs: Sequence[str],
-        info: Sequence[str],
-    ) -> None:
-        self.same_step = mode != AutoresetMode.NEXT_STEP
-        self._start = start
-        self._mode = mode
-        self._spaces = json.loads(spaces)
-        self._costs = costs
-        self._info = info
+    def reset(self, seeds: list[int]) -> Rows: ...
 
-    def reset(self, seeds: list[int]) -> Rows:
-        self._envs, observations = self._start(seeds)
-        rows = flatten(self._spaces["observation"], observations)
-        self._count = len(seeds)
-        self._ended = np.zeros(len(rows), dtype=bool)
-        return rows[: self._count]
+    def step(self, actions: Rows) -> Outcome: ...
 
-    def step(self, actions: Rows) -> Outcome:
-        space = self._spaces["observation"]
-        if self._count < len(self._ended):
-            actions = actions.repeat(len(self._ended), axis=0)
-        observations, rewards, *cost, terminated, truncated, info = self._envs.step(
-            unflatten_actions(self._spaces["action"], actions)
-        )
-        if cost:  # Safety-Gymnasium's sixth value
-            info = info | {"cost": cost[0]}
-        resetting = self._ended & (not self.same_step)
-        self._ended = ended = np.logical_or(terminated, truncated)
-        rows = final = flatten(space, observations)
-        if ended.any() and self._mode == AutoresetMode.SAME_STEP:
-            final = rows.copy()
-            for i in np.flatnonzero(ended):
-                final[i] = flatten(space, info["final_obs"][i])
-        elif ended.any() and self._mode == AutoresetMode.DISABLED:
-            final = rows.copy()
-            rows = flatten(space, self._envs.reset(options={"reset_mask": ended})[0])
-        costs, logged = (
-            self._channels(keys, info, resetting) for keys in (self._costs, self._info)
-        )
-        arrays = (rows, final, rewards, terminated, truncated, costs, logged)
-        return Outcome(*(array[: self._count] for array in arrays))
+    def restart(self, index: int) -> Rows | None:
+        """Resets one environment and returns its observation, or None if that cannot be done."""
 
-    def _channels(self, keys: Sequence[str], info: dict[str, Any], resetting: Any) -> Rows:
-        values = np.zeros((len(self._ended), len(keys)))
-        for column, key in enumerate(keys):
-            found = resetting.copy()
-            # Where an episode has ended, the top level holds the next one's reset.
-            later = self._ended if "final_info" in info else np.zeros_like(found)
-            for source, rows in [(info, ~later), (info.get("final_info", {}), later)]:
-                if key in source:
-                    rows = rows & source.get(f"_{key}", True)
-                    if np.shape(source[key]) != rows.shape:
-                        raise InputError(f"info[{key!r}] must be one number for each step")
-                    values[rows, column] = source[key][rows]
-                    found |= rows
-            if not found.all():
-                raise InputError(f"env.costs or env.info names {key!r}, but a step's info lacks it")
-        return values
+
+def reset_observation(result: Any) -> Any:
+    if (
+        isinstance(result, (tuple, list))
+        and len(result) == 2
+        and isinstance(result[1], dict | None)
+    ):
+        return result[0]
+    raise InputError(f"reset must return the pair (observation, info), but returned {result!r:.99}")
+
+
+def five_values(result: Any) -> Any:
+    """A step's result. Safety-Gymnasium's has a cost as well, which goes into its info."""
+    count = len(result) if isinstance(result, (tuple, list)) else 1
+    if count == 5:
+        return result
+    if count == 6:
+        observation, reward, cost, terminated, truncated, info = result
+        return observation, reward, terminated, truncated, info | {"cost": cost}
+    raise InputError(
+        "step must return five values, (observation, reward, terminated, truncated, info), but "
+        f"returned {count}" + ("; old Gym's done is terminated or truncated" if count == 4 else "")
+    )
+
+
+def number(value: Any, key: str | None = None) -> float:
+    """A reward, or the value of a `key` of info."""
+    try:
+        if isinstance(value, float) or not getattr(value, "shape", ()):
+            return float(value)
+        found = f"has the shape {tuple(value.shape)}"
+    except (TypeError, ValueError):
+        found = f"is {value!r}"
+    name = "the reward" if key is None else f"info[{key!r}]"
+    raise InputError(f"{name} must be one number for each step, but {found}")

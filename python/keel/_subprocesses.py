@@ -1,78 +1,103 @@
-"""Shares a task's environments among the workers of Gymnasium's AsyncVectorEnv."""
+"""Shares a task's environments among worker processes."""
 
+import multiprocessing
+import os
 import signal
-import weakref
-from collections.abc import Callable
+import socket
+import time
+from bisect import bisect
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
 from itertools import pairwise
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from multiprocessing.util import Finalize
 from typing import Any
 
-import gymnasium
 import numpy as np
-from gymnasium.vector import AsyncVectorEnv
+from gymnasium.vector.utils import clear_mpi_env_vars
 
-from keel._simulator import Outcome, Simulator
+from keel._errors import Error
+from keel._loop import Loop
+from keel._simulator import Outcome
 from keel._spaces import Rows
+from keel._worker import STOP_SIGNALS, serve
+
+CLOSING_SECONDS = 2
 
 
-class WorkerEnvs(gymnasium.Env[Any, Any]):
-    """One worker's environments. A message for each of them would cost as much as a fast step."""
-
-    def __init__(self, make: Callable[[int], Simulator], rows: slice) -> None:
-        self.observation_space = self.action_space = gymnasium.spaces.Discrete(1)  # Unused
-        self._make = make
-        self._rows = rows
-
-    def begin(self, seeds: list[int]) -> Rows:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # The trainer ends its epoch first.
-        if not hasattr(self, "_simulator"):  # Gymnasium also makes a WorkerEnvs in the parent.
-            self._simulator = self._make(len(seeds[self._rows]))
-        return self._simulator.reset(seeds[self._rows])
-
-    def advance(self, actions: Rows) -> Outcome:
-        return self._simulator.step(actions[self._rows])
-
-    def close(self) -> None:
-        vars(self).pop("_simulator", None)  # It closes its environments as it goes.
-
-
-def close(workers: AsyncVectorEnv) -> None:
-    with suppress(EOFError, ConnectionError):  # From a worker that has died
-        workers.close(timeout=1)
-    for process in workers.processes:
-        process.terminate()
-    workers.closed = True
+def end(workers: list[tuple[BaseProcess, Connection]]) -> None:
+    """Lets the workers close their environments, and then kills whatever is left."""
+    deadline = time.monotonic() + CLOSING_SECONDS
+    try:
+        for _, pipe in workers:  # Closing it would not do, since later forks hold copies.
+            with socket.socket(fileno=os.dup(pipe.fileno())) as copy:
+                copy.shutdown(socket.SHUT_RDWR)
+        for process, _ in workers:
+            process.join(max(deadline - time.monotonic(), 0))
+    finally:
+        for process, _ in workers:
+            process.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)  # type: ignore[arg-type]
+            process.join()
 
 
 class Subprocesses:
-    """Steps as `make(count)` would, with the same results."""
+    """Steps as one loop of `count` environments would, with the same results."""
 
     same_step = True
 
-    def __init__(self, make: Callable[[int], Simulator], count: int, processes: int) -> None:
-        edges = [count * index // processes for index in range(processes + 1)]
-        self._workers = AsyncVectorEnv(
-            [partial(WorkerEnvs, make, slice(*ends)) for ends in pairwise(edges)],
-            shared_memory=False,
-        )
-        weakref.finalize(self, close, self._workers)
+    def __init__(self, make: Callable[[], Loop], count: int, processes: int) -> None:
+        self._edges = [count * index // processes for index in range(processes + 1)]
+        self._workers: list[tuple[BaseProcess, Connection]] = []
+        # It runs before multiprocessing waits for its children at exit, which atexit may not.
+        self._end = Finalize(self, end, [self._workers], exitpriority=0)
+        # Any other start method would run the user's script again, and need the task pickled.
+        context = multiprocessing.get_context("fork")
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # Until they have handlers
+        try:
+            for _ in range(processes):
+                pipe, far_end = context.Pipe()
+                process = context.Process(target=serve, args=(make, far_end, pipe), daemon=False)
+                with far_end, clear_mpi_env_vars():
+                    process.start()
+                self._workers.append((process, pipe))
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def reset(self, seeds: list[int]) -> Rows:
-        return np.concatenate(self._call("begin", seeds))
+        return np.concatenate(self._call("reset", self._shares(seeds)))
 
     def step(self, actions: Rows) -> Outcome:
-        shares = self._call("advance", actions)
-        return Outcome(*map(np.concatenate, zip(*shares, strict=True)))
+        *arrays, keys = zip(*self._call("step", self._shares(actions)), strict=True)
+        return Outcome._make([*map(np.concatenate, arrays), set().union(*keys)])
 
-    def _call(self, method: str, argument: object) -> tuple[Any, ...]:
+    def restart(self, index: int) -> Rows:
+        worker = bisect(self._edges, index) - 1
+        return np.asarray(self._call("restart", {worker: index - self._edges[worker]})[0])
+
+    def _shares(self, rows: list[int] | Rows) -> dict[int, Any]:
+        return dict(enumerate(rows[first:last] for first, last in pairwise(self._edges)))
+
+    def _call(self, method: str, arguments: Mapping[int, Any]) -> list[Any]:
+        """Calls it in each worker that has an argument. Any failure ends them all."""
+        results = []
         try:
-            return self._workers.call(method, argument)
-        except (EOFError, ConnectionError) as error:
-            for process in self._workers.processes:
-                process.join(0.1)
-                if process.exitcode:
-                    raise RuntimeError(
-                        f"an environment's subprocess died, with exit code {process.exitcode}"
-                    ) from error
+            for worker, argument in arguments.items():
+                self._workers[worker][1].send((method, argument))
+            for worker in arguments:
+                results.append(self._workers[worker][1].recv())
+                if isinstance(results[-1], BaseException):
+                    break
+            else:
+                return results
+        except (EOFError, ConnectionError):
+            self._end()
+            code = self._workers[worker][0].exitcode
+            raise Error(f"an environment's subprocess died, with exit code {code}") from None
+        except BaseException:
+            self._end()
             raise
+        self._end()
+        raise results.pop()

@@ -1,9 +1,11 @@
 """Python's tasks: their spaces, endings and channels."""
 
 import gc
+import itertools
 import json
-import os
+import sys
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 
 import gymnasium
@@ -13,8 +15,12 @@ import onnxruntime
 import pytest
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.wrappers import TimeLimit
 from keel import _spaces
+from keel._sources import NO_LIMIT
+from keel._tasks import Tasks
 from safetensors.numpy import load_file
+from simulators import Reusing, Sparse, play, source_of, started
 from toys import SMALL, Counter, Fixed, command
 
 NESTED = spaces.Dict(
@@ -126,33 +132,113 @@ def test_a_recording_has_the_true_final_observation():
     assert not steps["terminated"].any()
 
 
-def test_any_number_of_subprocesses_gives_the_same_run():
-    def last_epoch(count):
-        options = {"sampler": {"envs": 5, "batch_steps": 200}, "total_steps": 600}
-        *_, last = keel.Trainer("trpo", "gym:CartPole-v1", options | {"env.subprocesses": count})
-        return [last[name] for name in ("return_mean", "kl", "value_loss")]
+@pytest.mark.parametrize(
+    ("task", "limit"),
+    [
+        (Counter, NO_LIMIT),
+        (lambda: gymnasium.make("Counter-v0").unwrapped, NO_LIMIT),
+        (lambda: gymnasium.Wrapper(TimeLimit(Counter(), 1440)), 1440),
+        (lambda: TimeLimit(gymnasium.Wrapper(TimeLimit(Counter(), 30)), 70), 30),
+        (lambda: TimeLimit(gymnasium.make("Counter-v0"), 70), 20),
+    ],
+)
+def test_the_time_limit_is_the_shortest_that_the_task_has(task, limit):
+    assert source_of(task).describe()[1] == limit
 
-    assert last_epoch(0) == last_epoch(2) == last_epoch(9)
+
+def test_only_the_task_ends_its_episodes():
+    result = keel.Trainer("trpo", lambda: Counter(1440), SMALL).evaluate(1)
+    assert result["return_mean"] == 1440
 
 
-def test_a_subprocess_closes_its_environments_and_its_death_is_named():
-    parent = os.getpid()
+@pytest.mark.parametrize("options", [{}, {"sampler.envs": 1}, {"env.subprocesses": 2}])
+@pytest.mark.parametrize("wrap", [lambda env: env, lambda env: TimeLimit(env, 9)])
+def test_one_object_is_refused_and_left_open(options, wrap):
+    env, closed = Counter(), []
+    env.close = lambda: closed.append(env)
+    with pytest.raises(keel.InputError, match="must make a new environment"):
+        keel.Trainer("trpo", lambda: wrap(env), SMALL | options)
+    assert not closed
 
-    class Closing(Counter):
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_objects_that_come_round_again_are_refused(workers):
+    with pytest.raises(keel.InputError, match="must make a new environment"):
+        started(partial(next, itertools.cycle([Counter(), Counter()])), 4, workers=workers)
+
+
+def test_a_task_that_cannot_be_open_twice_is_described():
+    class Exclusive(Counter):
+        def __init__(self):
+            Path("lock").touch(exist_ok=False)
+
         def close(self):
-            if os.getpid() != parent:
-                Path(f"closed-{os.getpid()}-{id(self)}").touch()
+            Path("lock").unlink()
 
-    class Dying(Counter):
-        def step(self, action):
-            return super().step(action) if os.getpid() == parent else os._exit(7)
+    assert source_of(Exclusive).describe() == source_of(Counter).describe()
+    assert not Path("lock").exists()
 
-    options = SMALL | {"sampler.envs": 4, "env.subprocesses": 2}
-    next(iter(keel.Trainer("trpo", Closing, options)))
-    gc.collect()
-    assert len(list(Path().glob("closed-*"))) == 4
-    with pytest.raises(RuntimeError, match="subprocess died, with exit code 7"):
-        next(iter(keel.Trainer("trpo", Dying, options)))
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_reused_arrays_give_the_true_final_observation(workers):
+    simulator, _ = started(Reusing, 2, workers=workers)
+    *_, last = play(simulator, 2, 3)
+    assert last.truncated.all()
+    assert last.final_observations.tolist() == [[3, 7, -3]] * 2
+    assert last.observations.tolist() == [[0, 7, 0]] * 2
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_restart_resets_one_environment_and_its_time_limit(workers):
+    simulator, first = started("gym:CartPole-v1", 3, workers=workers, limit=4)
+    play(simulator, 3, 2)
+    alone = gymnasium.make("CartPole-v1")
+    assert first[2].tolist() == alone.reset(seed=2)[0].tolist()
+    assert simulator.restart(2).tolist() == alone.reset()[0].tolist()
+    cuts = [outcome.truncated.tolist() for outcome in play(simulator, 3, 4)]
+    assert (cuts[1], cuts[3]) == ([True, True, False], [False, False, True])
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_an_absent_key_adds_nothing(workers):
+    simulator, _ = started(Sparse, 2, workers=workers, costs=["cost"], info=["is_success"])
+    outcomes = play(simulator, 2, 5)
+    assert [outcome.costs[1, 0] for outcome in outcomes] == [0, 0, 0, 2.5, 0]
+    assert [outcome.info[1, 0] for outcome in outcomes] == [0, 0, 0, 0, 1]
+
+
+@pytest.mark.parametrize("option", ["env.costs", "env.info"])
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_key_that_never_comes_is_reported_after_a_short_run(option, workers):
+    options = SMALL | {"total_steps": 1, option: ["cost", "sucess"], "env.subprocesses": workers}
+    with pytest.warns(
+        UserWarning, match=rf"{option} names 'sucess'.*\['cost', 'is_success'\]"
+    ) as w:
+        keel.train("trpo", Sparse, options, quiet=True)
+        gc.collect()
+    assert len([warning for warning in w if "names" in str(warning.message)]) == 1
+
+
+def test_a_key_that_never_comes_is_reported_during_a_long_run():
+    simulator, _ = started(Sparse, 50, costs=["kost"])
+    with pytest.warns(UserWarning, match="'kost', but none of 10,000 steps.*limit on it has not"):
+        play(simulator, 50, 200)
+
+
+def test_a_key_that_never_comes_is_reported_when_asked():
+    tasks = Tasks(Sparse)
+    source = tasks.source(tasks.given_name, {})
+    simulator = source.simulator(1, NO_LIMIT, source.describe()[0], ["kost"], [], 0)
+    simulator.reset([0])
+    play(simulator, 1, 3)
+    with pytest.warns(UserWarning, match="'kost', but none of 3 steps"):
+        tasks.report_absent_keys()
+
+
+def test_a_source_imports_and_makes_nothing():
+    for name in ("python:this:s", "gym:this:Task-v0"):
+        Tasks().source(name, {})
+    assert "this" not in sys.modules
 
 
 def test_a_six_value_step_has_a_cost():
@@ -169,6 +255,12 @@ def test_a_six_value_step_has_a_cost():
         assert (metrics["cost_estimate/cost"], metrics["limit/cost"]) == (10, 5)
 
 
+def giving(space=Counter.observation_space, **results):
+    """A task whose methods return these results."""
+    methods = {name: lambda *_, result=result, **__: result for name, result in results.items()}
+    return type("Faulty", (Counter,), methods | {"observation_space": space})
+
+
 @pytest.mark.parametrize(
     ("task", "options", "cause"),
     [
@@ -177,13 +269,26 @@ def test_a_six_value_step_has_a_cost():
         ("python:toys:none", {}, "python:MODULE:FUNCTION"),
         ("gym:CartPole-v1", {"algo.maxkl": 1}, "did you mean max_kl"),
         ("gym:CartPole-v1", {"env.kwargs": {"a": object()}}, "cannot store"),
-        (Counter, {"env.info": ["note"]}, "need a number for each of"),
+        (Counter, {"env.info": ["note"]}, r"info\[.note.\] must be one number.*text"),
         (Counter(), {}, "give a function"),
         (lambda: 3, {}, "not a gymnasium.Env"),
         (limited(AutoresetMode.NEXT_STEP), {"sampler.envs": 8}, "fixes sampler.envs"),
-        (limited(AutoresetMode.NEXT_STEP), {"env.info": ["none"]}, "info lacks it"),
+        (limited(AutoresetMode.NEXT_STEP), {"env.info": ["note"]}, "note.. must be one number"),
+        (giving(step=(np.zeros(2), 0, False, False, {})), {}, r"shape \(2,\).*for \(1,\)"),
+        (giving(step=(0.0, 0, False, False, {})), {}, r"observation has the shape \(\)"),
+        (giving(reset=(np.zeros((1, 1)), {})), {}, r"observation has the shape \(1, 1\)"),
+        (giving(step=([0], np.ones(1), False, False, {})), {}, r"reward.*shape \(1,\)"),
+        (giving(step=([0], None, False, False, {})), {}, "reward must be one number.*None"),
+        (giving(step=([0], 0, False, {})), {}, "five values.*returned 4"),
+        (giving(reset=np.zeros(2)), {}, r"reset must return the pair \(observation, info\)"),
+        (giving(reset=None), {}, "reset must return the pair"),
+        (giving(NESTED, reset=({"a": 0}, {})), {}, r"must have the parts \['b', 'a'\]"),
+        (giving(NESTED, reset=({"b": (0, 0)}, {})), {}, r"observation\['b'\]\[1\] has the shape"),
+        (giving(spaces.Discrete(2), reset=(2, {})), {}, "is 2, which is outside its space"),
+        (giving(spaces.MultiDiscrete([2, 3]), reset=([2, 0], {})), {}, "outside its space"),
+        (giving(spaces.Dict(mission=spaces.Text(9))), {}, "'mission'.*Filter.*ImgObsWrapper"),
     ],
 )
 def test_bad_input_names_its_cause(task, options, cause):
     with pytest.raises(keel.InputError, match=cause):
-        keel.Trainer("trpo", task, options)
+        next(iter(keel.Trainer("trpo", task, options)))
