@@ -12,6 +12,7 @@
 #include <keel/core/errors.h>
 #include <keel/core/failure.h>
 #include <keel/core/text.h>
+#include <keel/core/warnings.h>
 #include <keel/experiments/settings/difference.h>
 #include <keel/experiments/settings/yaml.h>
 
@@ -34,8 +35,7 @@ void warn_of_repeats(const Arguments& arguments) {
     const Setting next = parse_overrides({word});
     if (const auto repeat =
             find_difference(next, earlier, [](const std::string&) { return true; })) {
-      std::cerr << concat("warning: ", repeat->key, " is given twice; ", repeat->first,
-                          " replaces ", repeat->second, '\n');
+      warn(concat(repeat->key, " is given twice; ", repeat->first, " replaces ", repeat->second));
     }
     earlier.merge(next);
   }

@@ -4,6 +4,7 @@
 #include <keel/cli/relaunch.h>
 #include <keel/cli/support.h>
 #include <keel/core/text.h>
+#include <keel/core/warnings.h>
 #include <keel/experiments/run/alarm.h>
 #include <keel/experiments/run/stored_run.h>
 #include <keel/experiments/settings/yaml.h>
@@ -25,7 +26,7 @@ std::optional<Checkpoint> checkpoint_before_alarm(const fs::path& run) {
   try {
     return Checkpoint::read(run / kBeforeAlarm);
   } catch (const DamagedCheckpoint& error) {
-    std::cerr << concat("warning: ", error.what(), '\n');
+    warn(error.what());
     return std::nullopt;
   }
 }

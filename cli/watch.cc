@@ -5,6 +5,7 @@
 #include <keel/cli/support.h>
 #include <keel/core/stopwatch.h>
 #include <keel/core/text.h>
+#include <keel/core/warnings.h>
 #include <keel/envs/mujoco/mujoco_environment.h>
 #include <keel/experiments/run/stored_run.h>
 #include <keel/experiments/stored_policy.h>
@@ -22,7 +23,7 @@ std::optional<Checkpoint> try_newest(const std::filesystem::path& run) {
   try {
     if (auto newest = newest_checkpoint(run)) return std::move(newest->second);
   } catch (const InputError& error) {
-    std::cerr << "warning: " << error.what() << '\n';
+    warn(error.what());
   }
   return std::nullopt;
 }

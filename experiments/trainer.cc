@@ -3,12 +3,12 @@
 #include <c10/core/DeviceGuard.h>
 
 #include <cmath>
-#include <iostream>
 
 #include <keel/core/errors.h>
 #include <keel/core/platform/files.h>
 #include <keel/core/stopwatch.h>
 #include <keel/core/text.h>
+#include <keel/core/warnings.h>
 #include <keel/experiments/assembly.h>
 #include <keel/experiments/run/migration.h>
 #include <keel/experiments/run/stored_run.h>
@@ -52,7 +52,7 @@ std::unique_ptr<TrainingAssembly> assemble(const Config& config, Collectives* ra
 Trainer::Trainer(const Config& config, Collectives* ranks)
     : config_(config), assembly_(assemble(config, ranks)), guard_(device(), config.run().memory) {
   if (assembly_->ranks.rank() > 0) return;
-  for (const std::string& warning : config.warnings()) std::cerr << "warning: " + warning + '\n';
+  for (const std::string& warning : config.warnings()) warn(warning);
 }
 
 Trainer::Trainer(const Config& config, std::unique_ptr<Collectives> ranks)
@@ -162,9 +162,9 @@ void Trainer::restore(const Arrays& state) {
               [this](const State& visitor) { visit(visitor); });
   loaded_ = true;
   if (assembly_->sampler.restores_episodes() || assembly_->ranks.rank() > 0) return;
-  std::cerr << concat("warning: ", config_.task().name,
-                      " cannot save its state, so its episodes start again, and the run goes on "
-                      "from the same weights but not bit for bit\n");
+  warn(concat(config_.task().name,
+              " cannot save its state, so its episodes start again, and the run goes on "
+              "from the same weights but not bit for bit"));
 }
 
 void Trainer::save(const std::filesystem::path& file) {

@@ -1,8 +1,7 @@
 #include <keel/experiments/warm_start.h>
 
-#include <iostream>
-
 #include <keel/core/text.h>
+#include <keel/core/warnings.h>
 #include <keel/experiments/run/migration.h>
 #include <keel/experiments/run/stored_run.h>
 #include <keel/experiments/settings/difference.h>
@@ -91,8 +90,8 @@ void warm_start(TrainingAssembly& assembly, const Setting& settings,
       load_critic(critic, assembly.sampler, arrays);
     } catch (const InputError& misfit) {
       if (assembly.ranks.rank() > 0) continue;
-      std::cerr << concat("notice: the ", critic.name().empty() ? "" : critic.name() + ' ',
-                          "critic starts afresh: ", misfit.what(), '\n');
+      warn(concat("the ", critic.name().empty() ? "" : critic.name() + ' ',
+                  "critic starts afresh: ", misfit.what()));
     }
   }
 }

@@ -1,12 +1,12 @@
 #include <keel/memory/guard.h>
 
 #include <cmath>
-#include <iostream>
 #include <utility>
 
 #include <keel/core/errors.h>
 #include <keel/core/platform/machine.h>
 #include <keel/core/text.h>
+#include <keel/core/warnings.h>
 #include <keel/memory/heap.h>
 
 namespace keel {
@@ -33,7 +33,7 @@ std::string describe_change(int64_t epoch, c10::Device device, const MemoryReadi
 
 void give_up(Check& check, const std::string& reason) {
   if (check == Check::kAssert) throw InputError(reason);
-  if (std::exchange(check, Check::kOff) == Check::kWarn) std::cerr << "warning: " + reason + '\n';
+  if (std::exchange(check, Check::kOff) == Check::kWarn) warn(reason);
 }
 
 }  // namespace
@@ -107,7 +107,7 @@ void MemoryGuard::raise(const MemoryAlarm& alarm) const {
   if (handler_) return handler_(alarm);
   const std::string message = alarm.message + "; `keel memcheck` shows where";
   if (alarm.fatal) throw MemoryError(message);
-  std::cerr << "warning: " + message + '\n';
+  warn(message);
 }
 
 std::string MemoryGuard::tensor_summary() const {

@@ -7,10 +7,10 @@
 #include <c10/core/DeviceGuard.h>
 
 #include <cstdlib>
-#include <iostream>
 
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
+#include <keel/core/warnings.h>
 
 namespace keel {
 namespace {
@@ -57,10 +57,9 @@ void warn_of_tf32() {
   for (const char* const name : {"NVIDIA_TF32_OVERRIDE", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE"}) {
     const char* const value = std::getenv(name);
     if (value == nullptr || std::string_view(value) != "1") continue;
-    std::cerr << concat(
-        "warning: ", name,
-        "=1 rounds the GPU's matrix products to TF32, about 3 "
-        "digits, which blurs Fisher products and the KL limit; unset it for float32\n");
+    warn(concat(name,
+                "=1 rounds the GPU's matrix products to TF32, about 3 "
+                "digits, which blurs Fisher products and the KL limit; unset it for float32"));
   }
 }
 

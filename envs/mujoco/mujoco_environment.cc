@@ -1,11 +1,11 @@
 #include <keel/envs/mujoco/mujoco_environment.h>
 
 #include <algorithm>
-#include <iostream>
 #include <utility>
 
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
+#include <keel/core/warnings.h>
 #include <keel/envs/mujoco/error_scope.h>
 #include <keel/envs/mujoco/model_files.h>
 #include <keel/envs/mujoco/values.h>
@@ -19,8 +19,7 @@ bool any_bad(Values values) { return std::ranges::any_of(values, mju_isBad); }
 
 MujocoModel load_mujoco_model(const std::filesystem::path& file) {
   const ModelFiles files(file);
-  for (const std::string& warning : files.warnings)
-    std::cerr << concat("warning: ", file.string(), ": ", warning, '\n');
+  for (const std::string& warning : files.warnings) warn(concat(file.string(), ": ", warning));
   return files.model;
 }
 
@@ -32,8 +31,7 @@ MujocoModel parse_mujoco_model(const std::string& mjcf) {
   mj_addBufferVFS(&files, kName, mjcf.data(), static_cast<int>(mjcf.size()));
   std::vector<std::string> warnings;
   MujocoModel model = compile_file(kName, files, warnings);
-  for (const std::string& warning : warnings)
-    std::cerr << concat("warning: the model: ", warning, '\n');
+  for (const std::string& warning : warnings) warn(concat("the model: ", warning));
   return model;
 }
 

@@ -41,7 +41,7 @@ std::optional<MemoryAlarm> AlarmDesk::settle(const Say& warn) {
                with_mpirun ? concat("mpirun -n ", alarm.ranks, ' ') : "", shell_quote(program_),
                " memcheck ", shell_quote(folder_->name()), "` shows where");
     if (alarm.fatal) fatal = alarm.encode();
-    if (!alarm.fatal) warn("warning: " + alarm.message);
+    if (!alarm.fatal) warn(alarm.message);
   }
   fatal = ranks_.broadcast(fatal);
   if (fatal.empty()) return std::nullopt;

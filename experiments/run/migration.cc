@@ -2,10 +2,9 @@
 
 #include <mujoco/mujoco.h>
 
-#include <iostream>
-
 #include <keel/core/metrics.h>
 #include <keel/core/text.h>
+#include <keel/core/warnings.h>
 
 namespace keel {
 
@@ -38,9 +37,9 @@ Arrays migrated(Arrays state, const Arrays& environments) {
 
 void warn_of_another_mujoco(const Checkpoint& checkpoint) {
   if (checkpoint.mujoco == mj_versionString()) return;
-  std::cerr << concat("warning: the checkpoint was written under MuJoCo ", checkpoint.mujoco,
-                      ", and this is ", mj_versionString(),
-                      "; a MuJoCo task goes on from the same state, but not bit for bit\n");
+  warn(concat("the checkpoint was written under MuJoCo ", checkpoint.mujoco, ", and this is ",
+              mj_versionString(),
+              "; a MuJoCo task goes on from the same state, but not bit for bit"));
 }
 
 }  // namespace keel

@@ -1,8 +1,7 @@
 #include <keel/experiments/run/opening.h>
 
-#include <iostream>
-
 #include <keel/core/text.h>
+#include <keel/core/warnings.h>
 #include <keel/envs/mujoco/model_option.h>
 #include <keel/experiments/run/migration.h>
 #include <keel/io/formats/csv.h>
@@ -35,7 +34,7 @@ std::optional<Checkpoint> checkpoint_to_resume(const std::filesystem::path& run,
   require_same_run(earlier.resolved(), wanted.resolved());
   if (has_model(stored) && stored.find("env.model_checksum")->text !=
                                wanted.resolved().find("env.model_checksum")->text) {
-    std::cerr << "warning: the model's files are not those that the run was trained on\n";
+    warn("the model's files are not those that the run was trained on");
   }
   if (!newest) {
     require_nothing_to_lose(run, earlier.run());
@@ -80,10 +79,9 @@ std::optional<RunFolder> reopen_run(Trainer& trainer, const std::filesystem::pat
     throw InputError(concat("total_steps is ", config.run().total_steps, ", but ", done));
   }
   if (run && trainer.finished()) {
-    std::cerr << concat(
+    warn(concat(
         done, " and is finished, so nothing was changed; to go on, raise ",
-        trainer.steps() < config.run().total_steps ? "evaluation.stop_at_return" : "total_steps",
-        '\n');
+        trainer.steps() < config.run().total_steps ? "evaluation.stop_at_return" : "total_steps"));
   } else if (run) {
     run->write_config(config.resolved());
   }

@@ -14,10 +14,10 @@ class Progress {
   void show(const Metrics& epoch);
   /// A line of its own.
   void note(const std::string& text);
-
- private:
+  /// Leaves the bar, so that something else can be written.
   void end_line();
 
+ private:
   double first_step_;
   double total_steps_;
   bool bar_;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include <keel/core/text.h>
+#include <keel/core/warnings.h>
 
 namespace keel {
 namespace {
@@ -66,11 +67,15 @@ void RunLog::record(Metrics& metrics) {
   }
   events_.append(trainer_.steps(), metrics);
   if (!trainer_.refusal().empty()) {
-    warn(concat("warning: the update of epoch ", trainer_.epoch(),
-                " was refused: ", trainer_.refusal()));
+    warn(concat("the update of epoch ", trainer_.epoch(), " was refused: ", trainer_.refusal()));
   }
-  for (const std::string& warning : incidents_.add(metrics)) warn("warning: " + warning);
+  for (const std::string& warning : incidents_.add(metrics)) warn(warning);
   if (!quiet_) progress_.show(metrics);
+}
+
+void RunLog::warn(const std::string& message) {
+  progress_.end_line();
+  keel::warn(message);
 }
 
 void RunLog::tell(const std::string& line) {
@@ -94,9 +99,9 @@ void RunLog::summarize(const std::optional<Evaluation>& score,
     }
     const bool evaluated = trainer_.epoch() >= trainer_.config().run().evaluate_every;
     if (limits_.begin() != limits_.end() && evaluated && std::isinf(trainer_.best_return()))
-      warn("  warning no evaluation kept the limits, so there is no best checkpoint");
+      warn("no evaluation kept the limits, so there is no best checkpoint");
   }
-  for (const std::string& sentence : incidents_.summary()) warn("  warning " + sentence);
+  for (const std::string& sentence : incidents_.summary()) warn(sentence);
   for (const std::string& line : memory) tell(line);
   tell("  run     " + folder_.name());
 }

@@ -25,7 +25,7 @@ class RunLog {
   void record(Metrics& metrics);
   /// Returns once the rows would survive a power cut.
   void sync() const { csv_.sync(); }
-  void warn(const std::string& line) { progress_.note(line); }
+  void warn(const std::string& message);
   void tell(const std::string& line);
   void summarize(const std::optional<Evaluation>& score, const std::vector<std::string>& memory);
 

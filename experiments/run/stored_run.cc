@@ -3,10 +3,10 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
-#include <iostream>
 
 #include <keel/core/platform/files.h>
 #include <keel/core/text.h>
+#include <keel/core/warnings.h>
 #include <keel/envs/mujoco/model_option.h>
 #include <keel/experiments/settings/difference.h>
 #include <keel/experiments/settings/yaml.h>
@@ -119,9 +119,8 @@ std::optional<std::pair<fs::path, Checkpoint>> newest_checkpoint(const fs::path&
       if (i + 1 == files.size()) {
         throw InputError(concat(error.what(), ", and there is no earlier checkpoint"));
       }
-      std::cerr << concat("warning: ", error.what(), "; using ",
-                          files[i + 1] == best_checkpoint(folder) ? "the best" : "the one before",
-                          '\n');
+      warn(concat(error.what(), "; using ",
+                  files[i + 1] == best_checkpoint(folder) ? "the best" : "the one before"));
     }
   }
   return std::nullopt;

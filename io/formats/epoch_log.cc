@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <iostream>
 #include <map>
 
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
+#include <keel/core/warnings.h>
 
 namespace keel {
 namespace {
@@ -50,8 +50,8 @@ void keep_aside(const fs::path& file, const std::string& fault) {
     aside.replace_filename(concat(file.stem().string(), "-unreadable-", copy, ".csv"));
   }
   rename(file, aside);
-  std::cerr << concat("warning: ", fault, ". The file is kept as ", shown_path(aside),
-                      ", and the log goes on with the rows that could be read\n");
+  warn(concat(fault, ". The file is kept as ", shown_path(aside),
+              ", and the log goes on with the rows that could be read"));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@ import torch
 from keel import _core
 from keel._census import Census
 from keel._errors import InputError, MemoryGrew
+from keel._warnings import forwarded_warnings
 
 FIRST_CHECKED_EPOCH = 3
 
@@ -39,7 +40,8 @@ class MemoryGuard:
         except (RuntimeError, AssertionError) as error:
             raise InputError(f"the device {device} cannot be used: {error}") from error
         gc.collect()
-        self._guard = _core.MemoryGuard(str(device), check, heap)
+        with forwarded_warnings():
+            self._guard = _core.MemoryGuard(str(device), check, heap)
         self._check = check
         self._trace = trace
         self._census = None if trace is False or check == "off" else Census()

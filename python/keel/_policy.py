@@ -12,6 +12,7 @@ from keel import _core
 from keel._networks import Network
 from keel._spaces import flatten, unflatten_actions
 from keel._tasks import Tasks
+from keel._warnings import forwarded_warnings
 
 
 class Policy:
@@ -47,4 +48,5 @@ def load(source: str | os.PathLike[str], *, policy: nn.Module | None = None) -> 
     """
     networks = [] if policy is None else [Network(policy, "policy")]
     registry = _core.Registry(Tasks(None, networks), next(iter(networks), None), None)
-    return Policy(_core.StoredPolicy(registry, os.fspath(source)))
+    with forwarded_warnings():
+        return Policy(_core.StoredPolicy(registry, os.fspath(source)))

@@ -17,6 +17,7 @@ from keel import _core
 from keel._errors import InputError, MemoryGrew
 from keel._networks import Network
 from keel._tasks import Env, Tasks, Vector
+from keel._warnings import forwarded_warnings
 
 File = str | os.PathLike[str]
 Task = File | Callable[..., Env] | Vector
@@ -123,18 +124,20 @@ class Trainer:
         self._quiet = quiet
         registry = _core.Registry(tasks, *(self._networks.get(role) for role in modules))
         overrides = [as_override(key, value) for key, value in settings.items()]
-        self._trainer = _core.Trainer(registry, words, overrides, os.fspath(init or ""))
+        with forwarded_warnings():
+            self._trainer = _core.Trainer(registry, words, overrides, os.fspath(init or ""))
 
     def __iter__(self) -> Iterator[dict[str, float]]:
         gc.collect()  # Or earlier garbage could be freed in some epoch, which the guard would see.
         run = None
         if self.out is not None:
-            run = _core.TrainingRun(self._trainer, str(self.out), self._resume, self._quiet)
+            with forwarded_warnings():
+                run = _core.TrainingRun(self._trainer, str(self.out), self._resume, self._quiet)
             self._resume = True
         self._share_weights()
         try:
             while not self._trainer.finished():
-                with deferred_interrupt() as interrupts:
+                with deferred_interrupt() as interrupts, forwarded_warnings():
                     metrics = run.next_epoch() if run else self._trainer.run_epoch()
                     self._share_weights()
                 if metrics is None or self._trainer.any_rank(bool(interrupts)):
@@ -153,7 +156,8 @@ class Trainer:
         """Plays the current policy, and returns what `keel eval --json` would."""
         if self._shares_simulator or episodes < 1:
             raise InputError("evaluate needs 1 or more episodes, and a task that is no VectorEnv")
-        return self._trainer.evaluate(episodes, stochastic)
+        with forwarded_warnings():
+            return self._trainer.evaluate(episodes, stochastic)
 
     def _share_weights(self) -> None:
         weights = self._trainer.module_weights() if self._networks else {}

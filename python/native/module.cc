@@ -1,5 +1,8 @@
+#include <mutex>
+
 #include <keel/core/errors.h>
 #include <keel/core/failure.h>
+#include <keel/core/warnings.h>
 #include <keel/python/native/bindings.h>
 
 namespace keel::python {
@@ -38,11 +41,26 @@ void translate(std::exception_ptr thrown) {
   }
 }
 
+// Warnings wait until a call has returned, since a filter may turn one into an exception.
+void bind_warnings(py::module_& module) {
+  static std::mutex mutex;
+  static std::vector<std::string> waiting;
+  on_warning([](const std::string& message) {
+    const std::lock_guard lock(mutex);
+    waiting.push_back(message);
+  });
+  module.def("take_warnings", [] {
+    const std::lock_guard lock(mutex);
+    return std::exchange(waiting, {});
+  });
+}
+
 }  // namespace
 }  // namespace keel::python
 
 PYBIND11_MODULE(_core, module) {
   pybind11::register_local_exception_translator(keel::python::translate);
+  keel::python::bind_warnings(module);
   keel::python::bind_training(module);
   keel::python::bind_pieces(module);
 }

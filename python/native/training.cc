@@ -1,5 +1,6 @@
 #include <keel/cli/support.h>
 #include <keel/core/text.h>
+#include <keel/core/warnings.h>
 #include <keel/envs/mujoco/error_scope.h>
 #include <keel/experiments/stored_policy.h>
 #include <keel/experiments/training_run.h>
@@ -104,6 +105,7 @@ int run_launcher(const Registry& registry, Words words, const Words& self) {
   for (std::string& word : words) argv.push_back(word.data());
   const GuestScope guest;
   const MujocoErrorScope errors;
+  on_warning({});
   return run_command_line(static_cast<int>(argv.size()), argv.data(), registry, self);
 }
 
