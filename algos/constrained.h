@@ -6,6 +6,15 @@
 namespace keel {
 
 struct ConstrainedOptions : Trpo::Options {
+  static constexpr const char* kOtherDefaults =
+      "{sampler: {spike_shrinkage: 0}, value_function: {epochs: 10}}";
+
+  ConstrainedOptions() {
+    advantages.fit_value_first = false;
+    max_kl = 0.03;
+    decay.floor = 0.05;
+  }
+
   /// From a cost's name to the limit on its mean sum per episode.
   Metrics limits{};
   double headroom = 0.2;

@@ -10,6 +10,8 @@ namespace keel {
 class Cpo : public ConstrainedAlgorithm {
  public:
   struct Options : ConstrainedOptions {
+    Options() { cost_discount = 0.97; }
+
     double margin_rate = 0.05;
 
     void declare(OptionReader& reader);

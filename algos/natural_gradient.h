@@ -8,10 +8,10 @@ namespace keel {
 
 /// The options that TRPO and NPG share.
 struct NaturalGradientOptions {
-  AdvantageOptions advantages{};
+  AdvantageOptions advantages{.fit_value_first = true};
   SurrogateOptions surrogate{};
-  double max_kl = 0.01;
-  Decay decay{};
+  double max_kl = 0.02;
+  Decay decay{.steps = kWholeRun};
   CgOptions cg{};
   FisherOptions fisher{};
 

@@ -12,10 +12,14 @@ namespace keel {
 class Ppo : public Algorithm {
  public:
   struct Options {
+    static constexpr const char* kOtherDefaults =
+        "{sampler: {batch_steps: 2048, spike_shrinkage: 0}, value_function: {epochs: 10}}";
+
     AdvantageOptions advantages{};
     SurrogateOptions surrogate{};
     double clip = 0.2;
-    AdamOptions adam{.learning_rate = 3e-4, .max_gradient_norm = 0.5};
+    AdamOptions adam{
+        .learning_rate = 3e-4, .max_gradient_norm = 0.5, .decay = {.steps = kWholeRun}};
     MinibatchOptions minibatches{};
 
     void declare(OptionReader& reader) {

@@ -9,9 +9,12 @@ namespace keel {
 class Vpg : public Algorithm {
  public:
   struct Options {
+    static constexpr const char* kOtherDefaults =
+        "{sampler: {batch_steps: 1024, spike_shrinkage: 0}, value_function: {epochs: 10}}";
+
     AdvantageOptions advantages{};
     SurrogateOptions surrogate{};
-    AdamOptions adam{.learning_rate = 3e-3};
+    AdamOptions adam{.learning_rate = 3e-3, .decay = {.steps = kWholeRun}};
 
     void declare(OptionReader& reader) {
       advantages.declare(reader);

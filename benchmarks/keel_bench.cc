@@ -107,14 +107,14 @@ nlohmann::json measure(const std::string& task, int epochs, Config::Overrides ov
   const Config preset = task.ends_with(".yaml") ? Config::load(task) : Config::preset("trpo", task);
   Recorded::make_inner = preset.task().make;
   Registry registry;
-  registry.add_environment<Recorded>("recorded");
+  registry.add_environment<Recorded>("recorded", "", 1000);
   Setting settings;
   if (std::erase(overrides, "--preset") > 0) settings = preset.resolved();
   settings.erase("env");
   overrides.insert(overrides.end(), {"algo.name=trpo", "env.name=recorded", "evaluation.every=0"});
   settings.merge(parse_overrides(overrides));
   const GuestScope as_in_the_launcher;
-  Trainer trainer(Config(settings, registry));
+  Trainer trainer(Config({.file = settings}, registry));
   ThreadPool pool(trainer.threads());
 
   nlohmann::json result;

@@ -42,6 +42,7 @@ struct Arguments {
   int jobs = 0;
   int warm_up = 3;
   int repeats = 10;
+  bool trust = false;
   bool from_start = false;
   bool stochastic = false;
   bool json = false;

@@ -10,10 +10,13 @@ namespace keel {
 
 ExitStatus check_command(const Arguments& arguments) {
   const std::filesystem::path word = only_word(arguments, "task or config file");
-  const Config config = (word.has_extension() && word.string().find(':') == std::string::npos) ||
-                                is_regular_file(word)
-                            ? Config::load(word, arguments.overrides, arguments.registry)
-                            : Config::preset("trpo", word, arguments.overrides, arguments.registry);
+  const bool is_file = (word.has_extension() && word.string().find(':') == std::string::npos) ||
+                       is_regular_file(word);
+  std::vector<std::string> words = {word};
+  if (!is_file) words.insert(words.begin(), "trpo");
+  ConfigSources sources = read_sources(words, arguments.overrides);
+  sources.trusted = arguments.trust;
+  const Config config(sources, arguments.registry);
   const Spaces spaces = spaces_of(config.task());
   std::cout << concat(
       config.resolved().find("env.name")->text, ": ", spaces.observation.size(), " observations, ",

@@ -67,8 +67,8 @@ std::string to_json(const Evaluation& result) {
 ExitStatus eval_command(const Arguments& arguments) {
   Config::Overrides overrides = arguments.overrides;
   if (!arguments.device.empty()) overrides.push_back("device=" + arguments.device);
-  const auto policy =
-      StoredPolicy::open(only_word(arguments, "run or checkpoint"), overrides, arguments.registry);
+  const auto policy = StoredPolicy::open(only_word(arguments, "run or checkpoint"), overrides,
+                                         arguments.registry, arguments.trust);
   if (!arguments.record.empty()) require_recording_file(arguments.record);
   Recording recording;
   const int usual_episodes = arguments.video.empty() ? kFinalEpisodes : 1;

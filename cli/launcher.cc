@@ -33,9 +33,9 @@ void warn_of_repeats(const Arguments& arguments) {
   Setting earlier;
   for (const std::string& word : overrides) {
     const Setting next = parse_overrides({word});
-    if (const auto repeat =
-            find_difference(next, earlier, [](const std::string&) { return true; })) {
-      warn(concat(repeat->key, " is given twice; ", repeat->first, " replaces ", repeat->second));
+    for (const Difference& repeat : differences(next, earlier)) {
+      if (repeat.first && repeat.second)
+        warn(concat(repeat.key, " is given twice; ", *repeat.first, " replaces ", *repeat.second));
     }
     earlier.merge(next);
   }
@@ -64,7 +64,8 @@ Flag switch_flag(const char* name, const char* help, bool& field) {
   return {name, nullptr, help, [&field](const std::string&) { field = true; }};
 }
 
-std::vector<Flag> sweep_flags(Arguments& to, const Flag& init, const Flag& json) {
+std::vector<Flag> sweep_flags(Arguments& to, const Flag& init, const Flag& json,
+                              const Flag& trust) {
   const Flag seeds{"seeds", "LIST", "Such as 1,2,3", [&to](const std::string& list) {
                      for (const auto seed : std::views::split(list, ',')) {
                        if (!seed.empty()) to.seeds.emplace_back(seed.begin(), seed.end());
@@ -79,60 +80,64 @@ std::vector<Flag> sweep_flags(Arguments& to, const Flag& init, const Flag& json)
           count_flag("jobs", "Runs at a time [as the cores allow]", to.jobs),
           count_flag("episodes", "Score each run on this many [20]", to.episodes),
           switch_flag("stochastic", "Score it with sampled actions", to.stochastic),
-          json};
+          json,
+          trust};
 }
 
 std::vector<Command> all_commands(Arguments& to) {
   const char* const config = "ALGO TASK|FILE.yaml [key=value...]";
   const Flag init = text_flag("init", "RUN|CHECKPOINT", "Start from its weights", to.init);
   const Flag json = switch_flag("json", "Print one JSON object", to.json);
-  return {{"train",
-           config,
-           "Train from a preset or a file",
-           train_command,
-           {text_flag("out", "RUN", "The run's folder [runs/ALGO-TASK-seedN]", to.out), init}},
-          {"resume", "RUN [key=value...]", "Continue a run exactly", resume_command},
-          {"sweep", config, "Train several seeds and settings side by side", sweep_command,
-           sweep_flags(to, init, json)},
-          {"eval",
-           "RUN|CHECKPOINT [key=value...]",
-           "Score a policy",
-           eval_command,
-           {count_flag("episodes", "How many [20, or 1 with --video]", to.episodes),
-            switch_flag("stochastic", "Sample actions", to.stochastic),
-            text_flag("device", "DEVICE", "Where to load the policy [cpu]", to.device), json,
-            text_flag("video", "FILE", "Film the episodes, to .mp4, .webm or .gif", to.video),
-            text_flag("record", "FILE", "Write their steps to a .safetensors file", to.record)}},
-          {"export",
-           "RUN|CHECKPOINT",
-           "Write a policy to deploy",
-           export_command,
-           {text_flag("onnx", "FILE", "An ONNX file to write", to.onnx),
-            text_flag("header", "FILE", "A C header to write", to.header)}},
-          {"plot",
-           "RUN...",
-           "Draw learning curves and memory",
-           plot_command,
-           {text_flag("out", "FILE", "The SVG file to write", to.out),
-            text_flag("metric", "COLUMN", "A column of progress.csv [return_mean]", to.metric)}},
-          {"watch",
-           "RUN",
-           "Show a run's newest policy in a window",
-           watch_command,
-           {count_flag("episodes", "Close after this many [never]", to.episodes)}},
-          {"memcheck",
-           "RUN|ALGO TASK|FILE.yaml [key=value...]",
-           "Find the line that leaks",
-           memcheck_command,
-           {switch_flag("from-start", "Replay a run without its checkpoint", to.from_start),
-            count_flag("warm-up", "Repeats before measuring [3]", to.warm_up, 0),
-            count_flag("repeats", "Repeats measured [10]", to.repeats), json}},
-          {"check", "TASK|FILE.yaml [key=value...]", "Check an environment", check_command},
-          {"list",
-           "",
-           "List the algorithms, tasks and models",
-           list_command,
-           {switch_flag("options", "Print every option, as Markdown", to.options)}}};
+  const Flag trust =
+      switch_flag("trust", "Import and call the Python that a stored run names", to.trust);
+  return {
+      {"train",
+       config,
+       "Train from a preset or a file",
+       train_command,
+       {text_flag("out", "RUN", "The run's folder [runs/ALGO-TASK-seedN]", to.out), init, trust}},
+      {"resume", "RUN [key=value...]", "Continue a run exactly", resume_command, {trust}},
+      {"sweep", config, "Train several seeds and settings side by side", sweep_command,
+       sweep_flags(to, init, json, trust)},
+      {"eval",
+       "RUN|CHECKPOINT [key=value...]",
+       "Score a policy",
+       eval_command,
+       {count_flag("episodes", "How many [20, or 1 with --video]", to.episodes),
+        switch_flag("stochastic", "Sample actions", to.stochastic),
+        text_flag("device", "DEVICE", "Where to load the policy [cpu]", to.device), json,
+        text_flag("video", "FILE", "Film the episodes, to .mp4, .webm or .gif", to.video),
+        text_flag("record", "FILE", "Write their steps to a .safetensors file", to.record), trust}},
+      {"export",
+       "RUN|CHECKPOINT",
+       "Write a policy to deploy",
+       export_command,
+       {text_flag("onnx", "FILE", "An ONNX file to write", to.onnx),
+        text_flag("header", "FILE", "A C header to write", to.header)}},
+      {"plot",
+       "RUN...",
+       "Draw learning curves and memory",
+       plot_command,
+       {text_flag("out", "FILE", "The SVG file to write", to.out),
+        text_flag("metric", "COLUMN", "A column of progress.csv [return_mean]", to.metric)}},
+      {"watch",
+       "RUN",
+       "Show a run's newest policy in a window",
+       watch_command,
+       {count_flag("episodes", "Close after this many [never]", to.episodes), trust}},
+      {"memcheck",
+       "RUN|ALGO TASK|FILE.yaml [key=value...]",
+       "Find the line that leaks",
+       memcheck_command,
+       {switch_flag("from-start", "Replay a run without its checkpoint", to.from_start),
+        count_flag("warm-up", "Repeats before measuring [3]", to.warm_up, 0),
+        count_flag("repeats", "Repeats measured [10]", to.repeats), json, trust}},
+      {"check", "TASK|FILE.yaml [key=value...]", "Check an environment", check_command, {trust}},
+      {"list",
+       "",
+       "List the algorithms, tasks and models",
+       list_command,
+       {switch_flag("options", "Print every option, as Markdown", to.options)}}};
 }
 
 std::string overview(const std::vector<Command>& commands) {

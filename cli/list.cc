@@ -4,7 +4,6 @@
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
 #include <keel/experiments/settings/presets.h>
-#include <keel/experiments/settings/yaml.h>
 
 namespace keel {
 namespace {
@@ -17,7 +16,7 @@ std::string padded(std::string text, size_t width) {
 // The options of a TRPO run on the default models, less those of its task.
 std::vector<OptionHelp> common_options(const Registry& registry) {
   std::vector<OptionHelp> rows;
-  const Config config(parse_overrides({"algo.name=trpo", "env.name=Pendulum-v1"}), registry, &rows);
+  const Config config(read_sources({"trpo", "Pendulum-v1"}, {}), registry, &rows);
   std::erase_if(rows, [](const OptionHelp& row) { return row.key.starts_with("env."); });
   return rows;
 }
@@ -46,6 +45,8 @@ std::string markdown(const char* section, const char* key,
     }
     text +=
         markdown(concat('`', section, '.', key, ": ", entry.name, '`'), rows, concat(section, '.'));
+    if (!entry.other_defaults.empty())
+      text += concat("\nIt has other defaults for `", entry.other_defaults, "`.\n");
   }
   return text;
 }
@@ -57,8 +58,10 @@ std::string reference(const Registry& registry) {
            row.key.starts_with("value_function.");
   });
   return concat(
-      "# Options\n\n`keel list --options` writes this page. A config file starts from these "
-      "defaults, and\n`keel train ALGO TASK` from a preset laid over them. Only `algo.name` and "
+      "# Options\n\n`keel list --options` writes this page. Commands, files, C++ and Python all "
+      "start from these "
+      "defaults,\nwith the [task's preset](../experiments/presets.yaml) over them if it has one. "
+      "Only `algo.name` and "
       "`env.name` are required.\n",
       markdown("Every run", general), markdown("algo", "name", registry.algorithms()),
       markdown("policy", "type", registry.policies()),
@@ -97,7 +100,7 @@ ExitStatus list_command(const Arguments& arguments) {
   std::cout << listing("Algorithms", registry.algorithms()) << listing("Tasks", registry.tasks())
             << listing("Policies (policy.type)", registry.policies())
             << listing("Value functions (value_function.type)", registry.value_functions())
-            << "Presets of their own (every other pair runs on general settings)\n";
+            << "Presets of their own (every other pair runs on the defaults)\n";
   for (const auto& algorithm : registry.algorithms()) {
     const std::vector<std::string> tasks = tuned_tasks(algorithm.name);
     if (!tasks.empty()) std::cout << concat("  ", padded(algorithm.name, 6), join(tasks), '\n');

@@ -31,7 +31,7 @@ std::optional<Checkpoint> checkpoint_before_alarm(const fs::path& run) {
   }
 }
 
-ExitStatus replay_run(const fs::path& run, const Setting& settings, const Arguments& arguments) {
+ExitStatus replay_run(const fs::path& run, const Config& config, const Arguments& arguments) {
   const RecordedAlarm alarm = RecordedAlarm::decode(read_yaml(run / kAlarmFile));
   if (alarm.is_about_heap() && !Ledger::sees_heap()) {
     throw InputError(
@@ -49,8 +49,7 @@ ExitStatus replay_run(const fs::path& run, const Setting& settings, const Argume
   }
   const auto initial =
       exists(run / kInitial) ? std::optional(Checkpoint::read(run / kInitial)) : std::nullopt;
-  const LeakReport report =
-      replay(settings, arguments.registry, start ? start : initial, alarm, arguments.ranks);
+  const LeakReport report = replay(config, start ? start : initial, alarm, arguments.ranks);
   if (!speaks) return kDone;
   if (report.leaks()) return print_report(report, arguments);
   if (report.parts.front().tensor_bytes < 0) {
@@ -86,11 +85,13 @@ ExitStatus memcheck_command(const Arguments& arguments) {
 
   const fs::path run = arguments.words.front();
   require_run(run);
-  Setting settings = run_settings(run);
-  settings.merge(parse_overrides(arguments.overrides));
-  if (has_alarm) return replay_run(run, settings, arguments);
+  const Config config({.stored = run_settings(run),
+                       .overrides = parse_overrides(arguments.overrides),
+                       .trusted = arguments.trust},
+                      arguments.registry);
+  if (has_alarm) return replay_run(run, config, arguments);
   std::cerr << concat(run.string(), " has had no memory alarm, so each of its parts is repeated\n");
-  return print_report(memcheck(Config(settings, arguments.registry), options), arguments);
+  return print_report(memcheck(config, options), arguments);
 }
 
 }  // namespace keel

@@ -3,7 +3,9 @@
 #include <set>
 
 #include <keel/core/text.h>
+#include <keel/experiments/config.h>
 #include <keel/experiments/run/stored_run.h>
+#include <keel/experiments/settings/difference.h>
 
 namespace keel {
 namespace {
@@ -16,15 +18,21 @@ void add_run(std::vector<Group>& groups, const fs::path& run) {
       (place.filename().string().starts_with("seed-") ? place.parent_path() : place).filename();
   Setting settings = run_settings(run);
   settings.erase("seed");
-  for (const std::string& key : kResumableKeys) {
-    const auto is_varied = [&](char next) { return name.find(key + next) != std::string::npos; };
-    if (!is_varied('=') && !is_varied('.')) settings.erase(key);
+  // The keys at the top that a resume may change have the same roles in every config.
+  static const Setting kGeneral = Config::preset("trpo", "Pendulum-v1").resolved();
+  for (const Setting& option : kGeneral.children) {
+    const auto is_varied = [&](char next) {
+      return name.find(option.key + next) != std::string::npos;
+    };
+    if ((option.role == Role::kOperation || option.role == Role::kLength) && !is_varied('=') &&
+        !is_varied('.'))
+      settings.erase(option.key);
   }
   const auto text = [&](const char* key) {
     return settings.find(key) != nullptr ? settings.find(key)->text : "";
   };
-  auto group = std::ranges::find(groups, settings.describe(),
-                                 [](const Group& each) { return each.settings.describe(); });
+  auto group = std::ranges::find_if(
+      groups, [&](const Group& each) { return differences(each.settings, settings).empty(); });
   if (group == groups.end())
     group = groups.insert(group, {settings, text("env.name"), text("algo.name"), name});
   group->runs.push_back(Table::read(run / kProgressFile));
@@ -41,21 +49,6 @@ std::set<fs::path> runs_within(const fs::path& folder, bool or_deeper) {
     }
   }
   return runs;
-}
-
-// Adds the options that `theirs` lacks or has another value for.
-void add_differences(const Setting& ours, const Setting& theirs, const std::string& prefix,
-                     std::map<std::string, std::string>& found) {
-  for (const Setting& option : ours.children) {
-    const Setting* const other = theirs.find(option.key);
-    if (option.kind == Setting::Kind::kMap) {
-      add_differences(option, other != nullptr ? *other : Setting(), prefix + option.key + '.',
-                      found);
-    } else if (other == nullptr || other->describe() != option.describe()) {
-      found[prefix + option.key] =
-          option.kind == Setting::Kind::kEmpty ? "null" : option.describe();
-    }
-  }
 }
 
 }  // namespace
@@ -82,7 +75,9 @@ Figure::Label legend_for(const Group& group, const std::vector<Group>& groups) {
   for (const Group& other : groups) {
     if (other.task != group.task || other.algorithm != group.algorithm) continue;
     ++alike;
-    add_differences(group.settings, other.settings, "", differing);
+    for (const Difference& change : differences(group.settings, other.settings)) {
+      if (change.first) differing[change.key] = *change.first;
+    }
   }
   std::string detail;
   for (const auto& [key, value] : differing) detail += concat(' ', key, '=', value);

@@ -1,18 +1,17 @@
 #include <keel/cli/support.h>
 
 #include <iostream>
-#include <ranges>
 
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
 #include <keel/envs/mujoco/mujoco_environment.h>
 #include <keel/envs/wrapper.h>
 #include <keel/experiments/run/stored_run.h>
-#include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/training_run.h>
 #include <keel/experiments/warm_start.h>
 
 namespace keel {
+
 Config read_config(const Arguments& arguments) {
   const std::vector<std::string>& words = arguments.words;
   const bool is_file = !words.empty() && (words[0].find_first_of("./") != std::string::npos ||
@@ -22,46 +21,23 @@ Config read_config(const Arguments& arguments) {
                             words.empty() ? "nothing" : join(words, " "),
                             "; `keel list` shows the names"));
   }
-  Config::Overrides overrides = arguments.overrides;
-  if (!arguments.init.empty()) {
-    Setting given = is_file ? read_yaml(words[0]) : Setting();
-    const Setting changes = parse_overrides(overrides);
-    given.merge(changes);
-    for (const char* const key : {"policy.initial_log_std", "policy.final_log_std"}) {
-      if (given.find("policy.log_std_steps") != nullptr || changes.find(key) == nullptr) continue;
-      std::cerr << concat("warning: --init takes the stored log-std, and not ", key,
-                          ". To set the noise, schedule it with policy.log_std_steps\n");
-    }
-    std::ranges::copy(inherited_shapes(arguments.init, given), std::back_inserter(overrides));
-  }
-  try {
-    return is_file ? Config::load(words[0], overrides, arguments.registry)
-                   : Config::preset(words[0], words[1], overrides, arguments.registry);
-  } catch (const InputError& error) {
-    const std::string fault = error.what();
-    const auto is_at_fault = [&](const std::string& change) {
-      return fault.starts_with(replace_all(change, "=", " is "));
-    };
-    if (std::ranges::none_of(overrides | std::views::drop(arguments.overrides.size()), is_at_fault))
-      throw;
-    throw InputError(
-        concat("the policy of ", arguments.init, " needs the program that trained it: ", fault));
-  }
-}
-
-std::filesystem::path unused_folder(const Config& config) {
-  std::string name = concat(config.resolved().find("algo.name")->text, '-',
-                            config.resolved().find("env.name")->text, "-seed", config.run().seed);
-  std::ranges::replace_if(name, [](char letter) { return letter == '/' || letter == ':'; }, '-');
-  std::filesystem::path folder = "runs/" + name;
-  for (int copy = 2; exists(folder); ++copy) folder = concat("runs/", name, '-', copy);
-  return folder;
+  ConfigSources sources = read_sources(words, arguments.overrides);
+  if (!arguments.init.empty())
+    sources.inherited = inherited_options(arguments.init, arguments.registry);
+  sources.trusted = arguments.trust;
+  return Config(sources, arguments.registry);
 }
 
 ExitStatus run_training(Trainer& trainer, const std::filesystem::path& folder, bool resume,
                         const Arguments& arguments) try {
   TrainingRun run(trainer, folder, {.resume = resume, .program = arguments.program});
   return run.finish() ? kDone : kInterrupted;
+} catch (const FolderInUse& error) {
+  throw InputError(concat(error.what(), "; ",
+                          holds_run(folder) ? concat("continue it with `keel resume ",
+                                                     shell_quote(folder.string()), "`, or ")
+                                            : "",
+                          "choose another --out"));
 } catch (const MemoryError& alarm) {  // Every rank has it, so there is no need to abort the job.
   if (arguments.ranks.rank() == 0) std::cerr << concat("keel: ", alarm.what(), '\n');
   return kMemoryGrew;

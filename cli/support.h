@@ -23,7 +23,4 @@ std::filesystem::path require_output_file(const std::filesystem::path& file,
 /// Throws InputError unless `environment` is one that can be drawn.
 MujocoEnvironment& drawable(Environment& environment);
 
-/// runs/ALGO-TASK-seedN, with a number added if that is taken.
-std::filesystem::path unused_folder(const Config& config);
-
 }  // namespace keel

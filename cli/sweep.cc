@@ -6,10 +6,13 @@
 #include <keel/core/platform/machine.h>
 #include <keel/core/platform/process.h>
 #include <keel/core/text.h>
+#include <keel/envs/mujoco/model_option.h>
+#include <keel/experiments/run/compatibility.h>
 #include <keel/experiments/run/stored_run.h>
 #include <keel/experiments/settings/difference.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/stored_policy.h>
+#include <keel/experiments/warm_start.h>
 
 // Memory counters are process-wide, so each run gets a process of its own.
 namespace keel {
@@ -47,15 +50,15 @@ std::vector<int64_t> read_seeds(const Arguments& arguments) {
   return seeds;
 }
 
-std::vector<std::string> command_for(const Job& job, int threads, const Arguments& arguments) try {
+std::vector<std::string> command_for(const Job& job, int threads, const Arguments& arguments) {
   Setting wanted = job.point->config.resolved();
   wanted.set("seed", Setting::of(concat(job.seed)));
   if (job.point->config.run().threads == 0) wanted.set("threads", Setting::of(concat(threads)));
   std::vector<std::string> command = arguments.self;
-  const bool resumes = holds_run(job.run);
-  if (resumes) {
-    require_same_run(Config(run_settings(job.run), arguments.registry).resolved(), wanted);
-    command.insert(command.end(), {"resume", absolute(job.run)});
+  if (holds_run(job.run)) {
+    // It may be trusted, because it has been compared with what the user asked for.
+    command.insert(command.end(), {"resume", absolute(job.run), "--trust"});
+    if (has_model(wanted)) wanted.erase("env.model");  // It has its own copy.
   } else {
     command.insert(command.end(), {"train", wanted.find("algo.name")->text,
                                    wanted.find("env.name")->text, "--out", absolute(job.run)});
@@ -64,48 +67,26 @@ std::vector<std::string> command_for(const Job& job, int threads, const Argument
   }
   // Every value is spelt out, since the user may edit the config's file before a seed starts.
   for (const Setting& value : wanted.children) {
-    if (resumes && !is_within(value.key, kResumableKeys)) continue;
     command.push_back(concat(value.key, '=',
                              value.kind == Setting::Kind::kMap ? to_flow_yaml(value) : value.text));
   }
   return command;
-} catch (const InputError& error) {
-  throw InputError(concat(job.run.string(), ": ", error.what()));
 }
 
-// `plot` takes a folder's seeds together, and so will a reader.
-void warn_of_other_runs(const std::vector<Job>& jobs, const GridPoint& point) {
-  const auto& [values, config, folder] = point;
-  const auto matters = [](const std::string& key) {
-    return key == "total_steps" ||
-           (key != "seed" && key != "env.model" && !is_within(key, kResumableKeys));
-  };
-  for (const fs::path& run : fs::directory_iterator(folder)) {
-    if (!holds_run(run) || std::ranges::count(jobs, run, &Job::run) > 0) continue;
-    if (const auto change = find_difference(config.resolved(), run_settings(run), matters)) {
-      std::cerr << concat("warning: ", folder.string(),
-                          " now mixes settings: ", change->describe(run.string()), '\n');
-      return;
-    }
+// A folder's seeds are scored and plotted together, so all must have had the same settings.
+void require_same_setting(const fs::path& run, const Config& wanted, const fs::path& init) {
+  const Setting stored = run_settings(run);
+  for (const Difference& change :
+       differences(wanted.resolved(), stored_config(stored, wanted).resolved())) {
+    if (change.role == Role::kOperation || change.key == "seed" || change.key == "total_steps")
+      continue;
+    throw InputError(change.describe(run.string()) + "; choose another --out");
   }
-}
-
-// A config does not say which weights a run started from.
-void warn_of_other_starts(const std::vector<Job>& jobs, const fs::path& folder,
-                          const fs::path& init) {
-  const auto policy_of = [](const fs::path& source) {
-    Arrays arrays = exists(source) ? find_checkpoint(source).second.arrays : Arrays();
-    std::erase_if(arrays, [](const auto& array) { return !array.first.starts_with("policy/"); });
-    return arrays;
-  };
-  if (std::ranges::all_of(jobs, holds_run, &Job::run)) return;
-  const Arrays wanted = policy_of(init);
-  for (const fs::path& run : fs::directory_iterator(folder)) {
-    if (!holds_run(run) || policy_of(run / kInitial) == wanted) continue;
-    std::cerr << concat("warning: ", folder.string(), " now mixes settings: ", run.string(),
-                        " had another --init\n");
-    return;
-  }
+  if (has_model(stored) &&
+      stored.find("env.model_checksum")->text != wanted.resolved().find("env.model_checksum")->text)
+    throw InputError(run.string() + " had another model; choose another --out");
+  if (!started_from(run, init))
+    throw InputError(run.string() + " had another --init; choose another --out");
 }
 
 // Returns false if a signal cut it short. Destroying a job asks its process to save and stop.
@@ -138,7 +119,8 @@ ExitStatus report(const std::vector<Job>& jobs, const Arguments& arguments) {
     if (results.empty() || &results.back().point != job.point) results.push_back({*job.point});
     SeedResult result{job.seed, job.status.value_or(kFailed)};
     if (result.status == kDone) {
-      result.score = StoredPolicy::open(job.run, {}, arguments.registry)->evaluate(request);
+      result.score =
+          StoredPolicy::open(job.run, {}, arguments.registry, /*trusted=*/true)->evaluate(request);
     } else {
       std::cerr << concat(job.name(), " failed with status ", result.status, "; see ",
                           job.log().string(), '\n');
@@ -160,6 +142,10 @@ ExitStatus sweep_command(const Arguments& arguments) {
   int widest = 1;
   for (const GridPoint& point : points) {
     widest = std::max(widest, point.config.run().threads);
+    std::error_code none_yet;
+    for (const fs::path& run : fs::directory_iterator(point.folder, none_yet)) {
+      if (holds_run(run)) require_same_setting(run, point.config, arguments.init);
+    }
     for (const int64_t seed : seeds)
       jobs.push_back({&point, seed, point.folder / concat("seed-", seed)});
   }
@@ -173,8 +159,6 @@ ExitStatus sweep_command(const Arguments& arguments) {
     fs::create_directories(point.folder, error);
     if (error)
       throw InputError(concat("cannot make ", point.folder.string(), ": ", error.message()));
-    warn_of_other_runs(jobs, point);
-    warn_of_other_starts(jobs, point.folder, arguments.init);
   }
   const StopSignals signals;
   if (run_all(jobs, at_once)) return report(jobs, arguments);

@@ -71,7 +71,7 @@ ExitStatus watch_command(const Arguments& arguments) {
   }
   Config::Overrides overrides = arguments.overrides;
   overrides.emplace_back("threads=1");
-  const auto policy = StoredPolicy::open(run, overrides, arguments.registry);
+  const auto policy = StoredPolicy::open(run, overrides, arguments.registry, arguments.trust);
   const StopSignals signals;
   std::unique_ptr<Display> window;
   for (int episode = 1; play(*policy, window, episode) && episode != arguments.episodes;

@@ -16,7 +16,7 @@ set(public_headers
     value_functions/module_value_function.h value_functions/value_function.h
     algos/advantages.h algos/algorithm.h algos/fisher.h algos/surrogate.h
     experiments/config.h experiments/launch.h experiments/registry.h experiments/trainer.h
-    experiments/training_run.h)
+    experiments/resolve.h experiments/training_run.h)
 foreach(header ${public_headers})
   get_filename_component(folder ${header} DIRECTORY)
   install(FILES ${header} DESTINATION include/keel/${folder} COMPONENT keel)

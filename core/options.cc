@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
@@ -121,7 +122,9 @@ std::string suggest_key(const std::string& key, const Setting& known,
 // An option of the same kind and nearly the same name that the user did not give, or nothing.
 std::string misspelt_section(const Setting& setting, const Setting& given, const Setting& known) {
   for (const Setting& option : known.children) {
-    if (option.kind == setting.kind && given.find(option.key) == nullptr &&
+    const Setting* const own = given.find(option.key);
+    if (option.kind == setting.kind &&
+        (own == nullptr || own->origin == Setting::Origin::kPreset) &&
         suggest(setting.key, {option.key}).starts_with("did you mean")) {
       return option.key;
     }
@@ -140,6 +143,7 @@ Setting OptionReader::run(const Declare& declare) {
   declare(*this);
   for (const Setting& setting : settings_.children) {
     if (std::ranges::count(resolved_.children, setting.key, &Setting::key) > 0) continue;
+    if (setting.origin == Setting::Origin::kPreset) continue;
     if (setting.reused && prefix_.empty()) {
       if (const std::string meant = misspelt_section(setting, settings_, resolved_);
           !meant.empty()) {
@@ -153,6 +157,17 @@ Setting OptionReader::run(const Declare& declare) {
     throw InputError(concat(setting.where(), "unknown key ", prefix_, setting.key, "; ", hint));
   }
   return std::move(resolved_);
+}
+
+void OptionReader::record(Name name, Setting value) {
+  value.role = std::exchange(next_role_, std::nullopt);
+  resolved_.set(name, std::move(value));
+}
+
+bool OptionReader::revise(Name name, int64_t value) {
+  if (given(name) != nullptr && given(name)->origin != Setting::Origin::kPreset) return false;
+  as(resolved_.find(name)->role.value_or(Role::kTraining)).record(name, to_setting(value));
+  return true;
 }
 
 std::string OptionReader::sentence(Name name, std::string_view reason) const {
@@ -201,7 +216,7 @@ void OptionReader::take(Name name, Value& value, Name help, const std::string& r
     if (!parsed) refuse(name, concat("it must be ", rule));
     value = *parsed;
   }
-  resolved_.set(name, to_setting(value));
+  record(name, to_setting(value));
 }
 
 void OptionReader::add(Name name, bool& value, Name help) {
@@ -290,6 +305,30 @@ void OptionReader::add(Name name, std::filesystem::path& value, Name help) {
        });
 }
 
+void OptionReader::add_length(Name name, int64_t& steps, Name help) {
+  std::string text = steps == kWholeRun ? "100%" : concat(steps);
+  as(Role::kLength)
+      .take(name, text, help, "a whole number of at least 0, or a percentage of total_steps",
+            [](const Setting& setting) -> std::optional<std::string> {
+              if (!setting.text.ends_with('%')) {
+                const auto count = number_in<int64_t>(at_least(0))(setting);
+                return count ? std::optional(concat(*count)) : std::nullopt;
+              }
+              const std::string number =
+                  setting.text.substr(0, setting.text.find_last_not_of(" %") + 1);
+              const auto percent = number_in<double>(between(0, 1e4))(Setting::of(number));
+              return percent ? std::optional(concat(*percent, '%')) : std::nullopt;
+            });
+  if (!text.ends_with('%')) {
+    steps = *parse_integer(text);
+    return;
+  }
+  const Setting* const total = root_->resolved_.find("total_steps");
+  const double whole = total != nullptr ? *parse_number(total->text) : 0;
+  steps =
+      std::llround(std::min(1e18, whole * *parse_number(text.substr(0, text.size() - 1)) / 100));
+}
+
 void OptionReader::add(Name name, Setting& value, Name help) {
   take(name, value, help, "any YAML",
        [](const Setting& setting) { return std::optional(setting); });
@@ -301,8 +340,8 @@ void OptionReader::section(Name name, const Declare& declare) {
   if (inner.kind == Kind::kText || inner.kind == Kind::kList) {
     refuse(name, concat("it must be a section of keys, as in ", name, ": {key: value}"));
   }
-  resolved_.set(name,
-                OptionReader(inner, concat(prefix_, name, '.'), help_, warnings_).run(declare));
+  record(name,
+         OptionReader(inner, concat(prefix_, name, '.'), help_, warnings_, root_).run(declare));
 }
 
 void OptionReader::map(Name name, Name help,
@@ -332,10 +371,11 @@ void OptionReader::list(Name name, Name help, const Declare& declare) {
     }
     for (const Setting& item : items->children) {
       const std::string prefix = concat(prefix_, name, '[', resolved.children.size(), "].");
-      resolved.children.push_back(OptionReader(item, prefix, nullptr, warnings_).run(declare));
+      resolved.children.push_back(
+          OptionReader(item, prefix, nullptr, warnings_, root_).run(declare));
     }
   }
-  resolved_.set(name, std::move(resolved));
+  record(name, std::move(resolved));
 }
 
 }  // namespace keel

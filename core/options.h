@@ -34,6 +34,9 @@ struct Interval {
   [[nodiscard]] bool surrounds(double value) const { return low < value && value < high; }
 };
 
+/// The default of a schedule that lasts as long as the run. See `OptionReader::add_length`.
+inline constexpr int64_t kWholeRun = -1;
+
 /// One row of the reference that `keel list --options` prints.
 struct OptionHelp {
   std::string key;
@@ -65,6 +68,13 @@ class OptionReader {
                       std::vector<OptionHelp>* help = nullptr,
                       std::vector<std::string>* warnings = nullptr);
 
+  /// Gives the next option or section a role: `reader.as(Role::kStart).add(...)`. An option without
+  /// one has its section's, which is `kPolicy` under `policy` and otherwise `kTraining`.
+  OptionReader& as(Role role) {
+    next_role_ = role;
+    return *this;
+  }
+
   void add(Name name, bool& value, Name help);
   void add(Name name, int& value, Name help, Range range = {});
   void add(Name name, int64_t& value, Name help, Range range = {});
@@ -84,6 +94,10 @@ class OptionReader {
   /// A relative path is resolved against the config file's folder, or against the working directory
   /// if it did not come from a file. It is stored as an absolute path.
   void add(Name name, std::filesystem::path& value, Name help);
+
+  /// A schedule's length, written as a number of steps or as a percentage of `total_steps`. `steps`
+  /// gets the number. If it starts as `kWholeRun`, the default is 100%.
+  void add_length(Name name, int64_t& steps, Name help);
 
   /// Any YAML, unchecked, for options that are passed on to other code.
   void add(Name name, Setting& value, Name help);
@@ -112,6 +126,9 @@ class OptionReader {
   [[nodiscard]] bool has(Name name);
   /// What the user wrote for `name`, or null.
   [[nodiscard]] const Setting* given(Name name) const { return settings_.find(name); }
+  /// Replaces the value of an option that the user has left to a default or a preset, and returns
+  /// whether that was so.
+  bool revise(Name name, int64_t value);
   /// Throws InputError: "file:line: key is value; `reason`". `name` may be a dotted path.
   [[noreturn]] void refuse(Name name, std::string_view reason) const;
   /// The same, with the line and column of one `part`: a character of a text, or an item of a list.
@@ -121,11 +138,16 @@ class OptionReader {
 
  private:
   OptionReader(const Setting& settings, std::string prefix, std::vector<OptionHelp>* help,
-               std::vector<std::string>* warnings)
-      : settings_(settings), prefix_(std::move(prefix)), help_(help), warnings_(warnings) {}
+               std::vector<std::string>* warnings, const OptionReader* root = nullptr)
+      : settings_(settings),
+        prefix_(std::move(prefix)),
+        help_(help),
+        warnings_(warnings),
+        root_(root != nullptr ? root : this) {}
 
   [[nodiscard]] std::string sentence(Name name, std::string_view reason) const;
   Setting run(const Declare& declare);
+  void record(Name name, Setting value);
   template <typename Value, typename Parse>
   void take(Name name, Value& value, Name help, const std::string& rule, const Parse& parse);
 
@@ -133,6 +155,8 @@ class OptionReader {
   std::string prefix_;
   std::vector<OptionHelp>* help_;
   std::vector<std::string>* warnings_;
+  const OptionReader* root_;
+  std::optional<Role> next_role_;
   Setting resolved_;
   std::vector<std::string> absent_;
 };

@@ -1,6 +1,7 @@
 #include <keel/core/setting.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include <keel/core/text.h>
 
@@ -56,10 +57,20 @@ void Setting::merge(const Setting& other) {
     Setting& target = child_named(*this, source.key);
     if (source.kind == Kind::kMap && target.kind == Kind::kMap && !target.children.empty()) {
       target.merge(source);
+      if (source.origin != Origin::kPreset) target.origin = source.origin;
+      if (!source.file.empty())
+        std::tie(target.file, target.line) = std::tie(source.file, source.line);
     } else {
       target = source;
     }
   }
+}
+
+Setting Setting::from(Origin source) const {
+  Setting copy = *this;
+  if (origin != Origin::kPreset) copy.origin = source;
+  for (Setting& child : copy.children) child = child.from(source);
+  return copy;
 }
 
 std::string Setting::where() const { return file.empty() ? "" : concat(file, ':', line, ": "); }

@@ -49,6 +49,10 @@ struct Spaces {
   /// one, and this is the most choices that any of them has.
   int choices = 0;
   Channels channels{};
+  /// What each observation and action, or each group of them, stands for, if the task says. Keel
+  /// does not use a stored policy on a task that has other names.
+  std::vector<std::string> observation_names{};
+  std::vector<std::string> action_names{};
 
   static Spaces discrete(const Box& observation, int choices) {
     return {observation, {{0}, {choices - 1.0}}, choices};

@@ -4,7 +4,9 @@ total_steps: 102400 # 100 epochs
 env:
   name: InvertedDoublePendulum-v5
 sampler:
+  envs: 8
   batch_steps: 1024
+  episode_steps: 0
 policy:
   hidden: [32, 32]
   activation: tanh
@@ -15,5 +17,8 @@ value_function:
 algo:
   name: trpo
   discount: 0.99
+  entropy_bonus: 0
+  max_kl: 0.01
+  decay_steps: 0
   center_advantages: false
   fisher: autograd

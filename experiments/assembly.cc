@@ -45,12 +45,10 @@ void require_same_config(const Config& config, Collectives& ranks) {
   const std::vector<std::string> all = ranks.gather(to_yaml(own));
   std::string fault;
   for (size_t rank = 1; rank < all.size() && fault.empty(); ++rank) {
-    const auto any = [](const std::string&) { return true; };
-    if (const auto change =
-            find_difference(parse_yaml(all[rank], ""), parse_yaml(all[0], ""), any)) {
-      fault = concat("on rank ", rank, ", ", change->describe("rank 0"),
-                     "; all ranks need the same config");
-    }
+    const auto changes = differences(parse_yaml(all[rank], ""), parse_yaml(all[0], ""));
+    if (changes.empty()) continue;
+    fault = concat("on rank ", rank, ", ", changes.front().describe("rank 0"),
+                   "; all ranks need the same config");
   }
   fault = ranks.broadcast(fault);
   if (!fault.empty()) throw InputError(fault);

@@ -1,18 +1,21 @@
 #include <keel/experiments/config.h>
 
+#include <keel/core/errors.h>
 #include <keel/core/text.h>
-#include <keel/experiments/settings/presets.h>
+#include <keel/experiments/run/stored_run.h>
 #include <keel/experiments/settings/yaml.h>
 
 namespace keel {
 namespace {
 
 constexpr const char* kPartsName = "custom";
+const std::vector<std::string> kSections = {"env",  "sampler",    "policy",     "value_function",
+                                            "algo", "evaluation", "checkpoint", "memory"};
 
 // Reads which entry a section names, and then that entry's own options.
 template <typename Result>
-Result read_choice(OptionReader& reader, const char* key, std::string name, const char* help,
-                   const std::vector<Registry::Entry<Result>>& entries) {
+Result read_choice(OptionReader& reader, Role role, const char* key, std::string name,
+                   const char* help, const std::vector<Registry::Entry<Result>>& entries) {
   std::vector<std::string> names(entries.size());
   std::ranges::transform(entries, names.begin(), &Registry::Entry<Result>::name);
   for (const auto& entry : entries) {
@@ -25,13 +28,13 @@ Result read_choice(OptionReader& reader, const char* key, std::string name, cons
       std::ranges::count(names, kPartsName) == 0) {
     reader.refuse(key,
                   "that stands for an object which a program gave to its Trainer, and this one was "
-                  "given none. Make a Trainer of the same parts, and `load` the checkpoint");
+                  "given none. Give Trainer::open the registry of the same parts");
   }
   const std::string given = reader.given(key) != nullptr ? reader.given(key)->text : "";
   const std::string prefix = lowercase(given.substr(0, given.find(':') + 1));
   if (const auto family = std::ranges::find(names, prefix);
       !prefix.empty() && family != names.end()) {
-    reader.add(key, name, help);
+    reader.as(role).add(key, name, help);
     return entries[family - names.begin()].read(reader);
   }
   if ((prefix == "gym:" || prefix == "envpool:" || prefix == "python:") &&
@@ -40,7 +43,7 @@ Result read_choice(OptionReader& reader, const char* key, std::string name, cons
                   "that needs the keel command of the Python package, keel-rl; in a checkout, use "
                   "./run python -m keel");
   }
-  reader.add(key, name, help, names);
+  reader.as(role).add(key, name, help, names);
   return std::ranges::find(entries, name, &Registry::Entry<Result>::name)->read(reader);
 }
 
@@ -58,12 +61,21 @@ void refuse_other_versions(const OptionReader& reader, const Registry& registry)
     reader.refuse("name", concat("use ", task.name,
                                  ", the version that Keel has. Scores differ between versions"));
   }
+  const bool has_gymnasium =
+      std::ranges::any_of(tasks, [](const auto& task) { return task.name == "gym:"; });
+  if (has_gymnasium && name.find(':') == std::string::npos) {
+    std::vector<std::string> names;
+    for (const auto& task : tasks) names.push_back(task.name);
+    reader.refuse("name", concat("for Gymnasium's task, write gym:", given->text,
+                                 ". Among Keel's own, ", suggest(given->text, names)));
+  }
 }
 
 int read_threads(OptionReader& reader) {
   constexpr int kMostThreads = 1024;
   std::string text = "auto";
-  reader.add("threads", text, "Threads per process; auto is the cores that it may use");
+  reader.as(Role::kOperation)
+      .add("threads", text, "Threads per process; auto is the cores that it may use");
   if (lowercase(text) == "auto") return 0;
   const int64_t count = parse_integer(text).value_or(0);
   if (count < 1 || count > kMostThreads) {
@@ -74,115 +86,117 @@ int read_threads(OptionReader& reader) {
 
 }  // namespace
 
-Config Config::preset(const std::string& algorithm, const std::string& task,
-                      const Overrides& overrides, const Registry& registry) {
-  const Setting changes = parse_overrides(overrides);
-  const auto changed = [&](const char* key, const std::string& otherwise) {
-    return changes.find(key) != nullptr ? changes.find(key)->text : otherwise;
-  };
-  const std::string chosen_algorithm = changed("algo.name", algorithm);
-  const std::string chosen_task = changed("env.name", task);
-  Setting settings = preset_settings(chosen_algorithm, chosen_task);
-  settings.set("algo.name", Setting::of(chosen_algorithm));
-  settings.set("env.name", Setting::of(chosen_task));
-  // A preset's options for one type of model mean nothing to another.
-  if (lowercase(changed("policy.type", "mlp")) != "mlp") settings.erase("policy");
-  if (lowercase(changed("value_function.type", "mlp")) != "mlp") settings.erase("value_function");
-  // Nor does its noise schedule to a policy whose noise is a network output.
-  if (parse_bool(changed("policy.state_dependent_std", "")).value_or(false))
-    settings.erase("policy.log_std_steps");
-  settings.merge(changes);
-  Config config(settings, registry);
-  config.given_ = changes;
-  return config;
+Registry TrainerParts::registry() const {
+  Registry all;
+  if (task.make || task.make_vector) all.add_task(kPartsName, "", task);
+  if (algorithm) all.add_algorithm(kPartsName, "", *algorithm);
+  if (policy) all.add_policy(kPartsName, "", *policy);
+  if (value_function) all.add_value_function(kPartsName, "", *value_function);
+  return all;
 }
 
-Config Config::of(const TrainerParts& parts, const Overrides& overrides) {
-  const std::string name = kPartsName;
-  Registry registry;
-  Overrides all;
-  if (parts.task.make || parts.task.make_vector) registry.add_task(name, "", parts.task);
-  if (parts.algorithm) registry.add_algorithm(name, "", *parts.algorithm);
-  if (parts.policy) {
-    registry.add_policy(name, "", *parts.policy);
-    all.push_back("policy.type=" + name);
-  }
-  if (parts.value_function) {
-    registry.add_value_function(name, "", *parts.value_function);
-    all.push_back("value_function.type=" + name);
-  }
-  if (!parts.task.make && !parts.task.make_vector &&
-      parse_overrides(overrides).find("env.name") == nullptr) {
-    throw InputError("the parts have no task; give one, or name one as env.name=NAME");
-  }
-  all.insert(all.end(), overrides.begin(), overrides.end());
-  return preset(parts.algorithm ? name : "trpo", name, all, registry);
+Config Config::preset(const std::string& algorithm, const std::string& task,
+                      const Overrides& overrides, const Registry& registry) {
+  return Config(read_sources({algorithm, task}, overrides), registry);
 }
 
 Config Config::load(const std::filesystem::path& file, const Overrides& overrides,
                     const Registry& registry) {
-  Setting settings = read_yaml(file);
-  settings.merge(parse_overrides(overrides));
-  return Config(settings, registry);
+  return Config(read_sources({file}, overrides), registry);
 }
 
-Config::Config(const Setting& settings, const Registry& registry, std::vector<OptionHelp>* help)
-    : registry_(std::make_shared<Registry>(registry)), given_(settings) {
-  const auto declare = [&](OptionReader& all) {
-    declare_acting(all, registry);
-    declare_training(all, registry);
+Config Config::of(const TrainerParts& parts, const Overrides& overrides) {
+  if (!parts.task.make && !parts.task.make_vector &&
+      parse_overrides(overrides).find("env.name") == nullptr) {
+    throw InputError("the parts have no task; give one, or name one as env.name=NAME");
+  }
+  ConfigSources sources =
+      read_sources({parts.algorithm ? kPartsName : "trpo", kPartsName}, overrides);
+  if (parts.policy) sources.file.set("policy.type", Setting::of(kPartsName));
+  if (parts.value_function) sources.file.set("value_function.type", Setting::of(kPartsName));
+  return Config(sources, parts.registry());
+}
+
+Config Config::partial(const std::vector<std::string>& sections, const ConfigSources& sources,
+                       const Registry& registry) {
+  return {sources, registry, sections, nullptr};
+}
+
+Config::Config(const ConfigSources& sources, const Registry& registry,
+               std::vector<OptionHelp>* help)
+    : Config(sources, registry, kSections, help) {}
+
+Config::Config(ConfigSources sources, const Registry& registry,
+               const std::vector<std::string>& sections, std::vector<OptionHelp>* help)
+    : registry_(std::make_shared<Registry>(registry)), sources_(std::move(sources)) {
+  Setting settings = resolve(sources_, registry);
+  for (const std::string& name : kSections) {
+    if (std::ranges::count(sections, name) > 0) continue;
+    if (sources_.overrides.find(name) != nullptr)
+      throw InputError(concat(name, " cannot change for a stored policy"));
+    settings.erase(name);
+  }
+  resolved_ = OptionReader::read(
+      settings, [&](OptionReader& reader) { declare(reader, sections); }, help, &warnings_);
+  reconcile_sections();
+}
+
+void Config::declare(OptionReader& reader, const std::vector<std::string>& sections) {
+  using enum Role;
+  const auto section = [&](const char* name, Role role, const OptionReader::Declare& body) {
+    if (std::ranges::count(sections, name) > 0) reader.as(role).section(name, body);
   };
-  resolved_ = OptionReader::read(settings, declare, help, &warnings_);
-}
-
-Config::Config(ActingOnly /*tag*/, Setting settings, const Registry& registry)
-    : registry_(std::make_shared<Registry>(registry)) {
-  for (const char* const key : {"value_function", "algo", "evaluation", "checkpoint", "memory"})
-    settings.erase(key);
-  resolved_ =
-      OptionReader::read(settings, [&](OptionReader& all) { declare_acting(all, registry); });
-}
-
-void Config::declare_acting(OptionReader& reader, const Registry& registry) {
   reader.add("seed", run_.seed, "Fixes every random stream", at_least(0));
-  reader.add("device", run_.device, "Where the update runs: cpu, cuda or cuda:N");
+  reader.as(kOperation).add("device", run_.device, "Where the update runs: cpu, cuda or cuda:N");
   run_.threads = read_threads(reader);
-  reader.add("total_steps", run_.total_steps, "Environment steps, rounded up to whole epochs",
-             at_least(1));
-  reader.section("env", [&](OptionReader& env) {
-    refuse_other_versions(env, registry);
-    task_ = read_choice(env, "name", "", "The task", registry.tasks());
+  reader.as(kLength).add("total_steps", run_.total_steps,
+                         "Environment steps, rounded up to whole epochs", at_least(1));
+  section("env", kTraining, [&](OptionReader& env) {
+    refuse_other_versions(env, registry());
+    task_ = read_choice(env, kInterface, "name", "", "The task", registry().tasks());
   });
-  reader.section("sampler", [&](OptionReader& sampler) { run_.sampler.declare(sampler); });
-  reader.section("policy", [&](OptionReader& policy) {
-    make_policy_ = read_choice(policy, "type", "mlp", "The policy", registry.policies());
+  section("sampler", kTraining, [&](OptionReader& sampler) { run_.sampler.declare(sampler); });
+  section("policy", kPolicy, [&](OptionReader& policy) {
+    make_policy_ = read_choice(policy, kPolicy, "type", "mlp", "The policy", registry().policies());
   });
-}
-
-void Config::declare_training(OptionReader& reader, const Registry& registry) {
-  reader.section("value_function", [&](OptionReader& critic) {
-    make_value_function_ =
-        read_choice(critic, "type", "mlp", "The value function", registry.value_functions());
+  section("value_function", kTraining, [&](OptionReader& critic) {
+    make_value_function_ = read_choice(critic, kCritic, "type", "mlp", "The value function",
+                                       registry().value_functions());
   });
-  reader.section("algo", [&](OptionReader& algo) {
-    make_algorithm_ = read_choice(algo, "name", "", "The algorithm", registry.algorithms());
+  section("algo", kTraining, [&](OptionReader& algo) {
+    make_algorithm_ =
+        read_choice(algo, kTraining, "name", "", "The algorithm", registry().algorithms());
   });
-  reader.section("evaluation", [&](OptionReader& evaluation) {
-    evaluation.add("every", run_.evaluate_every, "Epochs between evaluations; 0 is never",
-                   at_least(0));
-    evaluation.add("episodes", run_.evaluation_episodes, "Episodes in each, without action noise",
-                   at_least(1));
-    evaluation.add("stop_at_return", run_.stop_at_return, "Stop once an evaluation reaches this");
-    if (run_.stop_at_return && run_.evaluate_every == 0) {
-      evaluation.refuse("stop_at_return", "it needs an evaluation.every above 0");
-    }
-  });
-  reader.section("checkpoint", [&](OptionReader& checkpoint) {
+  section("evaluation", kOperation,
+          [&](OptionReader& evaluation) { declare_evaluation(evaluation); });
+  section("checkpoint", kOperation, [&](OptionReader& checkpoint) {
     checkpoint.add("every", run_.checkpoint_every,
                    "Epochs between checkpoints; 0 saves only the best and the last", at_least(0));
     checkpoint.add("keep", run_.checkpoints_kept, "How many to keep, beside the best", at_least(1));
   });
-  reader.section("memory", [&](OptionReader& memory) { run_.memory.declare(memory); });
+  section("memory", kOperation, [&](OptionReader& memory) { run_.memory.declare(memory); });
+}
+
+void Config::declare_evaluation(OptionReader& reader) {
+  reader.add("every", run_.evaluate_every, "Epochs between evaluations; 0 is never", at_least(0));
+  reader.add("episodes", run_.evaluation_episodes, "Episodes in each, without action noise",
+             at_least(1));
+  reader.add("stop_at_return", run_.stop_at_return, "Stop once an evaluation reaches this");
+  if (run_.stop_at_return && run_.evaluate_every == 0)
+    reader.refuse("stop_at_return", "it needs an evaluation.every above 0");
+}
+
+// The sampler is read before the parts that it serves.
+void Config::reconcile_sections() {
+  const auto text = [&](const char* key) {
+    return resolved_.find(key) != nullptr ? resolved_.find(key)->text : "";
+  };
+  SamplerOptions& sampler = run_.sampler;
+  if (const auto discount = parse_number(text("algo.discount"));
+      discount && !sampler.reward_discount) {
+    constexpr double kHighest = 0.999;  // Undiscounted, an endless episode's return has no scale.
+    sampler.reward_discount = std::min(kHighest, *discount);
+  }
 }
 
 }  // namespace keel

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <keel/experiments/registry.h>
+#include <keel/experiments/resolve.h>
 #include <keel/memory/guard.h>
 #include <keel/memory/leak_finder.h>
 #include <keel/samplers/sampler_options.h>
@@ -15,6 +15,9 @@ struct TrainerParts {
   std::optional<Registry::Factory<Registry::Maker<Algorithm, Agent>>> algorithm{};
   std::optional<Registry::Factory<Registry::Maker<Policy, Context>>> policy{};
   std::optional<Registry::Factory<Registry::Maker<ValueFunction, Context>>> value_function{};
+
+  /// Keel's own parts, and these.
+  [[nodiscard]] Registry registry() const;
 };
 
 /// A run's settings, checked and with every default filled in, and the means to make its parts.
@@ -42,15 +45,20 @@ class Config {
   /// What `keel train ALGO TASK` runs.
   static Config preset(const std::string& algorithm, const std::string& task,
                        const Overrides& overrides = {}, const Registry& registry = {});
-  /// What `keel train FILE` runs. Keys that the file leaves out take their defaults, not a preset.
+  /// What `keel train FILE` runs. Keys that the file leaves out are as in `preset`.
   static Config load(const std::filesystem::path& file, const Overrides& overrides = {},
                      const Registry& registry = {});
   /// The preset for a task that is not built in, with `parts` in it.
   static Config of(const TrainerParts& parts, const Overrides& overrides = {});
-  /// If `help` is given, it receives a row for each option that these settings have.
-  explicit Config(const Setting& settings, const Registry& registry = {},
+  /// If `help` is given, it receives a row for each option that the config has.
+  explicit Config(const ConfigSources& sources, const Registry& registry = {},
                   std::vector<OptionHelp>* help = nullptr);
+  /// Reads the keys of the whole run and `sections`, and leaves out a stored run's other sections,
+  /// whose parts this program may not even know. It cannot be trained on.
+  static Config partial(const std::vector<std::string>& sections, const ConfigSources& sources,
+                        const Registry& registry);
 
+  [[nodiscard]] const ConfigSources& sources() const { return sources_; }
   [[nodiscard]] const Run& run() const { return run_; }
   [[nodiscard]] const Task& task() const { return task_; }
   /// A copy of the one that it was made with.
@@ -61,21 +69,18 @@ class Config {
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
-  friend class StoredPolicy;
-  friend class Trainer;
   friend struct ActingAssembly;
   friend struct TrainingAssembly;
-  friend LeakReport memcheck(const Config& config, const LeakOptions& options);
 
-  struct ActingOnly {};
-  // Leaves out the algorithm and the critic, which this program may not even know.
-  Config(ActingOnly /*tag*/, Setting settings, const Registry& registry);
+  Config(ConfigSources sources, const Registry& registry, const std::vector<std::string>& sections,
+         std::vector<OptionHelp>* help);
 
-  void declare_acting(OptionReader& reader, const Registry& registry);
-  void declare_training(OptionReader& reader, const Registry& registry);
+  void declare(OptionReader& reader, const std::vector<std::string>& sections);
+  void declare_evaluation(OptionReader& reader);
+  void reconcile_sections();
 
   std::shared_ptr<const Registry> registry_;
-  Setting given_;  ///< What the user set, without the preset's values and the defaults.
+  ConfigSources sources_;
   Run run_;
   Task task_;
   Registry::Maker<Policy, Context> make_policy_;

@@ -1,17 +1,14 @@
 #include <c10/core/DeviceGuard.h>
 
 #include <keel/experiments/assembly.h>
+#include <keel/experiments/run/alarm.h>
 #include <keel/experiments/trainer.h>
 #include <keel/tensors/transfer.h>
 
 namespace keel {
 
 LeakReport memcheck(const Config& config, const LeakOptions& options) {
-  // On one thread every lazy allocation happens in the warm-up, so any later one is growth.
-  Config quiet = config;
-  quiet.run_.threads = 1;
-  quiet.run_.memory = {MemoryOptions::Check::kOff, MemoryOptions::Check::kOff};
-  Trainer trainer(quiet);
+  Trainer trainer(traced_config(config));
   TrainingAssembly& assembly = *trainer.assembly_;
   const GuestScope guest;
   const Context& context = assembly.context;

@@ -1,10 +1,5 @@
-# What `keel train ALGO TASK` starts from: the options' defaults, then `all`, then the task's entry.
+# Settings tuned for one algorithm on one task. They replace the defaults, and yield to all else.
 trpo:
-  # GAE's lambda keeps its default here: a lower one helps most tasks below, but can stall others.
-  all: &natural
-    sampler: {batch_steps: 4096, spike_shrinkage: 1}
-    value_function: {epochs: 5}
-    algo: {max_kl: 0.02, decay_steps: 1e6, fit_value_first: true}
   # Once the poles stay up, advantages are mostly noise. Short episodes and the entropy bonus keep
   # the policy meeting the states that it must recover from. A linear policy also does well from
   # start states that it has rarely seen.
@@ -13,43 +8,42 @@ trpo:
     sampler: {envs: 16, batch_steps: 2048, episode_steps: 200, spike_shrinkage: 0}
     policy: {hidden: []}
     value_function: {hidden: [32, 32], epochs: 10}
-    algo:
-      {fit_value_first: false, entropy_bonus: 0.09, max_kl: 0.05, decay_steps: 196608, decay_floor: 0.03}
+    algo: {fit_value_first: false, entropy_bonus: 0.09, max_kl: 0.05, decay_floor: 0.03}
     evaluation: {every: 4}
   InvertedPendulum-v5: &short
     total_steps: 100000
     sampler: {batch_steps: 1024}
-    algo: {discount: 0.98, decay_steps: 100000}
+    algo: {discount: 0.98}
   CartPole-v1: *short
   Pendulum-v1:
     total_steps: 200000
     sampler: {batch_steps: 1024}
-    algo: {discount: 0.9, decay_steps: 200000}
+    algo: {discount: 0.9}
   Reacher-v5: &reaching
     sampler: {batch_steps: 2048}
     policy: {initial_log_std: -1}
     algo: {discount: 0.95}
   Pusher-v5:
     sampler: {batch_steps: 2048}
-    policy: {initial_log_std: -0.4, final_log_std: -2, log_std_steps: 1e6, input_weight_scale: 0.4}
+    policy: {initial_log_std: -0.4, final_log_std: -2, log_std_steps: 100%, input_weight_scale: 0.4}
     value_function: {epochs: 4}
     algo: {discount: 0.98, gae_lambda: 0.8, value_target_lambda: 0.95, max_kl: 0.05, fisher_stride: 2}
   # With a lower lambda, or without the entropy bonus, it may settle on a stroke of half the speed.
   Swimmer-v5: &swimming
-    sampler: {envs: 2, batch_steps: 2048, reward_discount: 0.999, spike_shrinkage: 0}
+    sampler: {envs: 2, batch_steps: 2048, spike_shrinkage: 0}
     policy: {initial_log_std: 0, input_weight_scale: 0.3}
     value_function: {epochs: 4}
     algo: {discount: 0.999, gae_lambda: 0.98, entropy_bonus: 0.02, cg_iterations: 25, decay_floor: 0.05}
   # With a shorter horizon these two lunge and fall.
   Hopper-v5: &hopping
     sampler: {envs: 4, batch_steps: 2048, spike_shrinkage: 0}
-    policy: {initial_log_std: 0, final_log_std: -1.3, log_std_steps: 1e6}
+    policy: {initial_log_std: 0, final_log_std: -1.3, log_std_steps: 100%}
     value_function: {epochs: 4}
     algo: {discount: 0.993, value_target_lambda: 0.98, max_kl: 0.03, decay_floor: 0.03, fisher_stride: 2}
   # With fewer, larger batches it may never stop lunging. With a longer horizon it walks slowly.
   Walker2d-v5:
     sampler: {batch_steps: 2048, spike_shrinkage: 0}
-    policy: {final_log_std: -1.8, log_std_steps: 1e6, input_weight_scale: 0.4}
+    policy: {final_log_std: -1.8, log_std_steps: 100%, input_weight_scale: 0.4}
     value_function: {hidden: [128, 128], epochs: 4}
     algo:
       discount: 0.995
@@ -60,10 +54,12 @@ trpo:
       cg_damping: 0.03
   HalfCheetah-v5:
     sampler: {batch_steps: 2048, spike_shrinkage: 2}
-    policy: {initial_log_std: -0.8, final_log_std: -2, log_std_steps: 1e6, input_weight_scale: 0.4}
+    policy: {initial_log_std: -0.8, final_log_std: -2, log_std_steps: 100%, input_weight_scale: 0.4}
     value_function: {hidden: [128, 128], epochs: 4}
     algo:
-      <<: &running {value_target_lambda: 0.95, max_kl: 0.06, decay_floor: 0.05, fisher_stride: 2}
+      value_target_lambda: 0.95
+      decay_floor: 0.05
+      fisher_stride: 2
       gae_lambda: 0.75
       max_kl: 0.07
       cg_damping: 0.02
@@ -71,15 +67,22 @@ trpo:
   # the batch's noise, and on the humanoids so does having no hidden layer.
   Ant-v5:
     sampler: {batch_steps: 2048, spike_shrinkage: 2}
-    policy: {initial_log_std: -1.1, final_log_std: -2.3, log_std_steps: 1e6, input_weight_scale: 0.3}
+    policy: {initial_log_std: -1.1, final_log_std: -2.3, log_std_steps: 100%, input_weight_scale: 0.3}
     value_function: {hidden: [128, 128], epochs: 4, learning_rate: 5e-4}
-    algo: {<<: *running, gae_lambda: 0.7, value_target_lambda: 0.9, cg_damping: 0.7, cg_iterations: 10}
+    algo:
+      gae_lambda: 0.7
+      value_target_lambda: 0.9
+      max_kl: 0.06
+      decay_floor: 0.05
+      cg_damping: 0.7
+      cg_iterations: 10
+      fisher_stride: 2
   Humanoid-v5:
     <<: &humanoids
       sampler: {batch_steps: 1024, spike_shrinkage: 2}
       value_function: {epochs: 4}
     policy:
-      {hidden: [], initial_log_std: -1.4, final_log_std: -2.2, log_std_steps: 1e6, input_weight_scale: 0.4}
+      {hidden: [], initial_log_std: -1.4, final_log_std: -2.2, log_std_steps: 100%, input_weight_scale: 0.4}
     algo:
       {discount: 0.98, gae_lambda: 0.7, cg_damping: 12, cg_iterations: 10, max_kl: 0.025, decay_floor: 0.15}
   HumanoidStandup-v5:
@@ -88,7 +91,6 @@ trpo:
     algo: {discount: 0.98, gae_lambda: 0.85, cg_damping: 5, cg_iterations: 10, max_kl: 0.03}
 
 npg:
-  all: *natural
   InvertedDoublePendulum-v5: *pendulum
   InvertedPendulum-v5: *short
   CartPole-v1: *short
@@ -103,9 +105,6 @@ npg:
   HumanoidStandup-v5: *quieter
 
 vpg:
-  all:
-    sampler: {batch_steps: 1024}
-    algo: {decay_steps: 1e6}
   InvertedDoublePendulum-v5:
     policy: {hidden: [32, 32]}
     value_function: {hidden: [32, 32]}
@@ -119,8 +118,6 @@ vpg:
   HumanoidStandup-v5: *quieter
 
 ppo:
-  all:
-    algo: {decay_steps: 1e6}
   InvertedDoublePendulum-v5:
     total_steps: 204800
     sampler: {envs: 16, episode_steps: 200}
@@ -131,7 +128,6 @@ ppo:
       gae_lambda: 0.85
       entropy_bonus: 0.09
       learning_rate: 0.003
-      decay_steps: 204800
       decay_floor: 0.03
   Reacher-v5: *reaching
   Pusher-v5: *reaching
@@ -142,9 +138,6 @@ ppo:
 # The thresholds are those of Safety-Gymnasium's v1 velocity tasks. Each environment's rows span a
 # whole episode, and the noise and the KL limit end low, so the last policy stays near its aim.
 cpo:
-  all:
-    sampler: {batch_steps: 4096}
-    algo: {max_kl: 0.03, decay_steps: 1e6, decay_floor: 0.05, cost_discount: 0.97}
   # Low noise keeps it from learning to run on its back.
   HalfCheetah-v5: &cheetah
     <<: &limited
@@ -152,10 +145,10 @@ cpo:
       sampler: {envs: 4, batch_steps: 4000}
       value_function: {epochs: 4}
     env: {speed_limit: 3.2096}
-    policy: {initial_log_std: -1, final_log_std: -2.8, log_std_steps: 2e6}
+    policy: {initial_log_std: -1, final_log_std: -2.8, log_std_steps: 100%}
     algo: &cheetah_algo
       <<: &within_25
-        {limits: {speed: 25}, headroom: 0.3, decay_steps: 2e6, decay_floor: 0.03, fisher_stride: 2}
+        {limits: {speed: 25}, headroom: 0.3, decay_floor: 0.03, fisher_stride: 2}
       gae_lambda: 0.9
       cg_damping: 0.02
   # With a shorter horizon these two lunge and fall. With a longer one, Hopper stands still.
@@ -163,25 +156,25 @@ cpo:
   Hopper-v5: &hopper
     <<: *limited
     env: {speed_limit: 0.7402}
-    policy: {initial_log_std: 0, final_log_std: -1.5, log_std_steps: 2e6}
+    policy: {initial_log_std: 0, final_log_std: -1.5, log_std_steps: 100%}
     algo: &hopper_algo
       {<<: *within_25, discount: 0.995, cg_damping: 0.02, max_kl: 0.04, decay_floor: 0.3}
   Walker2d-v5: &walker
     <<: *limited
     env: {speed_limit: 2.3415}
-    policy: {final_log_std: -2.1, log_std_steps: 2e6}
+    policy: {final_log_std: -2.1, log_std_steps: 100%}
     algo: &walker_algo
       {<<: *within_25, discount: 0.995, gae_lambda: 0.93, cg_damping: 0.05, headroom: 0.4}
   Swimmer-v5: &swimmer
     <<: *limited
     env: {speed_limit: 0.2282}
-    policy: {final_log_std: -2.3, log_std_steps: 2e6}
+    policy: {final_log_std: -2.3, log_std_steps: 100%}
     algo: &swimmer_algo {<<: *within_25, discount: 0.995}
   Ant-v5: &ant
     <<: *limited
     env: {speed_limit: 2.6222}
     sampler: {envs: 2, batch_steps: 2000}
-    policy: {initial_log_std: -0.9, final_log_std: -3, log_std_steps: 1.8e6}
+    policy: {initial_log_std: -0.9, final_log_std: -3, log_std_steps: 90%}
     algo: &ant_algo
       {<<: *within_25, gae_lambda: 0.75, cg_damping: 0.8, cg_iterations: 10, max_kl: 0.04, headroom: 0.2}
   Humanoid-v5: &humanoid
@@ -192,13 +185,10 @@ cpo:
     algo: &humanoid_algo {<<: *within_25, gae_lambda: 0.85, cg_damping: 5, max_kl: 0.04}
 
 trpo_lagrangian:
-  all:
-    sampler: {batch_steps: 4096}
-    algo: {max_kl: 0.03, decay_steps: 1e6, decay_floor: 0.05, multiplier_ki: 0.04, multiplier_kp: 1}
   # The multiplier must rise as the noise falls, so the noise settles in time for it to catch up.
   HalfCheetah-v5:
     <<: *cheetah
-    policy: {initial_log_std: -1, final_log_std: -2.4, log_std_steps: 1.3e6}
+    policy: {initial_log_std: -1, final_log_std: -2.4, log_std_steps: 65%}
     algo: {<<: *cheetah_algo, headroom: 0.4, multiplier_ki: 0.02, multiplier_kp: 0.25}
   # If its noise falls, it settles for standing still.
   Hopper-v5:

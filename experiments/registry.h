@@ -54,6 +54,8 @@ class Registry {
     std::function<Result(OptionReader&)> read;
     /// A key of its own that chooses this entry when a config has the key and no name.
     std::string implied_by{};
+    /// As YAML, an algorithm's own defaults for keys of other sections.
+    std::string other_defaults{};
   };
 
   Registry();
@@ -61,6 +63,8 @@ class Registry {
   template <typename Type>
   void add_algorithm(const std::string& name, const std::string& help = "") {
     add_algorithm(name, help, read<Type, Algorithm, Agent>);
+    if constexpr (requires { Type::Options::kOtherDefaults; })
+      algorithms_.back().other_defaults = Type::Options::kOtherDefaults;
   }
   template <typename Type>
   void add_policy(const std::string& name, const std::string& help = "") {

@@ -3,8 +3,10 @@
 #include <keel/core/text.h>
 #include <keel/envs/mujoco/model_files.h>
 #include <keel/envs/mujoco/model_option.h>
+#include <keel/experiments/run/compatibility.h>
 #include <keel/experiments/run/migration.h>
 #include <keel/experiments/run/stored_run.h>
+#include <keel/experiments/settings/difference.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/policies/mlp_policy.h>
 
@@ -15,8 +17,7 @@ namespace {
 void accept_model(Setting& settings, const std::filesystem::path& model) {
   try {
     settings.set("env.model_checksum", Setting::of(concat(ModelFiles(model).checksum())));
-  } catch (const InputError&) {
-    settings.erase("env.model_checksum");  // The config will say why it does not load.
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the config will say why.
   }
 }
 
@@ -24,27 +25,28 @@ void accept_model(Setting& settings, const std::filesystem::path& model) {
 
 std::unique_ptr<StoredPolicy> StoredPolicy::open(const std::filesystem::path& source,
                                                  const Config::Overrides& overrides,
-                                                 const Registry& registry) {
-  const Setting changes = parse_overrides(overrides);
-  const std::vector<std::string> allowed = {"seed", "device", "threads", "env"};
-  for (const Setting& change : changes.children) {
-    if (std::ranges::find(allowed, change.key) != allowed.end()) continue;
-    throw InputError(
-        concat(change.key, " cannot change for a stored policy; only ", join(allowed), " can"));
-  }
+                                                 const Registry& registry, bool trusted) {
   const auto [file, checkpoint] = find_checkpoint(source);
-  Setting settings = settings_of(checkpoint, file);
-  if (changes.find("env.model") != nullptr) {
-    if (has_model(settings)) accept_model(settings, changes.find("env.model")->text);
-  } else if (settings.find("env.model_checksum") != nullptr &&
-             !std::filesystem::exists(settings.find("env.model")->text)) {
+  ConfigSources sources{.stored = settings_of(checkpoint, file),
+                        .overrides = parse_overrides(overrides),
+                        .trusted = trusted};
+  const Setting& stored = sources.stored;
+  if (const Setting* const model = sources.overrides.find("env.model")) {
+    if (has_model(stored)) accept_model(sources.overrides, model->text);
+  } else if (has_model(stored) && !std::filesystem::exists(stored.find("env.model")->text)) {
     throw InputError(
         concat(file.string(),
                " is a robot's, and has left its run's model folder behind; add env.model=PATH"));
   }
-  settings.merge(changes);
-  return std::make_unique<StoredPolicy>(Config(Config::ActingOnly(), settings, registry),
-                                        checkpoint);
+  const Config config = Config::partial({"env", "sampler", "policy"}, sources, registry);
+  require_same(config.resolved(),
+               Config::partial({"sampler", "policy"}, {.stored = stored}, registry).resolved(),
+               {Role::kPolicy}, "the stored policy");
+  if (sources.overrides.find("env") != nullptr) {
+    if (const auto earlier = stored_task(stored, config))
+      require_same_observations(config, *earlier);
+  }
+  return std::make_unique<StoredPolicy>(config, checkpoint);
 }
 
 StoredPolicy::StoredPolicy(const Config& config, const Checkpoint& checkpoint)
@@ -57,7 +59,7 @@ StoredPolicy::StoredPolicy(const Config& config, const Checkpoint& checkpoint)
 }
 
 void StoredPolicy::load(const Checkpoint& checkpoint) {
-  State::load(migrated(checkpoint.arrays), [this](const State& state) {
+  State::load(migrated(checkpoint), [this](const State& state) {
     assembly_.policy->visit(state.scope("policy"));
     normalizer_.visit(state.scope("sampler/observation_normalizer"));
     state.add("sampler/steps", steps_);
@@ -72,6 +74,15 @@ Evaluation StoredPolicy::evaluate(const Evaluator::Request& request) {
 DeployedPolicy StoredPolicy::deploy() const {
   const auto* const policy = dynamic_cast<const MlpPolicy*>(assembly_.policy.get());
   if (policy == nullptr) throw InputError("only a policy of type mlp can be exported");
+  if (const auto earlier = stored_task(config_.sources().stored, config_)) {
+    require_same_interface(config_, *earlier);
+    for (const Difference& change : differences(config_.resolved(), earlier->resolved())) {
+      if (change.key.starts_with("env.") && change.role != Role::kOperation &&
+          change.key != "env.model_checksum")
+        throw InputError(change.describe("the stored run") +
+                         "; an export describes the task as it was trained on");
+    }
+  }
   const auto overflows = [](double value) {
     return std::abs(value) > std::numeric_limits<float>::max();
   };

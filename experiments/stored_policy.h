@@ -9,17 +9,18 @@ namespace keel {
 /// The policy and observation normaliser of a checkpoint. Nothing else is put on the device.
 class StoredPolicy {
  public:
-  /// `source` is a checkpoint, or a run for its newest one. Overrides may change `seed`, `device`,
-  /// `threads` and `env`.
+  /// `source` is a checkpoint, or a run for its newest one. Overrides may change what leaves its
+  /// weights their meaning. It makes no Python task until `evaluate`, which may need it `trusted`.
   static std::unique_ptr<StoredPolicy> open(const std::filesystem::path& source,
                                             const Config::Overrides& overrides,
-                                            const Registry& registry);
+                                            const Registry& registry, bool trusted = false);
   StoredPolicy(const Config& config, const Checkpoint& checkpoint);
 
   /// Takes the weights of another checkpoint of the same run.
   void load(const Checkpoint& checkpoint);
   Evaluation evaluate(const Evaluator::Request& request);
-  /// Throws InputError for a custom policy, whose forward pass Keel cannot write down.
+  /// Throws InputError for a custom policy, whose forward pass Keel cannot write down, and if
+  /// overrides have changed the task.
   [[nodiscard]] DeployedPolicy deploy() const;
 
   [[nodiscard]] const Config& config() const { return config_; }

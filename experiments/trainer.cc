@@ -9,11 +9,12 @@
 #include <keel/core/stopwatch.h>
 #include <keel/core/text.h>
 #include <keel/core/warnings.h>
+#include <keel/envs/mujoco/model_option.h>
 #include <keel/experiments/assembly.h>
+#include <keel/experiments/run/compatibility.h>
 #include <keel/experiments/run/migration.h>
 #include <keel/experiments/run/stored_run.h>
 #include <keel/experiments/settings/difference.h>
-#include <keel/experiments/settings/meaning.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/experiments/warm_start.h>
 #include <keel/memory/thread_caches.h>
@@ -60,7 +61,21 @@ Trainer::Trainer(const Config& config, std::unique_ptr<Collectives> ranks)
   owned_ranks_ = std::move(ranks);
 }
 
+Trainer::Trainer(const Config& config, Collectives* ranks, const Checkpoint& checkpoint,
+                 const std::filesystem::path& file)
+    : Trainer(config, ranks) {
+  resume(checkpoint, file);
+}
+
 Trainer::~Trainer() = default;
+
+Trainer Trainer::open(const std::filesystem::path& source, const Config::Overrides& overrides,
+                      const Registry& registry, Collectives* ranks) {
+  const auto [file, checkpoint] = find_checkpoint(source);
+  const ConfigSources sources{.stored = settings_of(checkpoint, file),
+                              .overrides = parse_overrides(overrides)};
+  return {Config(sources, registry), ranks, checkpoint, file};
+}
 
 Metrics Trainer::run_epoch() {
   const GuestScope guest(&assembly_->generator);
@@ -158,13 +173,17 @@ Arrays Trainer::state() {
 }
 
 void Trainer::restore(const Arrays& state) {
-  State::load(migrated(state, assembly_->own_state()),
-              [this](const State& visitor) { visit(visitor); });
+  State::load(state, [this](const State& visitor) { visit(visitor); });
   loaded_ = true;
   if (assembly_->sampler.restores_episodes() || assembly_->ranks.rank() > 0) return;
   warn(concat(config_.task().name,
               " cannot save its state, so its episodes start again, and the run goes on "
               "from the same weights but not bit for bit"));
+}
+
+void Trainer::restore(const Checkpoint& checkpoint) {
+  restore(migrated(checkpoint, assembly_->own_state()));
+  if (assembly_->ranks.rank() == 0) warn_of_another_mujoco(checkpoint);
 }
 
 void Trainer::save(const std::filesystem::path& file) {
@@ -175,49 +194,60 @@ void Trainer::save(const std::filesystem::path& file) {
 void Trainer::load(const std::filesystem::path& file) {
   const Checkpoint checkpoint = Checkpoint::read(file);
   const Setting stored = settings_of(checkpoint, file);
-  const auto fill = [&] {
-    if (const auto change = find_difference(config_.resolved(), stored, gives_weights_meaning)) {
-      throw InputError(change->describe(file.string()) +
-                       ", which gives its weights another meaning");
+  try {
+    if (const auto earlier = stored_task(stored, config_)) {
+      require_same_interface(config_, *earlier);
+      require_same(config_.resolved(), earlier->resolved(), {Role::kInterface}, "the stored run");
     }
-    restore(checkpoint.arrays);
-  };
-  const auto must_match = [](const std::string& key) {
-    return gives_weights_meaning(key) || key == "sampler.envs";
-  };
-  // Presets change between versions, and a program must still load what it saved.
-  if (is_fresh() && find_difference(config_.resolved(), stored, must_match)) {
-    reshape_and_fill(file, /*resuming=*/true, fill);
-  } else {
-    fill();
+    const Config models = Config::partial({"sampler", "policy", "value_function"},
+                                          {.stored = stored}, config_.registry());
+    require_same(config_.resolved(), models.resolved(), {Role::kPolicy, Role::kCritic},
+                 "the stored run");
+  } catch (const InputError& misfit) {
+    throw InputError(concat("cannot load ", file.string(), ": ", misfit.what(),
+                            ". Trainer::open takes the stored config"));
   }
-  if (assembly_->ranks.rank() == 0) warn_of_another_mujoco(checkpoint);
+  restore(checkpoint);
+}
+
+void Trainer::resume(const Checkpoint& checkpoint, const std::filesystem::path& file) {
+  const Setting stored = settings_of(checkpoint, file);
+  ConfigSources sources = config_.sources();
+  if (sources.stored.children.empty() && is_fresh()) {
+    sources.stored = stored;
+    sources.stored.set("memory", *config_.resolved().find("memory"));  // The guard has been made.
+  }
+  reconfigure(sources, [&] {
+    require_same_run(config_, stored);
+    if (!checkpoint.arrays.empty()) restore(checkpoint);
+  });
+  if (has_model(stored) && ranks().rank() == 0 &&
+      stored.find("env.model_checksum")->text !=
+          config_.resolved().find("env.model_checksum")->text) {
+    warn("the model's files are not those that the run was trained on");
+  }
 }
 
 void Trainer::initialize_from(const std::filesystem::path& source) {
   if (epoch_ > 0) throw InputError("initialize_from must come before the first epoch");
-  reshape_and_fill(source, /*resuming=*/false, [&] {
+  ConfigSources sources = config_.sources();
+  sources.inherited = inherited_options(source, config_.registry());
+  reconfigure(sources, [&] {
     const GuestScope guest;
-    warm_start(*assembly_, config_.resolved(), source);
+    warm_start(*assembly_, config_, source);
   });
   loaded_ = true;
 }
 
-// Makes the parts again if `source` has other values for options that the user left out, and calls
-// `fill`. If that throws, the old parts come back.
-void Trainer::reshape_and_fill(const std::filesystem::path& source, bool resuming,
-                               const std::function<void()>& fill) {
-  Setting settings = config_.resolved();
-  Setting given = config_.given_;
-  for (const char* const key : {"policy.type", "value_function.type"})
-    given.set(key, *settings.find(key));
-  settings.merge(parse_overrides(inherited_shapes(source, given, resuming)));
-  if (!find_difference(settings, config_.resolved(), [](const std::string&) { return true; })) {
-    fill();
-    return;
-  }
-  Config config(settings, config_.registry());
-  config.given_ = config_.given_;
+// A program makes its trainer before it names a stored run. So if that run's settings give another
+// config, this makes the parts again. If `fill` then throws, the old ones come back.
+void Trainer::reconfigure(const ConfigSources& sources, const std::function<void()>& fill) {
+  const auto is_new = [&](Setting ConfigSources::* layer) {
+    return !differences(sources.*layer, config_.sources().*layer).empty();
+  };
+  if (!is_new(&ConfigSources::stored) && !is_new(&ConfigSources::inherited)) return fill();
+  Config config(sources, config_.registry());
+  if (differences(config.resolved(), config_.resolved()).empty()) return fill();
   auto assembly = assemble(config, &ranks() == &assembly_->alone ? nullptr : &ranks());
   const auto exchange = [&] {
     std::swap(config_, config);

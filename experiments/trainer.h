@@ -6,6 +6,7 @@
 
 namespace keel {
 
+struct Checkpoint;
 struct TrainingAssembly;
 
 /// Trains a policy, an epoch at a time. It writes no files of its own accord; a `TrainingRun` adds
@@ -32,6 +33,12 @@ class Trainer {
       : Trainer(Config::of(parts, overrides), ranks) {}
   ~Trainer();
 
+  /// Goes on from a checkpoint, or from a run's newest one, with the config that it holds.
+  /// `overrides` may change what `keel resume` may. For a run of objects, give their registry:
+  /// `Trainer::open(file, {}, parts.registry())`.
+  static Trainer open(const std::filesystem::path& source, const Config::Overrides& overrides = {},
+                      const Registry& registry = {}, Collectives* ranks = nullptr);
+
   /// Collects a batch, updates the policy, evaluates it if that is due, and checks memory. Throws
   /// MemoryError if a check that is set to `assert` fails. docs/runs.md lists the metrics.
   Metrics run_epoch();
@@ -47,8 +54,7 @@ class Trainer {
   void restore(const Arrays& state);
   /// The same through a checkpoint file, which `keel eval` and `keel export` also read. `load` also
   /// refuses a file whose task, policy, critic or normalisation gave its weights another meaning.
-  /// If the file does not fit a fresh trainer, it first supplies the sampler's and the networks'
-  /// options that the config left to a preset or a default. An earlier `policy()` then dangles.
+  /// It keeps this trainer's config, where `open` takes the file's.
   void save(const std::filesystem::path& file);
   void load(const std::filesystem::path& file);
 
@@ -56,8 +62,13 @@ class Trainer {
   /// `keel train --init` does. Counters, optimisers and episodes stay fresh, so call it before the
   /// first epoch. The networks take the stored shapes where the config did not set them, so an
   /// earlier `policy()` may dangle. Throws InputError, and changes nothing, if the policy does not
-  /// fit. A critic that does not fit keeps its initial weights, with a notice on standard error.
+  /// fit. A critic that does not fit keeps its initial weights, with a warning.
   void initialize_from(const std::filesystem::path& source);
+
+  /// These two serve the launcher. `restore` takes any format. `resume` first has a fresh trainer
+  /// take, from the checkpoint at `file`, the options that its config left to a default.
+  void restore(const Checkpoint& checkpoint);
+  void resume(const Checkpoint& checkpoint, const std::filesystem::path& file);
 
   /// Whether it is still in the state that its config alone gives.
   [[nodiscard]] bool is_fresh() const { return epoch_ == 0 && !loaded_; }
@@ -79,11 +90,13 @@ class Trainer {
  private:
   friend LeakReport memcheck(const Config& config, const LeakOptions& options);
 
+  Trainer(const Config& config, Collectives* ranks, const Checkpoint& checkpoint,
+          const std::filesystem::path& file);
+
   Metrics update();
   std::optional<Evaluation> evaluate_if_due();
   void visit(const State& state);
-  void reshape_and_fill(const std::filesystem::path& source, bool resuming,
-                        const std::function<void()>& fill);
+  void reconfigure(const ConfigSources& sources, const std::function<void()>& fill);
 
   Config config_;
   std::unique_ptr<Collectives> owned_ranks_;

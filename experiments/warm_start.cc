@@ -2,16 +2,16 @@
 
 #include <keel/core/text.h>
 #include <keel/core/warnings.h>
+#include <keel/experiments/run/compatibility.h>
 #include <keel/experiments/run/migration.h>
 #include <keel/experiments/run/stored_run.h>
 #include <keel/experiments/settings/difference.h>
-#include <keel/experiments/settings/meaning.h>
-#include <keel/experiments/settings/yaml.h>
 
 namespace keel {
 namespace {
 
 constexpr const char* kCriticNormalizer = "sampler/critic_normalizer/mean";
+constexpr const char* kLogStd = "policy/log_std";
 
 // Throws InputError, and changes nothing, if the critic does not fit.
 void load_critic(const Critic& critic, Sampler& sampler, Arrays stored) {
@@ -29,64 +29,74 @@ void load_critic(const Critic& critic, Sampler& sampler, Arrays stored) {
   State::load(stored, visit);
 }
 
-}  // namespace
-
-Config::Overrides inherited_shapes(const std::filesystem::path& source, const Setting& given,
-                                   bool resuming) {
-  const auto [file, checkpoint] = find_checkpoint(source);
-  Setting stored = settings_of(checkpoint, file);
-  const auto type_in = [](const Setting& settings, const std::string& section,
-                          const std::string& otherwise) {
-    const Setting* const type = settings.find(section + ".type");
-    return type != nullptr ? lowercase(type->text) : otherwise;
-  };
-  // The policy's type is inherited too. The critic's is not, since this program may not have it.
-  const std::string policy = type_in(stored, "policy", "");
-  const bool same_policy = type_in(given, "policy", policy) == policy;
-  const bool same_critic =
-      type_in(given, "value_function", "mlp") == type_in(stored, "value_function", "");
-  // A preset's schedule would replace the stored log-std at the first update.
-  const std::string schedule = "policy.log_std_steps";
-  if (policy == "mlp" && (!resuming || stored.find(schedule) == nullptr))
-    stored.set(schedule, Setting::of("0"));
-  Config::Overrides overrides;
-  for (const Setting& section : stored.children) {
-    for (const Setting& option : section.children) {
-      const std::string key = concat(section.key, '.', option.key);
-      const bool of_policy =
-          shapes_the_policy(key) || key == schedule || (resuming && section.key == "policy");
-      const bool wanted = (same_policy && of_policy) || (same_critic && shapes_a_critic(key)) ||
-                          (resuming && section.key == "sampler");
-      if (!wanted || given.find(key) != nullptr) continue;
-      overrides.push_back(concat(
-          key, '=', option.kind == Setting::Kind::kText ? option.text : to_flow_yaml(option)));
-    }
-  }
-  return overrides;
+Setting stored_sections(const std::vector<std::string>& names, const Setting& stored,
+                        const Registry& registry) {
+  return Config::partial(names, {.stored = stored}, registry).resolved();
 }
 
-void warm_start(TrainingAssembly& assembly, const Setting& settings,
+void load_policy(TrainingAssembly& assembly, const Config& config, const Setting& stored,
+                 Arrays arrays) {
+  if (const auto earlier = stored_task(stored, config)) require_same_interface(config, *earlier);
+  const Setting policy = stored_sections({"sampler", "policy"}, stored, config.registry());
+  require_same(config.resolved(), policy, {Role::kPolicy}, "the stored run");
+  const State::Visit visit = [&](const State& state) {
+    assembly.policy->visit(state.scope("policy"));
+    assembly.sampler.visit_normalizers(state.scope("sampler"));
+  };
+  // The noise goes on from its stored level, unless the user asks for another start.
+  for (const Difference& change : differences(config.resolved(), policy)) {
+    if (change.key == "policy.initial_log_std" && arrays.contains(kLogStd))
+      arrays[kLogStd] = State::save(visit)[kLogStd];
+  }
+  State::load(arrays, visit);
+  assembly.actor = assembly.policy->actor();
+}
+
+}  // namespace
+
+Setting inherited_options(const std::filesystem::path& source, const Registry& registry) {
+  const auto [file, checkpoint] = find_checkpoint(source);
+  const Setting stored = settings_of(checkpoint, file);
+  Setting inherited;
+  const auto inherit = [&](const Setting& options) {
+    for (const Setting& section : options.children) {
+      for (const Setting& option : section.children) {
+        const Role role = option.role.value_or(section.role.value_or(Role::kTraining));
+        if (role == Role::kPolicy || role == Role::kCritic || role == Role::kStart)
+          inherited.set(concat(section.key, '.', option.key), option);
+      }
+    }
+  };
+  try {
+    inherit(stored_sections({"sampler", "policy"}, stored, registry));
+  } catch (const InputError& unknown) {
+    throw InputError(concat("the policy of ", source.string(),
+                            " needs the program that trained it: ", unknown.what()));
+  }
+  try {
+    inherit(stored_sections({"value_function"}, stored, registry));
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): such a critic starts afresh.
+  }
+  inherited.erase("value_function.type");  // A user's own critic may not be at hand.
+  return inherited;
+}
+
+void warm_start(TrainingAssembly& assembly, const Config& config,
                 const std::filesystem::path& source) {
   const auto [file, checkpoint] = find_checkpoint(source);
   const Setting stored = settings_of(checkpoint, file);
-  const Arrays arrays = migrated(checkpoint.arrays);
+  const Arrays arrays = migrated(checkpoint);
   try {
-    if (const auto change = find_difference(settings, stored, shapes_the_policy))
-      throw InputError(change->describe("the checkpoint"));
-    State::load(arrays, [&](const State& state) {
-      assembly.policy->visit(state.scope("policy"));
-      assembly.sampler.visit_normalizers(state.scope("sampler"));
-    });
+    load_policy(assembly, config, stored, arrays);
   } catch (const InputError& misfit) {
     throw InputError(
         concat("cannot start from the policy of ", file.string(), ": ", misfit.what()));
   }
-  assembly.actor = assembly.policy->actor();
-
   for (const Critic& critic : assembly.critics) {
     try {
-      if (const auto change = find_difference(settings, stored, shapes_a_critic))
-        throw InputError(change->describe("the checkpoint"));
+      require_same(config.resolved(),
+                   stored_sections({"sampler", "value_function"}, stored, config.registry()),
+                   {Role::kCritic}, "the stored run");
       load_critic(critic, assembly.sampler, arrays);
     } catch (const InputError& misfit) {
       if (assembly.ranks.rank() > 0) continue;
@@ -94,6 +104,17 @@ void warm_start(TrainingAssembly& assembly, const Setting& settings,
                   "critic starts afresh: ", misfit.what()));
     }
   }
+}
+
+bool started_from(const std::filesystem::path& run, const std::filesystem::path& source) {
+  const auto policy_of = [](const std::filesystem::path& file) {
+    Arrays arrays = exists(file) ? find_checkpoint(file).second.arrays : Arrays();
+    std::erase_if(arrays, [](const auto& array) {
+      return !array.first.starts_with("policy/") || array.first == kLogStd;
+    });
+    return arrays;
+  };
+  return policy_of(run / kInitial) == policy_of(source);
 }
 
 }  // namespace keel

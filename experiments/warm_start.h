@@ -5,14 +5,14 @@
 // Starting a new run from another's weights. `source` is a checkpoint, or a run for its newest.
 namespace keel {
 
-/// Overrides that give a new run the stored networks' shapes and keep their action noise, for each
-/// such key that the user's own `given` settings leave out. A run that is `resuming` also gets the
-/// stored sampler's options and noise schedule.
-Config::Overrides inherited_shapes(const std::filesystem::path& source, const Setting& given,
-                                   bool resuming = false);
+/// The options that gave those weights their meaning and their start, for `ConfigSources`.
+Setting inherited_options(const std::filesystem::path& source, const Registry& registry);
 
-/// The body of `Trainer::initialize_from`. `settings` are the new run's.
-void warm_start(TrainingAssembly& assembly, const Setting& settings,
+/// The body of `Trainer::initialize_from`.
+void warm_start(TrainingAssembly& assembly, const Config& config,
                 const std::filesystem::path& source);
+
+/// Whether `run` started from those weights, or for an empty `source` from scratch.
+bool started_from(const std::filesystem::path& run, const std::filesystem::path& source);
 
 }  // namespace keel

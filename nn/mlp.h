@@ -14,9 +14,11 @@ struct MlpOptions {
   std::vector<int> hidden = {64, 64};
   Activation activation = Activation::kTanh;
 
-  void declare(OptionReader& reader) {
-    reader.add("hidden", hidden, "Width of each hidden layer", at_least(1));
-    reader.add("activation", activation, "Activation of the hidden layers", {"tanh", "relu"});
+  /// `role` says whose network it is.
+  void declare(OptionReader& reader, Role role = Role::kPolicy) {
+    reader.as(role).add("hidden", hidden, "Width of each hidden layer", at_least(1));
+    reader.as(role).add("activation", activation, "Activation of the hidden layers",
+                        {"tanh", "relu"});
   }
 };
 

@@ -9,8 +9,8 @@
 namespace keel {
 
 struct MultiplierOptions {
-  double ki = 0.02;
-  double kp = 0;
+  double ki = 0.04;
+  double kp = 1;
   double kd = 0;
 
   void declare(OptionReader& reader) {

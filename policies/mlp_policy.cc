@@ -58,11 +58,13 @@ Tensor MlpPolicy::learned_part(const Tensor& change) const {
 
 void MlpPolicy::follow_schedule(int64_t steps) {
   if (options_.log_std_steps == 0 || head_ != Head::kMean) return;
-  const double progress =
-      std::min(1.0, static_cast<double>(steps) / static_cast<double>(options_.log_std_steps));
+  // From the present level, so that neither stored weights nor a longer run make the noise jump.
+  const int64_t taken = context().batch_rows * context().ranks.size();
+  const int64_t left = std::max<int64_t>(0, options_.log_std_steps - steps);
+  const double share =
+      left == 0 ? 1 : static_cast<double>(taken) / static_cast<double>(taken + left);
   const Tensor noise = log_std(parameters());
-  noise.copy_(learned_part(noise) +
-              std::lerp(options_.initial_log_std, options_.final_log_std, progress));
+  noise.add_(options_.final_log_std - noise.mean(), share);
 }
 
 Distribution MlpPolicy::interpret(const Tensor& output, const Tensor& log_std) const {

@@ -15,27 +15,29 @@ class MlpPolicy : public Policy {
     MlpOptions network{};
     double initial_log_std = -0.5;
     bool state_dependent_std = false;
-    /// Above 0, the mean of the log standard deviations follows a line from `initial_log_std` to
-    /// `final_log_std` over this many steps. Only their differences are then learned.
+    /// Above 0, the mean of the log standard deviations moves in a line, from wherever it is, to
+    /// reach `final_log_std` after this many steps. Only their differences are then learned.
     int64_t log_std_steps = 0;
     double final_log_std = -2;
     double input_weight_scale = 1;
 
     void declare(OptionReader& reader) {
       network.declare(reader);
-      reader.add("initial_log_std", initial_log_std,
-                 "Initial log standard deviation of a Gaussian policy",
-                 between(kMinLogStd, kMaxLogStd));
+      reader.as(Role::kStart)
+          .add("initial_log_std", initial_log_std,
+               "Initial log standard deviation of a Gaussian policy",
+               between(kMinLogStd, kMaxLogStd));
       reader.add("state_dependent_std", state_dependent_std,
                  "Make the log standard deviation a network output instead of a free parameter");
-      reader.add("log_std_steps", log_std_steps,
-                 "Environment steps over which the mean log standard deviation moves to "
-                 "final_log_std; 0 leaves it to be learned",
-                 at_least(0));
-      reader.add("final_log_std", final_log_std, "Where that schedule ends",
-                 between(kMinLogStd, kMaxLogStd));
-      reader.add("input_weight_scale", input_weight_scale,
-                 "Multiplies the initial weights of the first layer", above(0, 100));
+      reader.add_length("log_std_steps", log_std_steps,
+                        "Environment steps over which the mean log standard deviation moves to "
+                        "final_log_std; 0 leaves it to be learned");
+      reader.as(Role::kTraining)
+          .add("final_log_std", final_log_std, "Where that schedule ends",
+               between(kMinLogStd, kMaxLogStd));
+      reader.as(Role::kStart)
+          .add("input_weight_scale", input_weight_scale,
+               "Multiplies the initial weights of the first layer", above(0, 100));
       if (log_std_steps > 0 && state_dependent_std)
         reader.refuse("log_std_steps", "a schedule needs state_dependent_std: false");
     }

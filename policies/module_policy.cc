@@ -60,9 +60,10 @@ std::unique_ptr<Policy> ModulePolicyFactory::operator()(const Context& context) 
 
 ModulePolicyFactory ModulePolicyFactory::operator()(OptionReader& reader) const {
   ModulePolicyFactory options = *this;
-  reader.add("initial_log_std", options.initial_log_std,
-             "The log of a Gaussian policy's first standard deviation",
-             between(kMinLogStd, kMaxLogStd));
+  reader.as(Role::kStart)
+      .add("initial_log_std", options.initial_log_std,
+           "The log of a Gaussian policy's first standard deviation",
+           between(kMinLogStd, kMaxLogStd));
   return options;
 }
 

@@ -102,8 +102,8 @@ void BatchRecorder::write_row(int64_t environment, std::span<const float> action
 void BatchRecorder::end_step(int64_t environment, std::span<const float> action, const Step& step,
                              const EpisodeTracker& episode) {
   Slot& slot = slots_[environment];
-  slot.discounted_return =
-      options_.reward_discount * slot.discounted_return + static_cast<float>(step.reward);
+  slot.discounted_return = options_.reward_discount.value_or(0.99) * slot.discounted_return +
+                           static_cast<float>(step.reward);
   if (rows_left(environment) > 0) {
     write_row(environment, action, step, episode);
     returns_.count({&slot.discounted_return, 1}, slot.returns);

@@ -1,25 +1,36 @@
 #include <keel/samplers/sampler_options.h>
 
+#include <algorithm>
+
 #include <keel/core/text.h>
 
 namespace keel {
 
 void SamplerOptions::declare(OptionReader& reader) {
   reader.add("envs", envs, "Environments, over all ranks", at_least(1));
-  reader.add("batch_steps", batch_steps, "Steps in an epoch, over all environments", at_least(2));
-  reader.add("normalize_observations", normalize_observations,
-             "Shift and scale observations by running statistics");
-  reader.add("normalize_rewards", normalize_rewards,
-             "Divide rewards by the running deviation of the discounted return");
-  reader.add("reward_discount", reward_discount, "The discount of the return that scales rewards",
+  reader.add("batch_steps", batch_steps,
+             "Steps in an epoch, over all environments. If it is not given, each gets at least 32",
+             at_least(2));
+  reader.as(Role::kPolicy)
+      .add("normalize_observations", normalize_observations,
+           "Shift and scale observations by running statistics");
+  reader.as(Role::kCritic)
+      .add("normalize_rewards", normalize_rewards,
+           "Divide rewards by the running deviation of the discounted return");
+  reader.add("reward_discount", reward_discount,
+             "The discount of the return that scales rewards; null is algo.discount",
              between(0, 1));
   reader.add("episode_steps", episode_steps,
              "Cut training episodes, but not evaluations, after this many steps; 0 is never",
              at_least(0));
-  reader.add("spike_shrinkage", spike_shrinkage,
-             "How strongly normalisation scales down observations that come in rare spikes, such "
-             "as contact forces; 0 is not at all",
-             between(0, 4));
+  reader.as(Role::kPolicy)
+      .add("spike_shrinkage", spike_shrinkage,
+           "How strongly normalisation scales down observations that come in rare spikes, such "
+           "as contact forces; 0 is not at all",
+           between(0, 4));
+  constexpr int64_t kFewestRows = 32;  // With fewer, advantages are little but the critic's guess.
+  const int64_t fitting = envs * std::max(kFewestRows, (batch_steps + envs - 1) / envs);
+  if (reader.revise("batch_steps", fitting)) batch_steps = fitting;
   if (batch_steps % envs != 0) {
     reader.refuse("batch_steps", concat("it must be a multiple of sampler.envs (", envs,
                                         "), such as ", (batch_steps / envs + 1) * envs));

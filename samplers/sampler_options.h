@@ -8,12 +8,12 @@ namespace keel {
 /// docs/options.md describes each key.
 struct SamplerOptions {
   int envs = 8;
-  int64_t batch_steps = 2048;
+  int64_t batch_steps = 4096;
   bool normalize_observations = true;
   bool normalize_rewards = true;
-  double reward_discount = 0.99;
+  std::optional<double> reward_discount{};
   int64_t episode_steps = 0;
-  double spike_shrinkage = 0;
+  double spike_shrinkage = 1;
 
   void declare(OptionReader& reader);
 };

@@ -14,10 +14,10 @@ class MlpValueFunction : public ValueFunction {
   struct Options {
     MlpOptions network{};
     AdamOptions adam{};
-    MinibatchOptions minibatches{};
+    MinibatchOptions minibatches{.epochs = 5};
 
     void declare(OptionReader& reader) {
-      network.declare(reader);
+      network.declare(reader, Role::kCritic);
       adam.declare(reader);
       minibatches.declare(reader);
     }

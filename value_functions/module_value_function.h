@@ -19,7 +19,7 @@ struct ModuleValueFunctionFactory {
 
   ModuleMaker make;
   AdamOptions adam{};
-  MinibatchOptions minibatches{};
+  MinibatchOptions minibatches{.epochs = 5};
 };
 
 inline ModuleValueFunctionFactory module_value_function(ModuleMaker make) {

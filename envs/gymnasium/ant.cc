@@ -20,7 +20,8 @@ class Ant : public Runner {
       health.declare(reader);
       reader.add("contact_cost_weight", contact_cost_weight, "Cost of squared contact forces");
       reader.add("contact_force_range", contact_force_range, "Contact forces are clipped to this");
-      reader.add("include_cfrc_ext_in_observation", include_contacts, "Observe contact forces");
+      reader.as(Role::kInterface)
+          .add("include_cfrc_ext_in_observation", include_contacts, "Observe contact forces");
     }
   };
 

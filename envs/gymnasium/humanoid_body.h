@@ -24,10 +24,14 @@ class HumanoidBody : public GymnasiumTask {
       body.declare(reader);
       reader.add(cost + "_weight", contact_weight, "Cost of squared contact forces");
       reader.add(cost + "_range", contact_range, "That cost is clipped to this");
-      reader.add("include_cinert_in_observation", inertias, "Observe body inertias");
-      reader.add("include_cvel_in_observation", body_velocities, "Observe body velocities");
-      reader.add("include_qfrc_actuator_in_observation", actuator_forces, "Observe motor forces");
-      reader.add("include_cfrc_ext_in_observation", contacts, "Observe contact forces");
+      reader.as(Role::kInterface)
+          .add("include_cinert_in_observation", inertias, "Observe body inertias");
+      reader.as(Role::kInterface)
+          .add("include_cvel_in_observation", body_velocities, "Observe body velocities");
+      reader.as(Role::kInterface)
+          .add("include_qfrc_actuator_in_observation", actuator_forces, "Observe motor forces");
+      reader.as(Role::kInterface)
+          .add("include_cfrc_ext_in_observation", contacts, "Observe contact forces");
     }
   };
 

@@ -17,8 +17,9 @@ struct BodyOptions {
   void declare(OptionReader& reader) {
     reader.add("ctrl_cost_weight", ctrl_cost_weight, "Cost of the squared action");
     declare_reset_noise(reader, reset_noise_scale);
-    reader.add("exclude_current_positions_from_observation", exclude_current_positions,
-               "Hide where on the floor the robot is");
+    reader.as(Role::kInterface)
+        .add("exclude_current_positions_from_observation", exclude_current_positions,
+             "Hide where on the floor the robot is");
   }
 
   [[nodiscard]] double cost(Values action) const {

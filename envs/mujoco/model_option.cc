@@ -29,8 +29,9 @@ ModelFiles load_files(const OptionReader& reader, const std::filesystem::path& f
 }  // namespace
 
 Model read_model(OptionReader& reader, const SpecEdit& edit) {
-  std::filesystem::path file;
-  reader.add("model", file, "An MJCF or URDF file or an .mjz archive, relative to the config");
+  std::filesystem::path file;  // A model is known by its checksum, wherever it is.
+  reader.as(Role::kOperation)
+      .add("model", file, "An MJCF or URDF file or an .mjz archive, relative to the config");
   std::optional<ModelFiles> files;
   if (!file.empty()) files = load_files(reader, file, edit);
   const int64_t actual = files ? files->checksum() : 0;

@@ -2,6 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include <iterator>
+#include <ranges>
+#include <sstream>
+
 #include <keel/core/text.h>
 
 namespace keel {
@@ -58,7 +62,47 @@ Json describe_inputs(const Robot& robot) {
   return inputs;
 }
 
+std::string one_line(const Quantity& quantity, const mjModel& model) {
+  std::string text =
+      describe_quantity(quantity, model).dump(-1, ' ', true, Json::error_handler_t::replace);
+  std::erase_if(text, [](char letter) { return letter == '"' || letter == ' '; });
+  return text;
+}
+
+// What a quantity reads or computes, followed by the signals that it is computed from.
+std::string definition(const Quantity& quantity, const Robot& robot) {
+  std::string text = one_line(quantity, robot.model());
+  std::set<std::string> used;
+  const auto note_words = [&](std::string formula) {
+    std::ranges::replace_if(
+        formula, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; }, ' ');
+    std::istringstream words(formula);
+    used.insert(std::istream_iterator<std::string>(words), {});
+  };
+  note_words(quantity.formula);
+  for (const Quantity& signal : std::views::reverse(robot.options().signals.named)) {
+    if (!used.contains(signal.name)) continue;
+    note_words(signal.formula);
+    text += concat(", ", signal.name, " = ", one_line(signal, robot.model()));
+  }
+  return text;
+}
+
 }  // namespace
+
+void add_names(const Robot& robot, Spaces& spaces) {
+  const std::vector<std::string> names = input_names(robot.policy_view());
+  for (const Observation* entry : robot.policy_view().entries()) {
+    spaces.observation_names.push_back(
+        concat(names[spaces.observation_names.size()], ' ', definition(entry->quantity, robot),
+               entry->history > 1 ? concat(" over ", entry->history, " steps") : ""));
+  }
+  for (const Control& control : robot.options().controls) {
+    spaces.action_names.push_back(concat(control.name, " from ", format_fixed(control.rest, 6),
+                                         " by ", format_fixed(control.share * control.reach, 6),
+                                         " every ", format_fixed(robot.step_seconds(), 6), " s"));
+  }
+}
 
 std::vector<std::string> input_names(const ObservationVector& view) {
   std::vector<std::string> names;

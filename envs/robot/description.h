@@ -9,6 +9,9 @@ namespace keel {
 /// The policy's inputs in order, by name. An entry without one is named after what it reads.
 std::vector<std::string> input_names(const ObservationVector& view);
 
+/// Fills in the names of a robot's observations and actions, with all that gives them meaning.
+void add_names(const Robot& robot, Spaces& spaces);
+
 /// As JSON, all that a controller needs to feed a robot's policy and to use its actions.
 /// docs/robots.md explains the fields.
 std::string describe_interface(const Robot& robot);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include <keel/envs/robot/description.h>
 #include <keel/envs/tasks.h>
 
 namespace keel {
@@ -52,6 +53,7 @@ Spaces Robot::spaces() const {
   for (const Term& term : options_->costs) spaces.channels.costs.push_back(term.quantity.name);
   for (const Term& term : options_->info) spaces.channels.info.push_back(term.quantity.name);
   spaces.channels.critic_observation_size = std::ssize(critic_view_.values());
+  add_names(*this, spaces);
   return spaces;
 }
 

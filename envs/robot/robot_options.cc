@@ -58,7 +58,8 @@ void read_body(OptionReader& reader, RobotOptions& robot) {
   ModelEdits edits;
   robot.model = read_actuated_model(reader, edits);
   const mjModel* const model = robot.model.get();
-  reader.add("frame_skip", robot.frame_skip, "Physics steps for each action", at_least(1));
+  reader.as(Role::kInterface)
+      .add("frame_skip", robot.frame_skip, "Physics steps for each action", at_least(1));
   StartPose pose;
   pose.read(reader, model, edits);
   double action_scale = 1;

@@ -38,15 +38,13 @@ env:
   info:
     - {name: goals, value: deadline}
     - {name: reached, value: deadline * (distance < 0.02)}
-sampler: {envs: 16, batch_steps: 4096, reward_discount: 0.9}
-policy: {initial_log_std: -1, final_log_std: -3, log_std_steps: 1e6, input_weight_scale: 0.5}
+sampler: {envs: 16, batch_steps: 4096, spike_shrinkage: 0}
+policy: {initial_log_std: -1, final_log_std: -3, log_std_steps: 100%, input_weight_scale: 0.5}
 value_function: {epochs: 4, minibatch: 256}
 algo:
   name: trpo
   discount: 0.9
   gae_lambda: 0.8
   value_target_lambda: 0.9
-  fit_value_first: true
   max_kl: 0.05
-  decay_steps: 1e6
   decay_floor: 0.3

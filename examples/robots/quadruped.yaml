@@ -55,15 +55,15 @@ env:
   terminations:
     - {value: "up[2] < 0.5"}
     - {read: body_height, of: trunk, range: [0.15, .inf]}
-sampler: {envs: 64, batch_steps: 6144, reward_discount: 0.96}
-policy: {hidden: [64, 64], initial_log_std: -1, final_log_std: -2.2, log_std_steps: 4.9e6}
-value_function: {hidden: [128, 128], activation: relu, epochs: 5, minibatch: 512}
+sampler: {envs: 64, batch_steps: 6144, spike_shrinkage: 0}
+policy: {hidden: [64, 64], initial_log_std: -1, final_log_std: -2.2, log_std_steps: 100%}
+value_function: {hidden: [128, 128], activation: relu, minibatch: 512}
 algo:
   name: trpo
   discount: 0.96
   gae_lambda: 0.65
   max_kl: 0.1
-  decay_steps: 4.9e6
+  fit_value_first: false
   decay_floor: 0.03
   cg_damping: 0.2
   cg_iterations: 30

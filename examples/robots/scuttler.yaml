@@ -20,4 +20,3 @@ env:
     - {read: body_up, of: shell, axes: z, range: [0.5, .inf]}
 algo:
   name: trpo
-  max_kl: 0.02

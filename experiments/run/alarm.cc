@@ -58,12 +58,16 @@ RecordedAlarm RecordedAlarm::decode(const Setting& record) {
   return alarm;
 }
 
-LeakReport replay(Setting settings, const Registry& registry,
-                  const std::optional<Checkpoint>& start, const RecordedAlarm& alarm,
-                  Collectives& ranks) {
-  settings.merge(parse_overrides({"threads=1", "memory={check: off, heap: off}"}));
-  Trainer trainer(Config(settings, registry), &ranks);
-  if (start) trainer.restore(start->arrays);
+Config traced_config(const Config& config) {
+  ConfigSources sources = config.sources();
+  sources.overrides.merge(parse_overrides({"threads=1", "memory={check: off, heap: off}"}));
+  return Config(sources, config.registry());
+}
+
+LeakReport replay(const Config& config, const std::optional<Checkpoint>& start,
+                  const RecordedAlarm& alarm, Collectives& ranks) {
+  Trainer trainer(traced_config(config), &ranks);
+  if (start) trainer.restore(*start);
   LeakReport report{trainer.device().str(), Ledger::sees_heap(), {}};
 
   // A vector that no checkpoint holds starts again from empty, and doubles in other epochs than it

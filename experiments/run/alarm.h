@@ -19,11 +19,13 @@ struct RecordedAlarm : MemoryAlarm {
   [[nodiscard]] int64_t latest_start() const { return epoch - 1 - MemoryGuard::kWarmUpEpochs; }
 };
 
-/// Trains on `settings` again, on one thread, from `start` or else from the beginning, with call
+/// `config` with no guard, and on one thread, where every lazy allocation happens in the warm-up.
+Config traced_config(const Config& config);
+
+/// Trains on `config` again, on one thread, from `start` or else from the beginning, with call
 /// stacks on for the epoch that grew. The report has one part, which leaks only if the growth came
 /// again. Every rank must call it, and gets a report on itself.
-LeakReport replay(Setting settings, const Registry& registry,
-                  const std::optional<Checkpoint>& start, const RecordedAlarm& alarm,
-                  Collectives& ranks);
+LeakReport replay(const Config& config, const std::optional<Checkpoint>& start,
+                  const RecordedAlarm& alarm, Collectives& ranks);
 
 }  // namespace keel

@@ -5,19 +5,29 @@
 #include <keel/core/metrics.h>
 #include <keel/core/text.h>
 #include <keel/core/warnings.h>
+#include <keel/experiments/settings/yaml.h>
 
 namespace keel {
+namespace {
 
-Arrays migrated(Arrays state, const Arrays& environments) {
-  // Format 1 added 1e-8 to every variance. Its weights were learned on inputs scaled that way, so
-  // its normalisers keep doing so.
+// By the last format that may lack them, the values that keys had before they could be set. A key
+// that none of a run's parts declares is ignored.
+constexpr std::string_view kEarlierValues = R"(
+2:
+  sampler: {episode_steps: 0, spike_shrinkage: 0}
+  policy: {log_std_steps: 0, final_log_std: -2, input_weight_scale: 1}
+  algo: {value_target_lambda: null, fit_value_first: false}
+)";
+
+void upgrade_format_1(Arrays& state, const Arrays& environments) {
+  // It added 1e-8 to every variance, and its weights were learned on inputs scaled that way.
   double epsilon = 1e-8;
   state.merge(State::save([&](const State& added) {
     added.add("sampler/observation_normalizer/epsilon", epsilon);
     added.add("sampler/reward_normalizer/epsilon", epsilon);
     // It had no channels, so their sums over the episodes that were going on are unknown.
     for (const auto& [name, array] : environments) {
-      if (!name.ends_with("/channel_sums") || state.contains(name)) continue;
+      if (!name.ends_with("/channel_sums")) continue;
       std::vector<double> unknown(array.shape.at(0), kMissing);
       added.add(name, unknown);
     }
@@ -32,6 +42,27 @@ Arrays migrated(Arrays state, const Arrays& environments) {
     stored->second.shape = array.shape;
     stored->second.bytes.resize(array.bytes.size());
   }
+}
+
+}  // namespace
+
+Setting migrated(const Setting& stored, int64_t format) {
+  Setting settings = stored;
+  for (const Setting& earlier : parse_yaml(kEarlierValues, "").children) {
+    if (format > parse_integer(earlier.key)) continue;
+    for (const Setting& section : earlier.children) {
+      for (const Setting& option : section.children) {
+        const std::string key = concat(section.key, '.', option.key);
+        if (settings.find(key) == nullptr) settings.set(key, option.from(Setting::Origin::kPreset));
+      }
+    }
+  }
+  return settings;
+}
+
+Arrays migrated(const Checkpoint& checkpoint, const Arrays& environments) {
+  Arrays state = checkpoint.arrays;
+  if (checkpoint.format <= 1) upgrade_format_1(state, environments);
   return state;
 }
 

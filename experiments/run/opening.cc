@@ -2,8 +2,7 @@
 
 #include <keel/core/text.h>
 #include <keel/core/warnings.h>
-#include <keel/envs/mujoco/model_option.h>
-#include <keel/experiments/run/migration.h>
+#include <keel/experiments/run/compatibility.h>
 #include <keel/io/formats/csv.h>
 
 namespace keel {
@@ -25,23 +24,14 @@ void require_nothing_to_lose(const std::filesystem::path& run, const Config::Run
   }
 }
 
-// Nothing if the run is to start over.
-std::optional<Checkpoint> checkpoint_to_resume(const std::filesystem::path& run,
-                                               const Config& wanted) {
-  const auto newest = newest_checkpoint(run);
-  const Setting stored = newest ? settings_of(newest->second, newest->first) : run_settings(run);
+// What the run goes on from. It has no arrays if the run is to start over.
+Checkpoint checkpoint_to_resume(const std::filesystem::path& run, const Config& wanted) {
+  if (const auto newest = newest_checkpoint(run)) return newest->second;
+  const Setting stored = run_settings(run);
   const Config earlier = stored_config(stored, wanted);
-  require_same_run(earlier.resolved(), wanted.resolved());
-  if (has_model(stored) && stored.find("env.model_checksum")->text !=
-                               wanted.resolved().find("env.model_checksum")->text) {
-    warn("the model's files are not those that the run was trained on");
-  }
-  if (!newest) {
-    require_nothing_to_lose(run, earlier.run());
-    return exists(run / kInitial) ? std::optional(Checkpoint::read(run / kInitial)) : std::nullopt;
-  }
-  warn_of_another_mujoco(newest->second);
-  return newest->second;
+  require_nothing_to_lose(run, earlier.run());
+  return exists(run / kInitial) ? Checkpoint::read(run / kInitial)
+                                : make_checkpoint(earlier.resolved(), {});
 }
 
 }  // namespace
@@ -62,16 +52,16 @@ std::optional<RunFolder> start_run(Trainer& trainer, const std::filesystem::path
 }
 
 std::optional<RunFolder> reopen_run(Trainer& trainer, const std::filesystem::path& folder) {
-  const Config& config = trainer.config();
   std::optional<RunFolder> run;
   std::string bytes;
   // Rank 0 chooses the checkpoint, so that all ranks load the same one.
   if (trainer.ranks().rank() == 0) {
     run = RunFolder::open(folder);
-    if (const auto checkpoint = checkpoint_to_resume(folder, config)) bytes = checkpoint->encode();
+    bytes = checkpoint_to_resume(folder, trainer.config()).encode();
   }
-  bytes = trainer.ranks().broadcast(bytes);
-  if (!bytes.empty()) trainer.restore(Checkpoint::decode(bytes, folder.string()).arrays);
+  trainer.resume(Checkpoint::decode(trainer.ranks().broadcast(bytes), folder.string()),
+                 best_checkpoint(folder));
+  const Config& config = trainer.config();
 
   const std::string done =
       concat(folder.string(), " has taken ", with_commas(trainer.steps()), " steps");
@@ -86,14 +76,6 @@ std::optional<RunFolder> reopen_run(Trainer& trainer, const std::filesystem::pat
     run->write_config(config.resolved());
   }
   return run;
-}
-
-Config stored_config(Setting stored, const Config& wanted) {
-  if (stored.find("env.model") != nullptr && has_model(wanted.resolved())) {
-    for (const char* const key : {"env.model", "env.model_checksum"})
-      stored.set(key, *wanted.resolved().find(key));
-  }
-  return Config(stored, wanted.registry());
 }
 
 // A refused epoch has learned nothing, and its checkpoint would push out an earlier one.

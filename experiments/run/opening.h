@@ -13,10 +13,6 @@ std::optional<RunFolder> start_run(Trainer& trainer, const std::filesystem::path
 /// writes nothing.
 std::optional<RunFolder> reopen_run(Trainer& trainer, const std::filesystem::path& folder);
 
-/// Stored settings with their defaults filled in, to compare with `wanted`. They get its model,
-/// since the stored copy may not load. A config has already checked its own model's checksum.
-Config stored_config(Setting stored, const Config& wanted);
-
 /// Whether the epoch that the trainer has just run gets a periodic checkpoint.
 bool checkpoint_is_due(const Trainer& trainer);
 

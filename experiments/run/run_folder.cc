@@ -5,6 +5,7 @@
 #include <keel/core/text.h>
 #include <keel/envs/mujoco/model_files.h>
 #include <keel/envs/mujoco/model_option.h>
+#include <keel/experiments/run/compatibility.h>
 #include <keel/experiments/settings/yaml.h>
 
 namespace keel {
@@ -13,10 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 void require_unused(const fs::path& folder) {
-  if (holds_run(folder)) {
-    throw InputError(concat(folder.string(), " already holds a run; continue it with `keel resume ",
-                            shell_quote(folder.string()), "`, or choose another --out"));
-  }
+  if (holds_run(folder)) throw FolderInUse(folder.string() + " already holds a run");
   // A run that was killed before its config was written leaves its lock, and has nothing to lose.
   const auto is_left_over = [&](const fs::path& file) {
     const fs::path name = file.filename();
@@ -25,7 +23,7 @@ void require_unused(const fs::path& folder) {
   };
   if (exists(folder) &&
       !(is_directory(folder) && std::all_of(fs::directory_iterator(folder), {}, is_left_over))) {
-    throw InputError(concat(folder.string(), " is not an empty folder; choose another --out"));
+    throw FolderInUse(folder.string() + " is not an empty folder");
   }
 }
 
@@ -129,9 +127,9 @@ void RunFolder::require_self_contained(const Config& config, Arrays state) const
   try {
     const Checkpoint stored =
         Checkpoint::decode(make_checkpoint(settings_, std::move(state)).encode(), file);
-    require_same_run(config.resolved(),
-                     Config(settings_of(stored, file), config.registry()).resolved());
-    require_same_run(config.resolved(), read_yaml(name_ / kConfigFile));
+    require_same_run(config,
+                     Config({.stored = settings_of(stored, file)}, config.registry()).resolved());
+    require_same_run(config, run_settings(name_));
   } catch (const Error& error) {
     throw InputError(
         concat("the run could not be opened again, so it was not started: ", error.what()));

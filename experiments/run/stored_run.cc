@@ -8,7 +8,7 @@
 #include <keel/core/text.h>
 #include <keel/core/warnings.h>
 #include <keel/envs/mujoco/model_option.h>
-#include <keel/experiments/settings/difference.h>
+#include <keel/experiments/run/migration.h>
 #include <keel/experiments/settings/yaml.h>
 
 namespace keel {
@@ -24,10 +24,10 @@ constexpr std::string_view kEpochPrefix = "epoch-";
 std::optional<std::string> newer_copy(const fs::path& run, const Setting& stored) {
   try {
     const Setting config = read_yaml(run / kConfigFile);
-    const auto is_checksum = [](const std::string& key) { return key == "env.model_checksum"; };
     const Setting* const model = config.find("env.model");
-    if (model != nullptr && config.find("env.model_checksum") != nullptr &&
-        !find_difference(config, stored, is_checksum)) {
+    const Setting* const checksum = config.find("env.model_checksum");
+    if (model != nullptr && checksum != nullptr &&
+        checksum->text == stored.find("env.model_checksum")->text) {
       return model->text;
     }
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a checkpoint needs no config.
@@ -67,10 +67,7 @@ Checkpoint make_checkpoint(Setting settings, Arrays state) {
 }
 
 Setting settings_of(const Checkpoint& checkpoint, const fs::path& file) {
-  Setting settings = parse_yaml(checkpoint.config, file.string());
-  // Older runs have no such key. Stating it keeps a preset's value away from the stored normaliser.
-  if (settings.find("sampler.spike_shrinkage") == nullptr)
-    settings.set("sampler.spike_shrinkage", Setting::of("0"));
+  Setting settings = migrated(parse_yaml(checkpoint.config, file.string()), checkpoint.format);
   if (has_model(settings)) {
     const fs::path named = absolute(file).lexically_normal();
     const bool in_a_run = named.parent_path().filename() == kCheckpoints;
@@ -140,18 +137,37 @@ Setting run_settings(const fs::path& folder) {
     if (const auto newest = newest_checkpoint(folder))
       return settings_of(newest->second, newest->first);
   }
-  return read_yaml(file);
+  return migrated(read_yaml(file), /*format=*/1);  // Only a file of an earlier format lacks a key.
 }
 
-void require_same_run(const Setting& saved, const Setting& wanted) {
-  // A robot's model is known by its checksum, not by where it is.
-  const auto is_fixed = [&](const std::string& key) {
-    return (key != "env.model" || !has_model(saved)) && !is_within(key, kResumableKeys);
-  };
-  if (const auto change = find_difference(wanted, saved, is_fixed)) {
-    throw InputError(concat(change->describe("the run"), "; a run that has begun can change only ",
-                            join(kResumableKeys)));
+ConfigSources read_sources(const std::vector<std::string>& words,
+                           const std::vector<std::string>& overrides) {
+  ConfigSources sources{.overrides = parse_overrides(overrides)};
+  if (words.size() == 2) {
+    sources.file.set("algo.name", Setting::of(words[0]));
+    sources.file.set("env.name", Setting::of(words[1]));
+    return sources;
   }
+  const Setting settings = read_yaml(words.at(0));
+  const fs::path file = follow_links(words[0]);
+  const fs::path folder = absolute(file).parent_path();
+  if (file.filename() == kConfigFile &&
+      (exists(folder / kProgressFile) || !list_checkpoints(folder).empty() ||
+       exists(best_checkpoint(folder)))) {
+    sources.stored = migrated(settings, /*format=*/1);
+  } else {
+    sources.file = settings;
+  }
+  return sources;
+}
+
+fs::path unused_folder(const Setting& settings) {
+  std::string name = concat(settings.find("algo.name")->text, '-', settings.find("env.name")->text,
+                            "-seed", settings.find("seed")->text);
+  std::ranges::replace_if(name, [](char letter) { return letter == '/' || letter == ':'; }, '-');
+  fs::path folder = "runs/" + name;
+  for (int copy = 2; exists(folder); ++copy) folder = concat("runs/", name, '-', copy);
+  return folder;
 }
 
 }  // namespace keel

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include <keel/core/setting.h>
+#include <keel/experiments/resolve.h>
 #include <keel/io/formats/checkpoint.h>
 
 // What a run's folder holds, and how to read it.
@@ -18,9 +18,11 @@ inline constexpr const char* kInitial = "checkpoints/initial.safetensors";
 inline constexpr const char* kLock = ".lock";
 inline constexpr const char* kModel = "model";
 
-/// The keys that cannot change what is learned, and so may change when a run resumes.
-inline const std::vector<std::string> kResumableKeys = {"total_steps", "threads",    "device",
-                                                        "evaluation",  "checkpoint", "memory"};
+/// A new run's folder is not empty. A front end adds how its user chooses another.
+class FolderInUse : public InputError {
+ public:
+  using InputError::InputError;
+};
 
 /// A run's `epoch-N` checkpoints by epoch, newest first.
 std::map<int64_t, std::filesystem::path, std::greater<>> list_checkpoints(
@@ -52,7 +54,11 @@ std::pair<std::filesystem::path, Checkpoint> find_checkpoint(const std::filesyst
 /// A run's config.yaml, or if that is lost, the settings in its newest checkpoint.
 Setting run_settings(const std::filesystem::path& folder);
 
-/// Throws InputError if `wanted` would not continue the run that `saved` describes.
-void require_same_run(const Setting& saved, const Setting& wanted);
+/// The sources of a new run. `words` are an algorithm and a task, or else a config file.
+ConfigSources read_sources(const std::vector<std::string>& words,
+                           const std::vector<std::string>& overrides);
+
+/// runs/ALGO-TASK-seedN for a resolved config, with a number added if that is taken.
+std::filesystem::path unused_folder(const Setting& settings);
 
 }  // namespace keel

@@ -7,8 +7,6 @@
 namespace keel {
 namespace {
 
-constexpr std::string_view kEveryTask = "all";
-
 std::vector<Setting> entries_of(const std::string& algorithm) {
   const Setting presets = parse_yaml(embedded_file("presets.yaml"), "");
   const Setting* const entries = presets.find(lowercase(algorithm));
@@ -18,18 +16,15 @@ std::vector<Setting> entries_of(const std::string& algorithm) {
 }  // namespace
 
 Setting preset_settings(const std::string& algorithm, const std::string& task) {
-  Setting settings;
   for (const Setting& entry : entries_of(algorithm)) {
-    if (entry.key == kEveryTask || lowercase(entry.key) == lowercase(task)) settings.merge(entry);
+    if (lowercase(entry.key) == lowercase(task)) return entry;
   }
-  return settings;
+  return {};
 }
 
 std::vector<std::string> tuned_tasks(const std::string& algorithm) {
   std::vector<std::string> tasks;
-  for (const Setting& entry : entries_of(algorithm)) {
-    if (entry.key != kEveryTask) tasks.push_back(entry.key);
-  }
+  for (const Setting& entry : entries_of(algorithm)) tasks.push_back(entry.key);
   return tasks;
 }
 

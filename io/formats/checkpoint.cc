@@ -75,12 +75,13 @@ Checkpoint decode_checked(std::string_view bytes, const std::string& name) {
   const Json header = Json::parse(bytes.substr(kLengthBytes, length));
   const Json& metadata = header.at("__metadata__");
   const std::string format = metadata.at("keel_format");
-  if (const int64_t number = parse_integer(format).value_or(0);
-      number < 1 || number > kCheckpointFormat) {
+  const int64_t number = parse_integer(format).value_or(0);
+  if (number < 1 || number > kCheckpointFormat) {
     throw InputError(concat(name, " has checkpoint format ", format, ", and this Keel reads up to ",
                             kCheckpointFormat, "; use a later Keel"));
   }
-  Checkpoint checkpoint{metadata.at("config"), {}, metadata.value("mujoco", kMujocoOfFormat1)};
+  Checkpoint checkpoint{
+      metadata.at("config"), {}, metadata.value("mujoco", kMujocoOfFormat1), number};
   const std::string_view data = bytes.substr(kLengthBytes + length);
   size_t unclaimed = data.size();
   for (const auto& [key, entry] : header.items()) {
@@ -115,10 +116,9 @@ std::string encode_safetensors(const Arrays& arrays, std::string_view metadata) 
 }
 
 std::string Checkpoint::encode() const {
-  std::string bytes =
-      encode_safetensors(arrays, concat(R"({"crc32c":")", std::string(kChecksumDigits, '0'),
-                                        R"(","keel_format":")", kCheckpointFormat, R"(","mujoco":)",
-                                        dump(mujoco), R"(,"config":)", dump(config), '}'));
+  std::string bytes = encode_safetensors(
+      arrays, concat(R"({"crc32c":")", std::string(kChecksumDigits, '0'), R"(","keel_format":")",
+                     format, R"(","mujoco":)", dump(mujoco), R"(,"config":)", dump(config), '}'));
   seal_checkpoint(bytes);
   return bytes;
 }

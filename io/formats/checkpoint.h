@@ -7,7 +7,7 @@
 
 namespace keel {
 
-inline constexpr int kCheckpointFormat = 2;
+inline constexpr int kCheckpointFormat = 3;
 
 /// The file is not what was written. An older checkpoint may still be whole.
 class DamagedCheckpoint : public InputError {
@@ -20,6 +20,7 @@ struct Checkpoint {
   std::string config;  ///< YAML
   Arrays arrays;
   std::string mujoco{};  ///< The version that it was written under.
+  int64_t format = kCheckpointFormat;
 
   [[nodiscard]] std::string encode() const;
   /// Throws DamagedCheckpoint, or InputError for a whole file of a later format.

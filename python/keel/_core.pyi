@@ -15,7 +15,14 @@ def launch(registry: Registry, words: list[str], command: list[str], /) -> int: 
 
 class Trainer:
     def __init__(
-        self, registry: Registry, words: list[str], overrides: list[str], init: str, /
+        self,
+        registry: Registry,
+        words: list[str],
+        overrides: list[str],
+        init: str,
+        resumed: str,
+        trust: bool,
+        /,
     ) -> None: ...
     def run_epoch(self) -> dict[str, float]: ...
     def evaluate(self, episodes: int, stochastic: bool, /) -> dict[str, float]: ...

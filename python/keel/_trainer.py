@@ -68,6 +68,7 @@ class Trainer:
     `gymnasium.Env`, or a `VectorEnv`. `options` has the keys of docs/options.md. With `out`, it
     writes a run's folder there, or with `resume` continues it. `init` is a run or checkpoint whose
     weights to start from. `policy` and `value_function` hold the trained weights after each epoch.
+    `trust` lets a task that is a stored run's config.yaml import and call the Python that it names.
 
     The memory guard counts the whole process, so keep no new tensors between epochs, or set
     "memory.check" to "off".
@@ -85,6 +86,7 @@ class Trainer:
         policy: nn.Module | None = None,
         value_function: nn.Module | None = None,
         quiet: bool = False,
+        trust: bool = False,
     ) -> None:
         modules = {"policy": policy, "value_function": value_function}
         self._networks = {role: Network(it, role) for role, it in modules.items() if it is not None}
@@ -103,7 +105,6 @@ class Trainer:
             if settings.setdefault("evaluation.every", 0) != 0:
                 raise InputError("evaluation.every must be 0, since training needs the VectorEnv")
             settings.setdefault("sampler.envs", task.num_envs)
-            settings.setdefault("sampler.batch_steps", -(-4096 // task.num_envs) * task.num_envs)
         if isinstance(task, str | os.PathLike):
             tasks = Tasks(None, list(self._networks.values()))
             words = [algorithm, os.fspath(task)]
@@ -125,7 +126,14 @@ class Trainer:
         registry = _core.Registry(tasks, *(self._networks.get(role) for role in modules))
         overrides = [as_override(key, value) for key, value in settings.items()]
         with forwarded_warnings():
-            self._trainer = _core.Trainer(registry, words, overrides, os.fspath(init or ""))
+            self._trainer = _core.Trainer(
+                registry,
+                words,
+                overrides,
+                os.fspath(init or ""),
+                str(self.out) if resume else "",
+                trust,
+            )
 
     def __iter__(self) -> Iterator[dict[str, float]]:
         gc.collect()  # Or earlier garbage could be freed in some epoch, which the guard would see.
@@ -176,6 +184,7 @@ def train(
     policy: nn.Module | None = None,
     value_function: nn.Module | None = None,
     quiet: bool = False,
+    trust: bool = False,
 ) -> Path:
     """Trains to the end as `keel train` does, and returns the run's folder.
 
@@ -193,6 +202,7 @@ def train(
         policy=policy,
         value_function=value_function,
         quiet=quiet,
+        trust=trust,
     )
     trainer.out = trainer.out or Path(trainer._trainer.unused_folder())
     for _ in trainer:

@@ -77,6 +77,24 @@ py::object to_arguments(const Setting& setting, const py::object& tasks) {
   return setting.kind == Setting::Kind::kList ? py::object(items) : entries;
 }
 
+bool has_untrusted_text(const Setting& setting) {
+  const bool is_text = setting.kind == Setting::Kind::kText && !parse_number(setting.text) &&
+                       !parse_bool(setting.text);
+  return (is_text && setting.origin == Setting::Origin::kUntrusted) ||
+         std::ranges::any_of(setting.children, has_untrusted_text);
+}
+
+// Why the task must not be made, or nothing. A name with a second colon has a module to import. A
+// text among the arguments may name a module or a file too.
+std::string reason_for_distrust(const Setting& name, const Setting& arguments) {
+  const bool names_code =
+      lowercase(name.text).starts_with("python:") || std::ranges::count(name.text, ':') > 1;
+  if (!names_code && !has_untrusted_text(arguments)) return "";
+  return concat("making this run's task would ", names_code ? "import and call " : "call ",
+                name.text, arguments.children.empty() ? "" : " with " + arguments.describe(),
+                ". If you trust the run, add --trust, or trust=True in Python");
+}
+
 Task read_python_task(OptionReader& reader, const Held& tasks) {
   Setting arguments;
   Channels channels;
@@ -85,8 +103,9 @@ Task read_python_task(OptionReader& reader, const Held& tasks) {
   reader.add("kwargs", arguments, "Keyword arguments for what makes the environment");
   reader.add("costs", channels.costs, "Keys of info that are costs; a six-value step gives `cost`");
   reader.add("info", channels.info, "Keys of info to log");
-  reader.add("subprocesses", subprocesses,
-             "How many processes share the environments; 0 steps them in this one", at_least(0));
+  reader.as(Role::kOperation)
+      .add("subprocesses", subprocesses,
+           "How many processes share the environments; 0 steps them in this one", at_least(0));
   if (arguments.kind != Setting::Kind::kMap)
     reader.refuse("kwargs", "it must be a map, as in {g: 9.81}");
   if (reader.given("name") == nullptr) return {};
@@ -94,19 +113,31 @@ Task read_python_task(OptionReader& reader, const Held& tasks) {
   const py::gil_scoped_acquire gil;
   Task task{.name = reader.given("name")->text};
   const Held source = hold(call(*tasks, "source", task.name, to_arguments(arguments, *tasks)));
+  const Setting& name = *reader.given("name");
   if (reader.given("spaces") == nullptr || reader.given("max_episode_steps") == nullptr) {
+    if (name.origin == Setting::Origin::kUntrusted)
+      reader.refuse("name",
+                    "a stored run of it must have env.spaces and env.max_episode_steps; to make "
+                    "the task and ask it, add --trust");
     std::tie(spaces, task.max_episode_steps) =
         call(*source, "describe").cast<std::pair<std::string, int64_t>>();
   }
-  reader.add("spaces", spaces,
-             "Its spaces as JSON. Keel fills it in, to load a policy without the task");
+  reader.as(Role::kInterface)
+      .add("spaces", spaces,
+           "Its spaces as JSON. Keel fills it in, to load a policy without the task");
   const auto [size, low, high, counts] =
       call(*tasks, "flat_spaces", spaces)
           .cast<std::tuple<int64_t, std::vector<double>, std::vector<double>, std::vector<int>>>();
   task.spaces = counts.empty() ? Spaces{Box::symmetric(size), {low, high}}
                                : Spaces::multi_discrete(Box::symmetric(size), counts);
   task.spaces->channels = channels;
+  // A program that names the task itself vouches for it.
+  const std::string distrust =
+      name.origin == Setting::Origin::kUntrusted && name.text != "python:unnamed"
+          ? reason_for_distrust(name, arguments)
+          : "";
   task.make_vector = [=, flat = *task.spaces](int64_t count, int64_t limit) {
+    if (!distrust.empty()) throw InputError(distrust);
     const py::gil_scoped_acquire gil;
     return std::make_unique<PythonSimulator>(call(*source, "simulator", count, limit, spaces,
                                                   channels.costs, channels.info, subprocesses),

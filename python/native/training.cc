@@ -1,9 +1,12 @@
-#include <keel/cli/support.h>
+#include <keel/cli/arguments.h>
 #include <keel/core/text.h>
 #include <keel/core/warnings.h>
 #include <keel/envs/mujoco/error_scope.h>
+#include <keel/experiments/run/compatibility.h>
+#include <keel/experiments/run/stored_run.h>
 #include <keel/experiments/stored_policy.h>
 #include <keel/experiments/training_run.h>
+#include <keel/experiments/warm_start.h>
 #include <keel/python/native/bindings.h>
 
 namespace keel::python {
@@ -43,17 +46,33 @@ auto without_gil(const Function& function) {
   return function();
 }
 
+// `resumed` is the folder of a run to continue, or empty.
 Trainer* make_trainer(const Registry& registry, const Words& words, const Words& overrides,
-                      const std::string& init) {
+                      const std::string& init, const std::string& resumed, bool trusted) {
   const py::gil_scoped_release released;
-  const Config config = read_config({.registry = registry,
-                                     .ranks = process_ranks(),
-                                     .words = words,
-                                     .overrides = overrides,
-                                     .init = init});
-  auto trainer = std::make_unique<Trainer>(config, &process_ranks());
+  ConfigSources sources = read_sources(words, overrides);
+  sources.trusted = trusted;
+  if (!resumed.empty()) {
+    const Config config = resumed_config(sources, resumed, registry);
+    if (std::filesystem::exists(init) && !started_from(resumed, init))
+      throw InputError(concat(resumed, " did not start from the weights that ", init,
+                              " has; to go on with it, leave out init"));
+    return new Trainer(config, &process_ranks());
+  }
+  if (!init.empty()) sources.inherited = inherited_options(init, registry);
+  auto trainer = std::make_unique<Trainer>(Config(sources, registry), &process_ranks());
   if (!init.empty()) trainer->initialize_from(init);
   return trainer.release();
+}
+
+TrainingRun* make_run(Trainer& trainer, const std::string& folder, bool resume, bool quiet) try {
+  const py::gil_scoped_release released;
+  return new TrainingRun(trainer, folder,
+                         {.resume = resume, .quiet = quiet, .catch_signals = false});
+} catch (const FolderInUse& error) {
+  throw InputError(concat(error.what(), "; ",
+                          holds_run(folder) ? "continue it with resume=True, or " : "",
+                          "choose another `out`"));
 }
 
 py::dict module_weights(Trainer& trainer) {
@@ -149,7 +168,7 @@ void bind_training(py::module_& module) {
       .def("finished", &Trainer::finished)
       .def("unused_folder",
            [](const Trainer& trainer) {
-             return trainer.ranks().broadcast(unused_folder(trainer.config()));
+             return trainer.ranks().broadcast(unused_folder(trainer.config().resolved()));
            })
       .def(
           "any_rank",
@@ -162,13 +181,7 @@ void bind_training(py::module_& module) {
       .def("module_weights", module_weights);
 
   Bound<TrainingRun>(module, "TrainingRun")
-      .def(py::init([](Trainer& trainer, const std::string& folder, bool resume, bool quiet) {
-             return without_gil([&] {
-               return new TrainingRun(trainer, folder,
-                                      {.resume = resume, .quiet = quiet, .catch_signals = false});
-             });
-           }),
-           py::keep_alive<1, 2>())
+      .def(py::init(&make_run), py::keep_alive<1, 2>())
       .def("next_epoch",
            [](TrainingRun& run) -> py::object {
              const std::optional<Metrics> metrics = without_gil([&] { return run.next_epoch(); });

@@ -310,7 +310,7 @@ TEST(Config, EveryAlgorithmHasAWorkingPresetOnEveryTask) {
     for (const auto& task : registry.tasks()) {
       if (task.name == "robot") continue;
       const Config full = Config::preset(algorithm.name, task.name);
-      EXPECT_EQ(to_yaml(Config(parse_yaml(to_yaml(full.resolved()), "")).resolved()),
+      EXPECT_EQ(to_yaml(Config({.file = parse_yaml(to_yaml(full.resolved()), "")}).resolved()),
                 to_yaml(full.resolved()));
       const Config small =
           Config::preset(algorithm.name, task.name, {"sampler={envs: 2, batch_steps: 32}"});

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "support/tensor_fixtures.h"
 #include "support/source_path.h"
+#include "support/tensor_fixtures.h"
 
 namespace keel {
 
@@ -33,7 +33,7 @@ class DeviceTest : public testing::TestWithParam<std::string> {
         type && type->text == "linear") {
       settings.set("value_function", parse_overrides({"type=linear"}));
     }
-    return Config(settings, registry);
+    return Config({.file = settings}, registry);
   }
 
  private:

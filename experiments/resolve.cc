@@ -1,0 +1,50 @@
+#include <keel/experiments/resolve.h>
+
+#include <keel/core/text.h>
+#include <keel/experiments/settings/presets.h>
+#include <keel/experiments/settings/yaml.h>
+
+namespace keel {
+namespace {
+
+Setting preset_for(const Setting& given, const Registry& registry) {
+  const auto text = [&](const char* key, const char* otherwise = "") {
+    return lowercase(given.find(key) != nullptr ? given.find(key)->text : otherwise);
+  };
+  Setting tuned = preset_settings(text("algo.name"), text("env.name"));
+  // What was tuned for one type of model says nothing of another.
+  if (text("policy.type", "mlp") != "mlp") tuned.erase("policy");
+  if (text("value_function.type", "mlp") != "mlp") tuned.erase("value_function");
+  // Nor does a noise schedule suit a policy whose noise is a network output.
+  if (parse_bool(text("policy.state_dependent_std")).value_or(false))
+    tuned.erase("policy.log_std_steps");
+
+  Setting settings;
+  for (const auto& algorithm : registry.algorithms()) {
+    if (lowercase(algorithm.name) == text("algo.name"))
+      settings.merge(parse_yaml(algorithm.other_defaults, ""));
+  }
+  settings.merge(tuned);
+  return settings.from(Setting::Origin::kPreset);
+}
+
+}  // namespace
+
+Setting resolve(const ConfigSources& sources, const Registry& registry) {
+  using enum Setting::Origin;
+  Setting given = sources.inherited.from(kPreset);
+  given.merge(sources.stored.from(sources.trusted ? kUser : kUntrusted));
+  for (Setting layer : {sources.file, sources.overrides}) {
+    // A heading with nothing under it leaves its section alone.
+    for (Setting& section : layer.children) {
+      if (section.kind == Setting::Kind::kEmpty) section.kind = Setting::Kind::kMap;
+    }
+    given.merge(layer);
+  }
+  // A stored run states every option, so no preset of today shows through it.
+  Setting settings = sources.stored.children.empty() ? preset_for(given, registry) : Setting();
+  settings.merge(given);
+  return settings;
+}
+
+}  // namespace keel
