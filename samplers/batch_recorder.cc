@@ -28,7 +28,7 @@ BatchRecorder::BatchRecorder(const SamplerOptions& options, const Spaces& spaces
       slots_(options.envs / ranks.size()),
       observations_(batch_.observation_size, options.normalize_observations,
                     options.spike_shrinkage),
-      returns_(1, options.normalize_rewards) {
+      returns_(options.normalize_rewards, options.reward_clip) {
   batch_.rows_per_environment = rows / environments();
   batch_.time_limit = time_limit;
   batch_.first_environment = ranks.rank() * environments();
@@ -54,7 +54,7 @@ void BatchRecorder::begin_batch() {
     slot.totals.assign(kFirstChannel + channel_columns_.size(), 0);
     slot.observations = observations_.empty_tally();
     if (critic_observations_) slot.critic_observations = critic_observations_->empty_tally();
-    slot.returns = returns_.empty_tally();
+    slot.returns = RewardScaler::empty_tally();
   }
 }
 
@@ -106,7 +106,7 @@ void BatchRecorder::end_step(int64_t environment, std::span<const float> action,
                            static_cast<float>(step.reward);
   if (rows_left(environment) > 0) {
     write_row(environment, action, step, episode);
-    returns_.count({&slot.discounted_return, 1}, slot.returns);
+    returns_.count(slot.discounted_return, slot.returns);
     ++slot.rows_done;
   }
   // One bad reward must spoil one batch, not the rest of its episode.
@@ -128,7 +128,7 @@ Metrics BatchRecorder::end_batch() {
   pending_observations_ = add_up(&Slot::observations);
   if (critic_observations_) pending_critic_observations_ = add_up(&Slot::critic_observations);
   pending_returns_ = add_up(&Slot::returns);
-  scale_rewards();
+  if (all_finite(pending_returns_)) returns_.apply(pending_returns_, batch_.rewards);
 
   const std::vector<double> totals = add_up(&Slot::totals);
   if (totals[kDivergences] > 0) penalize_divergences();
@@ -150,19 +150,6 @@ std::vector<double> BatchRecorder::add_up(std::vector<double> Slot::* field) con
     std::ranges::transform(sum, slot.*field, sum.begin(), std::plus());
   ranks_.sum(sum);
   return sum;
-}
-
-// The scale includes this batch, so that even the first one is normalised.
-void BatchRecorder::scale_rewards() {
-  if (!returns_.enabled() || !all_finite(pending_returns_)) return;
-  Normalizer merged = returns_;
-  merged.merge(pending_returns_);
-  double scale = merged.scale()[0];
-  // A return that never varies has no deviation to divide by, but its rewards still have a sign.
-  if (scale == 0 && merged.mean()[0] != 0) scale = Normalizer::kClip / std::abs(merged.mean()[0]);
-  for (float& reward : batch_.rewards) {
-    reward = static_cast<float>(std::clamp(reward * scale, -Normalizer::kClip, Normalizer::kClip));
-  }
 }
 
 // Where rewards are costs, a reward of 0 would make blowing up the best move.

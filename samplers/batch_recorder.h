@@ -4,7 +4,7 @@
 #include <keel/core/collectives.h>
 #include <keel/core/metrics.h>
 #include <keel/samplers/episode_tracker.h>
-#include <keel/samplers/normalizer.h>
+#include <keel/samplers/reward_scaler.h>
 #include <keel/samplers/sampler_options.h>
 
 namespace keel {
@@ -80,7 +80,6 @@ class BatchRecorder {
   void write_row(int64_t environment, std::span<const float> action, const Step& step,
                  const EpisodeTracker& episode);
   [[nodiscard]] std::vector<double> add_up(std::vector<double> Slot::* field) const;
-  void scale_rewards();
   void penalize_divergences();
 
   SamplerOptions options_;
@@ -90,7 +89,7 @@ class BatchRecorder {
   std::vector<Slot> slots_;
   Normalizer observations_;
   std::optional<Normalizer> critic_observations_;
-  Normalizer returns_;
+  RewardScaler returns_;
   Normalizer::Tally pending_observations_;
   Normalizer::Tally pending_critic_observations_;
   Normalizer::Tally pending_returns_;

@@ -20,6 +20,9 @@ void SamplerOptions::declare(OptionReader& reader) {
   reader.add("reward_discount", reward_discount,
              "The discount of the return that scales rewards; null is algo.discount",
              between(0, 1));
+  reader.add("reward_clip", reward_clip,
+             "Clip scaled rewards to ± this, which makes the policy underrate rare large ones",
+             above(0));
   reader.add("episode_steps", episode_steps,
              "Cut training episodes, but not evaluations, after this many steps; 0 is never",
              at_least(0));

@@ -14,6 +14,7 @@ struct SamplerOptions {
   std::optional<double> reward_discount{};
   int64_t episode_steps = 0;
   double spike_shrinkage = 1;
+  std::optional<double> reward_clip{};
 
   void declare(OptionReader& reader);
 };

@@ -14,7 +14,7 @@ namespace {
 // that none of a run's parts declares is ignored.
 constexpr std::string_view kEarlierValues = R"(
 2:
-  sampler: {episode_steps: 0, spike_shrinkage: 0}
+  sampler: {episode_steps: 0, spike_shrinkage: 0, reward_clip: 10}
   policy: {log_std_steps: 0, final_log_std: -2, input_weight_scale: 1}
   algo: {value_target_lambda: null, fit_value_first: false}
 )";
@@ -44,6 +44,14 @@ void upgrade_format_1(Arrays& state, const Arrays& environments) {
   }
 }
 
+void upgrade_format_2(Arrays& state) {
+  int64_t none = 0;
+  state.merge(State::save([&](const State& added) {
+    added.add("sampler/reward_normalizer/quiet_batches", none);
+    added.add("sampler/reward_normalizer/restarts", none);
+  }));
+}
+
 }  // namespace
 
 Setting migrated(const Setting& stored, int64_t format) {
@@ -63,6 +71,7 @@ Setting migrated(const Setting& stored, int64_t format) {
 Arrays migrated(const Checkpoint& checkpoint, const Arrays& environments) {
   Arrays state = checkpoint.arrays;
   if (checkpoint.format <= 1) upgrade_format_1(state, environments);
+  if (checkpoint.format <= 2) upgrade_format_2(state);
   return state;
 }
 
