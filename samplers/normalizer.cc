@@ -64,12 +64,11 @@ void Normalizer::calibrate(const std::vector<std::vector<double>>& rows) {
 
 // A policy has learned nothing about a value that never changed, so it is shown none of a change.
 void Normalizer::update_scale() {
-  constexpr double kRoundingError = 1e-12;
   // Mean absolute deviation over standard deviation: 0.8 for a Gaussian, less with heavy tails.
   constexpr double kOrdinaryRatio = 0.75;
   for (size_t i = 0; i < scale_.size(); ++i) {
     const double deviation = std::sqrt(variance_[i] + (count_ > 0 ? epsilon_ : 0));
-    const bool constant = epsilon_ == 0 && deviation <= kRoundingError * std::abs(mean_[i]);
+    const bool constant = epsilon_ == 0 && deviation <= resolution_ * std::abs(mean_[i]);
     scale_[i] = constant ? 0 : 1 / deviation;
     if (constant || absolute_deviation_.empty()) continue;
     const double ratio = absolute_deviation_[i] / deviation;
@@ -80,6 +79,7 @@ void Normalizer::update_scale() {
 void Normalizer::visit(const State& state) {
   state.add("count", count_);
   state.add("epsilon", epsilon_);
+  state.add("resolution", resolution_);
   state.add("mean", mean_);
   state.add("variance", variance_);
   if (!absolute_deviation_.empty()) state.add("absolute_deviation", absolute_deviation_);

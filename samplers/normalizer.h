@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -46,6 +47,9 @@ class Normalizer {
   double spike_shrinkage_;
   double count_ = 0;
   double epsilon_ = 0;  ///< Added to every variance. Only a format 1 checkpoint sets it.
+  /// A deviation under this share of the mean is none: an export's float32 inputs could not show
+  /// it.
+  double resolution_ = std::numeric_limits<float>::epsilon();
   std::vector<double> mean_;
   std::vector<double> variance_;
   /// The mean of |value - mean|. Empty without `spike_shrinkage`.

@@ -46,9 +46,15 @@ void upgrade_format_1(Arrays& state, const Arrays& environments) {
 
 void upgrade_format_2(Arrays& state) {
   int64_t none = 0;
+  double resolution =
+      1e-12;  // Its weights were learned on inputs that varied by less than float32 can.
   state.merge(State::save([&](const State& added) {
     added.add("sampler/reward_normalizer/quiet_batches", none);
     added.add("sampler/reward_normalizer/restarts", none);
+    for (const char* const name : {"observation", "critic", "reward"}) {
+      const std::string scope = concat("sampler/", name, "_normalizer/");
+      if (state.contains(scope + "mean")) added.add(scope + "resolution", resolution);
+    }
   }));
 }
 
