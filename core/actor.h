@@ -3,6 +3,7 @@
 #include <span>
 
 #include <keel/core/random.h>
+#include <keel/core/spaces.h>
 
 namespace keel {
 
@@ -28,6 +29,9 @@ class Actor {
           actions.subspan(row * outputs, outputs));
     }
   }
+
+  /// Those of its actions, and so of a batch's.
+  ActionUnits units;
 };
 
 }  // namespace keel

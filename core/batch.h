@@ -54,7 +54,7 @@ struct Batch {
 
   std::vector<float> observations;       ///< Normalised, as the actor saw them.
   std::vector<float> next_observations;  ///< What the step led to, before any reset.
-  std::vector<float> actions;            ///< As sampled, not clipped.
+  std::vector<float> actions;            ///< As sampled, in the actor's units and not clipped.
   std::vector<float> rewards;            ///< Normalised.
   std::vector<float> times;              ///< Steps since the episode began.
   std::vector<Ending> endings;

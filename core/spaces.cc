@@ -17,6 +17,28 @@ Spaces Spaces::multi_discrete(const Box& observation, const std::vector<int>& co
   return spaces;
 }
 
+ActionUnits Spaces::range_units() const {
+  constexpr double kUnbounded = 1e15;  // Some tasks write the largest float for infinity.
+  ActionUnits units;
+  for (int64_t i = 0; i < action.size() && choices == 0 && !has_unit_actions; ++i) {
+    const double half = action.high[i] / 2 - action.low[i] / 2;
+    const bool bounded = half < kUnbounded;
+    units.offset.push_back(bounded ? action.low[i] + half
+                                   : std::clamp(0.0, action.low[i] + 1, action.high[i] - 1));
+    units.scale.push_back(bounded && half > 0 ? half : 1);
+  }
+  return units;
+}
+
+void Spaces::to_task(std::span<const float> sampled, const ActionUnits& units,
+                     std::span<double> result) const {
+  for (size_t i = 0; i < sampled.size(); ++i) {
+    const double value =
+        units.scale.empty() ? sampled[i] : units.offset[i] + units.scale[i] * sampled[i];
+    result[i] = std::clamp(value, action.low[i], action.high[i]);
+  }
+}
+
 size_t Channels::info_index(const std::string& name) const {
   const auto found = std::ranges::find(info, name);
   if (found != info.end()) return found - info.begin();

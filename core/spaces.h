@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,13 @@ struct Channels {
   [[nodiscard]] std::vector<std::string> columns() const;
 };
 
+/// The units that a policy acts in: the task gets `offset + scale * action`. Both are empty for the
+/// task's own units.
+struct ActionUnits {
+  std::vector<double> offset{};
+  std::vector<double> scale{};
+};
+
 /// The sizes and bounds of a task's observations and actions, and its channels.
 struct Spaces {
   Box observation;
@@ -53,6 +61,8 @@ struct Spaces {
   /// does not use a stored policy on a task that has other names.
   std::vector<std::string> observation_names{};
   std::vector<std::string> action_names{};
+  /// Whether an action of 1 is already a large one, whatever its bounds, as a robot's is.
+  bool has_unit_actions = false;
 
   static Spaces discrete(const Box& observation, int choices) {
     return {observation, {{0}, {choices - 1.0}}, choices};
@@ -60,6 +70,11 @@ struct Spaces {
   /// An action is several independent choices, each a whole number below its count.
   static Spaces multi_discrete(const Box& observation, const std::vector<int>& counts);
 
+  /// Units in which -1 and 1 are the ends of each bounded action. With one bound, 0 is inside it.
+  [[nodiscard]] ActionUnits range_units() const;
+  /// What the task gets for a policy's `sampled` action: in the task's units, and within bounds.
+  void to_task(std::span<const float> sampled, const ActionUnits& units,
+               std::span<double> result) const;
   /// The outputs that a policy needs: a mean for each action, or `choices` logits for each.
   [[nodiscard]] int64_t policy_outputs() const {
     return action.size() * (choices > 0 ? choices : 1);

@@ -1,4 +1,5 @@
 # Settings tuned for one algorithm on one task. They replace the defaults, and yield to all else.
+# Those with `scale_actions: false` were tuned in the task's own units of action.
 trpo:
   # Once the poles stay up, advantages are mostly noise. Short episodes and the entropy bonus keep
   # the policy meeting the states that it must recover from. A linear policy also does well from
@@ -13,19 +14,22 @@ trpo:
   InvertedPendulum-v5: &short
     total_steps: 100000
     sampler: {batch_steps: 1024}
+    policy: {scale_actions: false}
     algo: {discount: 0.98}
   CartPole-v1: *short
   Pendulum-v1:
     total_steps: 200000
     sampler: {batch_steps: 1024}
+    policy: {scale_actions: false}
     algo: {discount: 0.9}
   Reacher-v5: &reaching
     sampler: {batch_steps: 2048}
-    policy: {initial_log_std: -1}
+    policy: {scale_actions: false, initial_log_std: -1}
     algo: {discount: 0.95}
   Pusher-v5:
     sampler: {batch_steps: 2048}
-    policy: {initial_log_std: -0.4, final_log_std: -2, log_std_steps: 100%, input_weight_scale: 0.4}
+    policy:
+      {scale_actions: false, initial_log_std: -0.4, final_log_std: -2, log_std_steps: 100%, input_weight_scale: 0.4}
     value_function: {epochs: 4}
     algo: {discount: 0.98, gae_lambda: 0.8, value_target_lambda: 0.95, max_kl: 0.05, fisher_stride: 2}
   # With a lower lambda, or without the entropy bonus, it may settle on a stroke of half the speed.
@@ -82,12 +86,12 @@ trpo:
       sampler: {batch_steps: 1024, spike_shrinkage: 2}
       value_function: {epochs: 4}
     policy:
-      {hidden: [], initial_log_std: -1.4, final_log_std: -2.2, log_std_steps: 100%, input_weight_scale: 0.4}
+      {hidden: [], scale_actions: false, initial_log_std: -1.4, final_log_std: -2.2, log_std_steps: 100%, input_weight_scale: 0.4}
     algo:
       {discount: 0.98, gae_lambda: 0.7, cg_damping: 12, cg_iterations: 10, max_kl: 0.025, decay_floor: 0.15}
   HumanoidStandup-v5:
     <<: *humanoids
-    policy: {hidden: [], initial_log_std: -1.2}
+    policy: {hidden: [], scale_actions: false, initial_log_std: -1.2}
     algo: {discount: 0.98, gae_lambda: 0.85, cg_damping: 5, cg_iterations: 10, max_kl: 0.03}
 
 npg:
@@ -101,7 +105,7 @@ npg:
   Ant-v5: &quiet
     policy: {initial_log_std: -1}
   Humanoid-v5: &quieter
-    policy: {initial_log_std: -1.5}
+    policy: {scale_actions: false, initial_log_std: -1.5}
   HumanoidStandup-v5: *quieter
 
 vpg:
@@ -181,7 +185,7 @@ cpo:
     <<: *limited
     env: {speed_limit: 1.4149}
     sampler: {envs: 2, batch_steps: 2000}
-    policy: {hidden: [], initial_log_std: -1.8}
+    policy: {hidden: [], scale_actions: false, initial_log_std: -1.8}
     algo: &humanoid_algo {<<: *within_25, gae_lambda: 0.85, cg_damping: 5, max_kl: 0.04}
 
 trpo_lagrangian:

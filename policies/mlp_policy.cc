@@ -41,6 +41,7 @@ Tensor log_std_information(const Tensor& log_std) {
 MlpPolicy::MlpPolicy(const Options& options, const Context& context)
     : Policy(context),
       options_(options),
+      units_(options.scale_actions ? context.spaces.range_units() : ActionUnits()),
       head_(head_for(context.spaces, options)),
       mlp_(context.spaces.observation.size(), options.network, output_size(context.spaces, head_),
            context.batch_rows) {
@@ -131,8 +132,10 @@ Policy::Product MlpPolicy::closed_form_fisher(const Tensor& observations) const 
 
 std::unique_ptr<Actor> MlpPolicy::actor() const {
   const Tensor host = parameters().cpu();
-  return make_mlp_actor(masked(mlp_.network(weights(host)), context().spaces), head_,
-                        download(log_std(host)));
+  auto actor = make_mlp_actor(masked(mlp_.network(weights(host)), context().spaces), head_,
+                              download(log_std(host)));
+  actor->units = units_;
+  return actor;
 }
 
 void MlpPolicy::visit(const State& state) {
@@ -147,6 +150,12 @@ Network MlpPolicy::deterministic_network() const {
     const int64_t actions = bias.size(0) / 2;
     network.layers.back() = {weight.size(0), actions, download(weight.slice(1, 0, actions)),
                              download(bias.slice(0, 0, actions))};
+  }
+  Network::Layer& last = network.layers.back();
+  for (int64_t k = 0; k < std::ssize(units_.scale); ++k) {
+    last.bias[k] = static_cast<float>(units_.offset[k] + units_.scale[k] * last.bias[k]);
+    for (int64_t i = 0; i < last.inputs; ++i)
+      last.weight[i * last.outputs + k] *= static_cast<float>(units_.scale[k]);
   }
   return network;
 }

@@ -20,6 +20,7 @@ class MlpPolicy : public Policy {
     int64_t log_std_steps = 0;
     double final_log_std = -2;
     double input_weight_scale = 1;
+    bool scale_actions = true;
 
     void declare(OptionReader& reader) {
       network.declare(reader);
@@ -38,6 +39,8 @@ class MlpPolicy : public Policy {
       reader.as(Role::kStart)
           .add("input_weight_scale", input_weight_scale,
                "Multiplies the initial weights of the first layer", above(0, 100));
+      reader.add("scale_actions", scale_actions,
+                 "Act in units in which each bounded action's range is -1 to 1");
       if (log_std_steps > 0 && state_dependent_std)
         reader.refuse("log_std_steps", "a schedule needs state_dependent_std: false");
     }
@@ -56,7 +59,8 @@ class MlpPolicy : public Policy {
   void follow_schedule(int64_t steps) override;
   void visit(const State& state) override;
 
-  /// A host copy of the network that outputs only the Gaussian's mean, or the categorical's logits.
+  /// A host copy of the network that outputs only the Gaussian's mean, in the task's units, or the
+  /// categorical's logits.
   [[nodiscard]] Network deterministic_network() const;
 
  private:
@@ -70,6 +74,7 @@ class MlpPolicy : public Policy {
   [[nodiscard]] Product network_fisher(const Tensor& observations) const;
 
   Options options_;
+  ActionUnits units_;
   Head head_;
   Mlp mlp_;
 };

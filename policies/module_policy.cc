@@ -6,6 +6,7 @@
 #include <keel/nn/flat_module.h>
 #include <keel/policies/choices.h>
 #include <keel/policies/tensor_actor.h>
+#include <keel/tensors/transfer.h>
 
 namespace keel {
 namespace {
@@ -16,6 +17,7 @@ class ModulePolicy : public Policy {
   ModulePolicy(const ModulePolicyFactory& options, const Context& context)
       : Policy(context),
         discrete_(context.spaces.choices > 0),
+        units_(options.scale_actions ? context.spaces.range_units() : ActionUnits()),
         module_(options.make, context.spaces.observation.size(), context.spaces.policy_outputs(),
                 "the policy") {
     set_parameters(
@@ -30,11 +32,13 @@ class ModulePolicy : public Policy {
 
   [[nodiscard]] std::unique_ptr<Actor> actor() const override {
     const Tensor copy = parameters().cpu().clone();
-    return make_tensor_actor(
+    auto actor = make_tensor_actor(
         [this, copy, network = module_.bind(copy)](const Tensor& observations) {
           return interpret(network(observations), copy);
         },
         context().spaces);
+    actor->units = units_;
+    return actor;
   }
 
   void visit(const State& state) override {
@@ -44,11 +48,17 @@ class ModulePolicy : public Policy {
 
  private:
   [[nodiscard]] Distribution interpret(const Tensor& output, const Tensor& parameters) const {
-    return discrete_ ? choose_among(output, context().spaces)
-                     : Distribution::gaussian(output, parameters.slice(0, module_.size()));
+    if (discrete_) return choose_among(output, context().spaces);
+    const auto row = [&](const std::vector<double>& values) {
+      return upload(std::vector<float>(values.begin(), values.end()), output.device());
+    };
+    return Distribution::gaussian(
+        units_.scale.empty() ? output : output.sub(row(units_.offset)).div(row(units_.scale)),
+        parameters.slice(0, module_.size()));
   }
 
   bool discrete_;
+  ActionUnits units_;
   FlatModule module_;
 };
 
@@ -64,6 +74,8 @@ ModulePolicyFactory ModulePolicyFactory::operator()(OptionReader& reader) const 
       .add("initial_log_std", options.initial_log_std,
            "The log of a Gaussian policy's first standard deviation",
            between(kMinLogStd, kMaxLogStd));
+  reader.add("scale_actions", options.scale_actions,
+             "Measure the noise in units in which each bounded action's range is -1 to 1");
   return options;
 }
 

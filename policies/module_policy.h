@@ -18,11 +18,13 @@ namespace keel {
 struct ModulePolicyFactory {
   /// For `TrainerParts::policy`, with the default options.
   std::unique_ptr<Policy> operator()(const Context& context) const;
-  /// Reads `initial_log_std`.
+  /// Reads the options below.
   ModulePolicyFactory operator()(OptionReader& reader) const;
 
   ModuleMaker make;
   double initial_log_std = -0.5;
+  /// Whether the noise is in units of each bounded action's range. The means are in the task's.
+  bool scale_actions = true;
 };
 
 inline ModulePolicyFactory module_policy(ModuleMaker make) { return {std::move(make)}; }

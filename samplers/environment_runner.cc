@@ -28,8 +28,8 @@ void EnvironmentRunner::restart(Random random) {
   reset();
 }
 
-Step EnvironmentRunner::step(std::span<const float> action) {
-  clip(action, action_);
+Step EnvironmentRunner::step(std::span<const float> action, const ActionUnits& units) {
+  spaces().to_task(action, units, action_);
   const Step step = environment_->step(action_, random_, next_observation_);
   if (!step.diverged)
     read_channels(*environment_, spaces().channels, /*after_reset=*/false, values_);

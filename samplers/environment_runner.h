@@ -13,8 +13,8 @@ class EnvironmentRunner : public EpisodeTracker {
   void reset();
   /// Resets on a new random stream.
   void restart(Random random);
-  /// Clips `action`, and takes it.
-  Step step(std::span<const float> action);
+  /// Takes a policy's `action`, which is in `units`.
+  Step step(std::span<const float> action, const ActionUnits& units = {});
 
   /// As the environment last received it.
   [[nodiscard]] std::span<const double> action() const { return action_; }

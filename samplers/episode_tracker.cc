@@ -49,12 +49,6 @@ Step EpisodeTracker::advance(Step step, std::span<const double> observation,
   return step;
 }
 
-void EpisodeTracker::clip(std::span<const float> action, std::span<double> clipped) const {
-  for (size_t i = 0; i < action.size(); ++i) {
-    clipped[i] = std::clamp<double>(action[i], spaces_.action.low[i], spaces_.action.high[i]);
-  }
-}
-
 void EpisodeTracker::visit(const State& state) {
   state.add("observation", observation_);
   state.add("length", length_);

@@ -17,8 +17,6 @@ class EpisodeTracker {
   /// Adds a step, and returns it with the time limit applied. After a divergence the reward and
   /// channels are 0, and the observations are the last ones before it.
   Step advance(Step step, std::span<const double> observation, const ChannelValues& values);
-  /// Brings a sampled action within the action space.
-  void clip(std::span<const float> action, std::span<double> clipped) const;
 
   /// Raw, not normalised.
   [[nodiscard]] std::span<const double> observation() const { return observation_; }

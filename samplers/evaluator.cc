@@ -16,7 +16,7 @@ bool play(EnvironmentRunner& runner, const Actor& actor, const Normalizer& norma
     normalizer.apply(runner.observation(), observation);
     actor.act(observation, request.stochastic ? &runner.random() : nullptr, action);
     if (request.recording != nullptr) request.recording->before_step(runner);
-    const Step step = runner.step(action);
+    const Step step = runner.step(action, actor.units);
     if (request.recording != nullptr) request.recording->after_step(runner, step);
     if (step.terminated || step.truncated) return step.diverged;
   }

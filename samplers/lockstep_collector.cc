@@ -83,7 +83,8 @@ class LockstepCollector : public Collector {
         std::ranges::copy(recorder_.begin_step(i, episodes_[i]), row(observations_, i).begin());
     }
     actor.act_on_rows(observations_, noise_, actions_);
-    for (int64_t i = 0; i < count_; ++i) episodes_[i].clip(row(actions_, i), row(clipped_, i));
+    for (int64_t i = 0; i < count_; ++i)
+      vector_.spaces().to_task(row(actions_, i), actor.units, row(clipped_, i));
   }
 
   void record_step(int64_t i) {

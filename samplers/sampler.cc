@@ -16,6 +16,7 @@ void run_pilot(const Task& task, uint64_t seed, int64_t steps, BatchRecorder& re
   constexpr int64_t kLongestEpisode = 32;  // Short, to meet values that change only at a reset.
   EnvironmentRunner runner(task, Random(seed, "pilot"));
   const int choices = runner.spaces().choices;
+  const ActionUnits units = runner.spaces().range_units();
   std::vector<float> action(runner.spaces().action.size());
   std::vector<std::vector<double>> observations;
   std::vector<std::vector<double>> critic_observations;
@@ -27,7 +28,7 @@ void run_pilot(const Task& task, uint64_t seed, int64_t steps, BatchRecorder& re
       value = choices > 0 ? static_cast<float>(runner.random().below(choices))
                           : static_cast<float>(runner.random().normal() / 2);
     }
-    const Step step = runner.step(action);
+    const Step step = runner.step(action, units);
     if (step.terminated || step.truncated || runner.length() == kLongestEpisode) runner.reset();
   }
   recorder.calibrate(observations, critic_observations);

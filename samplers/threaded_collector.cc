@@ -69,7 +69,7 @@ class ThreadedCollector : public Collector {
   void take_step(int64_t environment, const Actor& actor, std::span<float> action) {
     EnvironmentRunner& runner = slots_[environment].runner;
     actor.act(recorder_.begin_step(environment, runner), &runner.random(), action);
-    const Step step = runner.step(action);
+    const Step step = runner.step(action, actor.units);
     recorder_.end_step(environment, action, step, runner);
     if (step.terminated || step.truncated) runner.reset();
   }

@@ -53,6 +53,7 @@ Spaces Robot::spaces() const {
   for (const Term& term : options_->costs) spaces.channels.costs.push_back(term.quantity.name);
   for (const Term& term : options_->info) spaces.channels.info.push_back(term.quantity.name);
   spaces.channels.critic_observation_size = std::ssize(critic_view_.values());
+  spaces.has_unit_actions = true;
   add_names(*this, spaces);
   return spaces;
 }

@@ -106,10 +106,10 @@ py::array_t<double> act(
                                  actions);
   });
   py::array_t<double> clipped({rows, spaces.action.size()});
-  for (size_t i = 0; i < actions.size(); ++i) {
-    const size_t k = i % spaces.action.size();
-    clipped.mutable_data()[i] =
-        std::clamp<double>(actions[i], spaces.action.low[k], spaces.action.high[k]);
+  const int64_t size = spaces.action.size();
+  for (int64_t row = 0; row < rows; ++row) {
+    spaces.to_task(std::span(actions).subspan(row * size, size), policy.actor().units,
+                   std::span(clipped.mutable_data(row), size));
   }
   return clipped;
 }

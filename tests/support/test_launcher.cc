@@ -110,10 +110,9 @@ int print_actions(const char* run, const Registry& registry) {
   while (std::ranges::all_of(raw, [](double& value) { return !!(std::cin >> value); })) {
     policy->normalizer().apply(raw, observation);
     policy->actor().act(observation, nullptr, action);
-    for (size_t i = 0; i < action.size(); ++i) {
-      std::cout << concat(
-          std::clamp<double>(action[i], spaces.action.low[i], spaces.action.high[i]), ' ');
-    }
+    std::vector<double> taken(action.size());
+    spaces.to_task(action, policy->actor().units, taken);
+    for (const double value : taken) std::cout << concat(value, ' ');
     std::cout << '\n';
   }
   return 0;
