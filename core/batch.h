@@ -61,7 +61,8 @@ struct Batch {
   /// 1 where the simulation blew up. Such a row is terminated, and has the batch's lowest reward,
   /// or 0 if that is lower.
   std::vector<uint8_t> diverged;
-  /// 1 where a time limit ended the episode. A cut row that has 0 here goes on in the next batch.
+  /// 1 where a time limit ended the episode. A cut row that has 0 here goes on in the next batch,
+  /// or was abandoned to stagger the episodes.
   std::vector<uint8_t> truncated;
 
   std::vector<Cost> costs;  ///< In the order of `Channels::costs`.

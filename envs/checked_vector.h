@@ -11,6 +11,9 @@ class CheckedVector {
 
   void reset(std::span<Random> random);
   void step(std::span<const double> actions, std::span<Random> random);
+  bool restart(int64_t environment, Random& random) {
+    return environment_->restart(environment, random, result_);
+  }
 
   [[nodiscard]] const Step& outcome(int64_t environment) const {
     return result_.steps[environment];

@@ -52,6 +52,12 @@ class VectorEnvironment {
   virtual void step(std::span<const double> actions, std::span<Random> random,
                     VectorStep& result) = 0;
 
+  /// Starts a new episode in one environment alone, and fills its rows as `reset` does. Keel uses
+  /// it to stagger episodes. Return false if the simulator cannot, having changed nothing.
+  virtual bool restart(int64_t /*environment*/, Random& /*random*/, VectorStep& /*result*/) {
+    return false;
+  }
+
   /// Whether `visit` covers all the state. If not, a resumed run starts new episodes, and says so.
   [[nodiscard]] virtual bool saves_state() const { return false; }
   /// Saves or loads one environment.

@@ -40,6 +40,23 @@ BatchRecorder::BatchRecorder(const SamplerOptions& options, const Spaces& spaces
     batch_.next_critic_observations.resize(rows * size);
   }
   for (Slot& slot : slots_) slot.spare_row.resize(batch_.observation_size);
+  for (int64_t i = 0; i < environments(); ++i) restart(i);
+}
+
+void BatchRecorder::restart(int64_t environment) {
+  slots_[environment].discounted_return = 0;
+  slots_[environment].stagger_span = options_.stagger_episodes ? batch_.time_limit : 0;
+}
+
+// If episodes of one length outlast an environment's rows, each batch would see only one phase of
+// them. So environment i of N abandons its first episode at (i + 1) / N of the time limit. If that
+// episode ends sooner, its length takes the limit's place for the second.
+bool BatchRecorder::should_abandon(int64_t environment, int64_t length) const {
+  const int64_t span = slots_[environment].stagger_span;
+  const double share =
+      static_cast<double>(batch_.first_environment + environment + 1) / options_.envs;
+  return span > batch_.rows_per_environment && length < span &&
+         static_cast<double>(length) >= share * static_cast<double>(span);
 }
 
 void BatchRecorder::calibrate(const std::vector<std::vector<double>>& observations,
@@ -82,7 +99,7 @@ std::span<const float> BatchRecorder::begin_step(int64_t environment,
 }
 
 void BatchRecorder::write_row(int64_t environment, std::span<const float> action, const Step& step,
-                              const EpisodeTracker& episode) {
+                              const EpisodeTracker& episode, bool abandoned) {
   const int64_t row = next_row(environment);
   std::ranges::copy(action, row_of(batch_.actions, row, action.size()).begin());
   observations_.apply(episode.observation(),
@@ -95,24 +112,26 @@ void BatchRecorder::write_row(int64_t environment, std::span<const float> action
     batch_.costs[i].values[row] = static_cast<float>(episode.channels()[i]);
   batch_.diverged[row] = step.diverged ? 1 : 0;
   batch_.truncated[row] = step.truncated && !step.terminated ? 1 : 0;
-  const bool cut = step.truncated || rows_left(environment) == 1;
+  const bool cut = step.truncated || abandoned || rows_left(environment) == 1;
   batch_.endings[row] = step.terminated ? Ending::kTerminated : cut ? Ending::kCut : Ending::kNone;
 }
 
 void BatchRecorder::end_step(int64_t environment, std::span<const float> action, const Step& step,
-                             const EpisodeTracker& episode) {
+                             const EpisodeTracker& episode, bool abandoned) {
   Slot& slot = slots_[environment];
   slot.discounted_return = options_.reward_discount.value_or(0.99) * slot.discounted_return +
                            static_cast<float>(step.reward);
   if (rows_left(environment) > 0) {
-    write_row(environment, action, step, episode);
+    write_row(environment, action, step, episode, abandoned);
     returns_.count(slot.discounted_return, slot.returns);
     ++slot.rows_done;
   }
   // One bad reward must spoil one batch, not the rest of its episode.
   if (!std::isfinite(slot.discounted_return)) slot.discounted_return = 0;
-  if (!step.terminated && !step.truncated) return;
+  if (!step.terminated && !step.truncated && !abandoned) return;
   slot.discounted_return = 0;
+  slot.stagger_span = slot.stagger_span == batch_.time_limit && !abandoned ? episode.length() : 0;
+  if (abandoned) return;
   slot.totals[kEpisodes] += 1;
   slot.totals[kReturns] += episode.total_reward();
   slot.totals[kLengths] += static_cast<double>(episode.length());
@@ -180,6 +199,11 @@ void BatchRecorder::visit(const State& state) {
   visit_normalizers(state);
   visit_critic_normalizer(state);
   state.add("steps", steps_);
+}
+
+void BatchRecorder::visit_environment(int64_t environment, const State& state) {
+  state.add("discounted_return", slots_[environment].discounted_return);
+  if (options_.stagger_episodes) state.add("stagger_span", slots_[environment].stagger_span);
 }
 
 void BatchRecorder::visit_normalizers(const State& state) {

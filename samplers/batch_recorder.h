@@ -25,10 +25,12 @@ class BatchRecorder {
   void begin_batch();
   /// Call it before a step. Returns the normalised observation to act on.
   std::span<const float> begin_step(int64_t environment, const EpisodeTracker& episode);
+  /// Whether to abandon an episode that has this `length`, to put it out of step with the others.
+  [[nodiscard]] bool should_abandon(int64_t environment, int64_t length) const;
   /// Call it after the step, and before any reset. A step beyond an environment's last row gets no
-  /// row, but still counts towards its episode.
+  /// row, but still counts towards its episode. An `abandoned` episode counts for no statistic.
   void end_step(int64_t environment, std::span<const float> action, const Step& step,
-                const EpisodeTracker& episode);
+                const EpisodeTracker& episode, bool abandoned);
   /// Returns the statistics of the episodes that ended, over all ranks.
   Metrics end_batch();
 
@@ -45,10 +47,10 @@ class BatchRecorder {
   [[nodiscard]] const Normalizer& observation_normalizer() const { return observations_; }
   /// Steps recorded so far, over all ranks.
   [[nodiscard]] int64_t steps() const { return steps_; }
-  /// The part of an episode's state that is kept here.
-  [[nodiscard]] double& discounted_return(int64_t environment) {
-    return slots_[environment].discounted_return;
-  }
+  /// The part of an environment's state that is kept here.
+  void visit_environment(int64_t environment, const State& state);
+  /// Forgets that part, for an environment that starts again.
+  void restart(int64_t environment);
 
   /// The state that all ranks share, which the next two are parts of.
   void visit(const State& state);
@@ -69,6 +71,7 @@ class BatchRecorder {
   struct alignas(64) Slot {
     double discounted_return = 0;
     int64_t rows_done = 0;
+    int64_t stagger_span = 0;  // The episode length across which it is still to be staggered.
     std::vector<double> totals;
     Normalizer::Tally observations;
     Normalizer::Tally critic_observations;
@@ -78,7 +81,7 @@ class BatchRecorder {
 
   [[nodiscard]] int64_t next_row(int64_t environment) const;
   void write_row(int64_t environment, std::span<const float> action, const Step& step,
-                 const EpisodeTracker& episode);
+                 const EpisodeTracker& episode, bool abandoned);
   [[nodiscard]] std::vector<double> add_up(std::vector<double> Slot::* field) const;
   void penalize_divergences();
 

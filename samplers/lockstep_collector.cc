@@ -46,7 +46,7 @@ class LockstepCollector : public Collector {
       if (!restores_episodes()) continue;
       vector_.environment().visit(i, own.scope("task"));
       episodes_[i].visit(own);
-      own.add("discounted_return", recorder_.discounted_return(i));
+      recorder_.visit_environment(i, own);
       if (!vector_.resets_in_same_step()) own.add("awaits_reset", awaits_reset_[i]);
     }
     if (state.loading() && !restores_episodes()) reset_all();
@@ -67,7 +67,7 @@ class LockstepCollector : public Collector {
     vector_.reset(random_);
     for (int64_t i = 0; i < count_; ++i) {
       begin_episode(i);
-      recorder_.discounted_return(i) = 0;
+      recorder_.restart(i);
     }
   }
 
@@ -96,7 +96,11 @@ class LockstepCollector : public Collector {
                  ": a VectorEnvironment must truncate its episodes at max_episode_steps, which is ",
                  episodes_[i].length()));
     }
-    recorder_.end_step(i, row(actions_, i), step, episodes_[i]);
+    const bool abandoned = !vector_.has_ended(i) &&
+                           recorder_.should_abandon(i, episodes_[i].length()) &&
+                           vector_.restart(i, random_[i]);
+    recorder_.end_step(i, row(actions_, i), step, episodes_[i], abandoned);
+    if (abandoned) begin_episode(i);
     if (!vector_.has_ended(i)) return;
     awaits_reset_[i] = 1;
     if (vector_.resets_in_same_step()) begin_episode(i);

@@ -23,6 +23,9 @@ void SamplerOptions::declare(OptionReader& reader) {
   reader.add("reward_clip", reward_clip,
              "Clip scaled rewards to ± this, which makes the policy underrate rare large ones",
              above(0));
+  reader.add(
+      "stagger_episodes", stagger_episodes,
+      "Cut an early episode of each environment short, so that later ones do not all end together");
   reader.add("episode_steps", episode_steps,
              "Cut training episodes, but not evaluations, after this many steps; 0 is never",
              at_least(0));

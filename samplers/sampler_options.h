@@ -15,6 +15,7 @@ struct SamplerOptions {
   int64_t episode_steps = 0;
   double spike_shrinkage = 1;
   std::optional<double> reward_clip{};
+  bool stagger_episodes = true;
 
   void declare(OptionReader& reader);
 };

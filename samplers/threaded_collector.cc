@@ -57,7 +57,7 @@ class ThreadedCollector : public Collector {
     for (int64_t i = 0; i < std::ssize(slots_); ++i) {
       const State own = scope_of(state, recorder_, i);
       slots_[i].runner.visit(own);
-      own.add("discounted_return", recorder_.discounted_return(i));
+      recorder_.visit_environment(i, own);
     }
   }
 
@@ -70,8 +70,10 @@ class ThreadedCollector : public Collector {
     EnvironmentRunner& runner = slots_[environment].runner;
     actor.act(recorder_.begin_step(environment, runner), &runner.random(), action);
     const Step step = runner.step(action, actor.units);
-    recorder_.end_step(environment, action, step, runner);
-    if (step.terminated || step.truncated) runner.reset();
+    const bool ended = step.terminated || step.truncated;
+    const bool abandoned = !ended && recorder_.should_abandon(environment, runner.length());
+    recorder_.end_step(environment, action, step, runner, abandoned);
+    if (ended || abandoned) runner.reset();
   }
 
   BatchRecorder& recorder_;

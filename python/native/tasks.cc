@@ -58,6 +58,18 @@ class PythonSimulator : public VectorEnvironment {
       result.steps[i] = {rewards.at(i), terminated.at(i) != 0, truncated.at(i) != 0};
   }
 
+  bool restart(int64_t environment, Random& /*random*/, VectorStep& result) override {
+    const py::gil_scoped_acquire gil;
+    const py::object first = call(*simulator_, "restart", environment);
+    if (first.is_none()) return false;
+    std::vector<double> row;
+    copy_rows(first, row);
+    if (std::ssize(row) != spaces_.observation.size())
+      throw Error("a reset gave an observation of another size");
+    std::ranges::copy(row, result.observations.begin() + environment * std::ssize(row));
+    return true;
+  }
+
  private:
   Held simulator_;
   Spaces spaces_;

@@ -93,6 +93,11 @@ class InLockstep : public VectorEnvironment {
     }
   }
 
+  bool restart(int64_t environment, Random& random, VectorStep& result) override {
+    reset_one(environment, random, result);
+    return true;
+  }
+
   void visit(int64_t environment, const State& state) override {
     all_[environment]->visit(state);
     state.add("age", ages_[environment]);
