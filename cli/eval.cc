@@ -48,13 +48,8 @@ void require_recording_file(const std::filesystem::path& file) {
 }
 
 std::string to_json(const Evaluation& result) {
-  Metrics all = {{"return_mean", result.return_mean},
-                 {"return_std", result.return_std},
-                 {"length_mean", result.length_mean},
-                 {"episodes", result.episodes},
-                 {"divergences", result.divergences}};
   std::vector<std::string> entries;
-  for (const auto& [name, value] : all.merge(result.channels)) {
+  for (const auto& [name, value] : result.metrics()) {
     entries.push_back(
         concat(nlohmann::json(name).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace),
                ": ", std::isfinite(value) ? format_number(value) : "null"));

@@ -58,10 +58,13 @@ class Environment {
 
 class VectorEnvironment;
 
+/// The `max_episode_steps` of a task that ends its episodes by itself, or never.
+inline constexpr int64_t kNoTimeLimit = 1'000'000'000'000'000;
+
 /// A task with its options applied: the means to make its instances.
 struct Task {
   std::function<std::unique_ptr<Environment>()> make{};
-  int64_t max_episode_steps = 1000;
+  int64_t max_episode_steps = kNoTimeLimit;
   /// For messages. The registry fills it in if it is empty.
   std::string name{};
   /// If these are given, Keel makes no instance merely to ask for them.

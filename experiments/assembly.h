@@ -30,6 +30,10 @@ struct ActingAssembly {
 struct TrainingAssembly : ActingAssembly {
   TrainingAssembly(const Config& config, Collectives* world);
 
+  Evaluation evaluate(const Evaluator::Request& request) {
+    return evaluator.run(*actor, sampler.observation_normalizer(), request,
+                         sampler.episode_length());
+  }
   void visit(const State& state);
   /// The arrays that differ from rank to rank.
   Arrays own_state();

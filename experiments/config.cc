@@ -178,7 +178,9 @@ void Config::declare(OptionReader& reader, const std::vector<std::string>& secti
 }
 
 void Config::declare_evaluation(OptionReader& reader) {
-  reader.add("every", run_.evaluate_every, "Epochs between evaluations; 0 is never", at_least(0));
+  reader.add("every", run_.evaluate_every,
+             "Epochs between evaluations. The last epoch has one too, unless this is 0",
+             at_least(0));
   reader.add("episodes", run_.evaluation_episodes, "Episodes in each, without action noise",
              at_least(1));
   reader.add("stop_at_return", run_.stop_at_return, "Stop once an evaluation reaches this");
@@ -196,6 +198,16 @@ void Config::reconcile_sections() {
       discount && !sampler.reward_discount) {
     constexpr double kHighest = 0.999;  // Undiscounted, an endless episode's return has no scale.
     sampler.reward_discount = std::min(kHighest, *discount);
+  }
+  const Setting* const limits = resolved_.find("algo.limits");
+  const auto is_set = [](const Setting& limit) { return limit.kind != Setting::Kind::kEmpty; };
+  // A stored run that has this fault must still open.
+  if (limits != nullptr && std::ranges::any_of(limits->children, is_set) &&
+      sources_.stored.children.empty() && sampler.episode_steps > 0 &&
+      sampler.episode_steps < task_.max_episode_steps) {
+    throw InputError(concat("sampler.episode_steps is ", sampler.episode_steps,
+                            ", so training could not hold whole episodes to algo.limits; set it to "
+                            "0, or shorten the task with env.max_episode_steps"));
   }
 }
 

@@ -68,7 +68,7 @@ void Registry::add_task(const std::string& name, const std::string& help,
   const auto read_all = [name, factory](OptionReader& reader) {
     Task task = factory.read(reader);
     reader.add("max_episode_steps", task.max_episode_steps,
-               "An episode is cut after this many steps", at_least(1));
+               "An episode is cut after this many steps; 1e15 is never", at_least(1));
     if (task.name.empty()) task.name = name;
     return task;
   };

@@ -76,7 +76,7 @@ class Registry {
   }
   template <typename Type>
   void add_environment(const std::string& name, const std::string& help = "",
-                       int64_t max_episode_steps = 1000) {
+                       int64_t max_episode_steps = kNoTimeLimit) {
     add_task(name, help, [max_episode_steps](OptionReader& reader) {
       return Task{read<Type, Environment>(reader), max_episode_steps};
     });

@@ -63,12 +63,13 @@ void StoredPolicy::load(const Checkpoint& checkpoint) {
     assembly_.policy->visit(state.scope("policy"));
     normalizer_.visit(state.scope("sampler/observation_normalizer"));
     state.add("sampler/steps", steps_);
+    state.add("sampler/episode_length", episode_length_);
   });
   assembly_.actor = assembly_.policy->actor();
 }
 
 Evaluation StoredPolicy::evaluate(const Evaluator::Request& request) {
-  return assembly_.evaluator.run(*assembly_.actor, normalizer_, request);
+  return assembly_.evaluator.run(*assembly_.actor, normalizer_, request, episode_length_);
 }
 
 DeployedPolicy StoredPolicy::deploy() const {

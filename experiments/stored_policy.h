@@ -34,6 +34,7 @@ class StoredPolicy {
   ActingAssembly assembly_;
   Normalizer normalizer_;
   int64_t steps_ = 0;
+  double episode_length_ = 0;
 };
 
 }  // namespace keel

@@ -131,11 +131,14 @@ Metrics Trainer::update() {
 
 std::optional<Evaluation> Trainer::evaluate_if_due() {
   const Config::Run& run = config_.run();
-  if (run.evaluate_every == 0 || epoch_ % run.evaluate_every != 0) return std::nullopt;
+  if (run.evaluate_every == 0 || (epoch_ % run.evaluate_every != 0 && !finished()))
+    return std::nullopt;
   // New episodes each time, so that the best policy is not merely the best on a fixed few.
-  Evaluation result = assembly_->evaluator.run(
-      *assembly_->actor, assembly_->sampler.observation_normalizer(),
-      {.episodes = run.evaluation_episodes, .purpose = concat("epoch ", epoch_)});
+  Evaluation result = assembly_->evaluate(
+      {.episodes = run.evaluation_episodes, .purpose = concat("epoch ", epoch_), .lenient = true});
+  if (std::isnan(result.return_mean) && ranks().rank() == 0)
+    warn(concat("the evaluation of epoch ", epoch_,
+                " has no score: a reward or an observation is NaN or infinite"));
   if (result.divergences == 0 && std::isfinite(result.return_mean) &&
       assembly_->algorithm->is_within_limits(result.channels)) {
     best_return_ = std::max(best_return_, result.return_mean);
@@ -150,8 +153,7 @@ bool Trainer::finished() const {
 
 Evaluation Trainer::evaluate(int64_t episodes, bool stochastic) {
   const GuestScope guest;
-  return assembly_->evaluator.run(*assembly_->actor, assembly_->sampler.observation_normalizer(),
-                                  {.episodes = episodes, .stochastic = stochastic});
+  return assembly_->evaluate({.episodes = episodes, .stochastic = stochastic});
 }
 
 void Trainer::visit(const State& state) {

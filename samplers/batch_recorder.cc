@@ -154,6 +154,7 @@ Metrics BatchRecorder::end_batch() {
   const auto mean = [&](size_t sum, Total count) {
     return totals[count] > 0 ? totals[sum] / totals[count] : kMissing;
   };
+  episode_length_ = std::fmax(episode_length_, mean(kLengths, kEpisodes));
   Metrics metrics = {{"return_mean", mean(kReturns, kEpisodes)},
                      {"episode_length_mean", mean(kLengths, kEpisodes)},
                      {"episodes", totals[kEpisodes]},
@@ -199,6 +200,7 @@ void BatchRecorder::visit(const State& state) {
   visit_normalizers(state);
   visit_critic_normalizer(state);
   state.add("steps", steps_);
+  state.add("episode_length", episode_length_);
 }
 
 void BatchRecorder::visit_environment(int64_t environment, const State& state) {

@@ -47,6 +47,8 @@ class BatchRecorder {
   [[nodiscard]] const Normalizer& observation_normalizer() const { return observations_; }
   /// Steps recorded so far, over all ranks.
   [[nodiscard]] int64_t steps() const { return steps_; }
+  /// The highest mean length that the episodes which ended in one batch have had.
+  [[nodiscard]] double episode_length() const { return episode_length_; }
   /// The part of an environment's state that is kept here.
   void visit_environment(int64_t environment, const State& state);
   /// Forgets that part, for an environment that starts again.
@@ -97,6 +99,7 @@ class BatchRecorder {
   Normalizer::Tally pending_critic_observations_;
   Normalizer::Tally pending_returns_;
   int64_t steps_ = 0;
+  double episode_length_ = 0;
 };
 
 }  // namespace keel

@@ -15,8 +15,18 @@ struct Evaluation {
   int64_t episodes = 0;
   /// Episodes that ended because the simulation blew up. Their returns count only the steps before.
   int64_t divergences = 0;
+  /// Episodes of a task with no time limit that the evaluation had to stop.
+  int64_t unfinished = 0;
   /// The mean sum per episode of each channel, as `cost/NAME` and `info/NAME`.
   Metrics channels{};
+
+  /// All of these, under the names that `keel eval --json` gives them.
+  [[nodiscard]] Metrics metrics() const {
+    return Metrics{{"return_mean", return_mean}, {"return_std", return_std},
+                   {"length_mean", length_mean}, {"episodes", episodes},
+                   {"divergences", divergences}, {"unfinished", unfinished}}
+        .merge(channels);
+  }
 };
 
 }  // namespace keel

@@ -24,12 +24,18 @@ class Evaluator {
     std::function<bool(Environment&)> watch{};
     /// If set, it gets every step, and the episodes likewise run in turn.
     Recording* recording = nullptr;
+    /// If set, a NaN or an infinity from the task gives a `return_mean` of NaN instead of an Error.
+    bool lenient = false;
   };
+
+  static constexpr int64_t kShortestCap = 10'000;
 
   Evaluator(const Task& task, uint64_t seed, ThreadPool& pool, Collectives& ranks);
 
-  /// Ranks share the episodes, and all get the result.
-  Evaluation run(const Actor& actor, const Normalizer& normalizer, const Request& request);
+  /// Ranks share the episodes, and all get the result. If the task has no time limit, an episode is
+  /// stopped after `kShortestCap` steps or twice `training_length`, whichever is more.
+  Evaluation run(const Actor& actor, const Normalizer& normalizer, const Request& request,
+                 double training_length = 0);
 
  private:
   Task task_;
@@ -37,6 +43,7 @@ class Evaluator {
   ThreadPool& pool_;
   Collectives& ranks_;
   std::vector<EnvironmentRunner> workers_;
+  bool has_warned_ = false;
 };
 
 }  // namespace keel

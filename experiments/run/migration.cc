@@ -46,11 +46,13 @@ void upgrade_format_1(Arrays& state, const Arrays& environments) {
 
 void upgrade_format_2(Arrays& state) {
   int64_t none = 0;
+  double unknown = 0;
   double resolution =
       1e-12;  // Its weights were learned on inputs that varied by less than float32 can.
   state.merge(State::save([&](const State& added) {
     added.add("sampler/reward_normalizer/quiet_batches", none);
     added.add("sampler/reward_normalizer/restarts", none);
+    added.add("sampler/episode_length", unknown);
     for (const char* const name : {"observation", "critic", "reward"}) {
       const std::string scope = concat("sampler/", name, "_normalizer/");
       if (state.contains(scope + "mean")) added.add(scope + "resolution", resolution);

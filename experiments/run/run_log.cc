@@ -97,8 +97,7 @@ void RunLog::summarize(const std::optional<Evaluation>& score,
     for (const auto& [name, sum] : score->channels) {
       if (name.starts_with("cost/")) tell(cost_line(name.substr(5), sum, limits_));
     }
-    const bool evaluated = trainer_.epoch() >= trainer_.config().run().evaluate_every;
-    if (limits_.begin() != limits_.end() && evaluated && std::isinf(trainer_.best_return()))
+    if (limits_.begin() != limits_.end() && std::isinf(trainer_.best_return()))
       warn("no evaluation kept the limits, so there is no best checkpoint");
   }
   for (const std::string& sentence : incidents_.summary()) warn(sentence);

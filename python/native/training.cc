@@ -31,15 +31,6 @@ Collectives& process_ranks() {
   return *kRanks;
 }
 
-py::dict to_dict(const Evaluation& result) {
-  Metrics all = {{"return_mean", result.return_mean},
-                 {"return_std", result.return_std},
-                 {"length_mean", result.length_mean},
-                 {"episodes", result.episodes},
-                 {"divergences", result.divergences}};
-  return python::to_dict(all.merge(result.channels));
-}
-
 template <typename Function>
 auto without_gil(const Function& function) {
   const py::gil_scoped_release released;
@@ -93,6 +84,9 @@ py::array_t<double> act(
   const int64_t width = spaces.observation.size();
   if (observations.size() != rows * width)
     throw InputError(concat("an observation must have ", counted(width, "number")));
+  const std::span numbers(observations.data(), observations.size());
+  if (!std::ranges::all_of(numbers, [](double value) { return std::isfinite(value); }))
+    throw InputError("an observation is NaN or infinite");
   std::vector<float> inputs(observations.size());
   std::vector<float> actions(rows * spaces.action.size());
   Random noise(seed.value_or(0), "act");
@@ -159,11 +153,12 @@ void bind_training(py::module_& module) {
       .def(py::init(&make_trainer))
       .def("run_epoch",
            [](Trainer& trainer) {
-             return python::to_dict(without_gil([&] { return trainer.run_epoch(); }));
+             return to_dict(without_gil([&] { return trainer.run_epoch(); }));
            })
       .def("evaluate",
            [](Trainer& trainer, int64_t episodes, bool stochastic) {
-             return to_dict(without_gil([&] { return trainer.evaluate(episodes, stochastic); }));
+             return to_dict(
+                 without_gil([&] { return trainer.evaluate(episodes, stochastic); }).metrics());
            })
       .def("finished", &Trainer::finished)
       .def("unused_folder",
@@ -185,7 +180,7 @@ void bind_training(py::module_& module) {
       .def("next_epoch",
            [](TrainingRun& run) -> py::object {
              const std::optional<Metrics> metrics = without_gil([&] { return run.next_epoch(); });
-             return metrics ? py::object(python::to_dict(*metrics)) : py::none();
+             return metrics ? py::object(to_dict(*metrics)) : py::none();
            })
       .def("stop", &TrainingRun::stop, Released());
 
