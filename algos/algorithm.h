@@ -35,7 +35,8 @@ class Algorithm {
   /// constraints. If not, it cannot be the best, or meet `evaluation.stop_at_return`.
   [[nodiscard]] virtual bool is_within_limits(const Metrics& /*channels*/) const { return true; }
   /// Saves or loads the algorithm's own state, such as an optimiser's.
-  virtual void visit(const State& /*state*/) {}
+  /// If there is none, override it with an empty body.
+  virtual void visit(const State& state) { state.undeclared(); }
 };
 
 }  // namespace keel

@@ -14,6 +14,7 @@ class Npg : public Algorithm {
   Npg(const Options& options, const Agent& agent);
 
   Metrics update(const Batch& batch) override;
+  void visit(const State& /*state*/) override {}
 
  private:
   Options options_;

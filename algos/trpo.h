@@ -25,6 +25,7 @@ class Trpo : public Algorithm {
   Trpo(const Options& options, const Agent& agent);
 
   Metrics update(const Batch& batch) override;
+  void visit(const State& /*state*/) override {}
 
  private:
   Options options_;

@@ -28,6 +28,15 @@ void State::load(const Arrays& arrays, const Visit& visit) {
   visit(State(Mode::kLoad, &arrays, nullptr));
 }
 
+bool State::is_undeclared(const Visit& visit) {
+  Arrays arrays;
+  bool undeclared = false;
+  State state(Mode::kSave, nullptr, &arrays);
+  state.undeclared_ = &undeclared;
+  visit(state);
+  return undeclared && arrays.empty();
+}
+
 State State::scope(std::string_view name) const {
   State inner = *this;
   inner.prefix_ = concat(prefix_, name, '/');

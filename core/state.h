@@ -38,6 +38,13 @@ class State {
   /// mismatched array throws InputError before any field changes. Extra arrays are ignored.
   static void load(const Arrays& arrays, const Visit& visit);
 
+  /// Whether `visit` only reaches the default of a part that has not said what its state is.
+  static bool is_undeclared(const Visit& visit);
+  /// What that default calls. A part that has no state says so with an empty `visit`.
+  void undeclared() const {
+    if (undeclared_ != nullptr) *undeclared_ = true;
+  }
+
   /// A visitor that prefixes every name with "name/", for a nested component.
   [[nodiscard]] State scope(std::string_view name) const;
   /// True when `add` overwrites its argument. If that is a copy, the caller must write it back.
@@ -77,6 +84,7 @@ class State {
   Mode mode_;
   const Arrays* source_;
   Arrays* target_;
+  bool* undeclared_ = nullptr;
   std::string prefix_;
 };
 

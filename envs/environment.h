@@ -53,7 +53,8 @@ class Environment {
   /// A task with a critic's observation is also asked after `reset`. Only that list is then read.
   virtual void report_channels(ChannelValues& /*values*/) const {}
   /// Saves or loads all the state that later steps depend on, so that a run resumes exactly.
-  virtual void visit(const State& /*state*/) {}
+  /// If there is none, override it with an empty body.
+  virtual void visit(const State& state) { state.undeclared(); }
 };
 
 class VectorEnvironment;

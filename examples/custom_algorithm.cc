@@ -39,6 +39,8 @@ class NaturalAscent : public keel::Algorithm {
     return surrogate.report(surrogate(weights));
   }
 
+  void visit(const keel::State& /*state*/) override {}  // It has no state of its own.
+
  private:
   Options options_;
   keel::Agent agent_;

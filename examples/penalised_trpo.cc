@@ -63,6 +63,8 @@ class PenalisedTrpo : public keel::Algorithm {
     });
   }
 
+  void visit(const keel::State& /*state*/) override {}  // The trainer saves its critics.
+
  private:
   Options options_;
   keel::Agent agent_;

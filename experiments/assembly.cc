@@ -5,6 +5,7 @@
 #include <keel/core/errors.h>
 #include <keel/core/platform/machine.h>
 #include <keel/core/text.h>
+#include <keel/core/warnings.h>
 #include <keel/envs/checker.h>
 #include <keel/envs/mujoco/model_option.h>
 #include <keel/envs/task.h>
@@ -95,8 +96,34 @@ TrainingAssembly::TrainingAssembly(const Config& config, Collectives* world)
 }
 
 Arrays TrainingAssembly::own_state() {
-  return State::save(
-      [this](const State& state) { sampler.visit_environments(state.scope("sampler")); });
+  return State::save([this](const State& state) {
+    sampler.visit_environments(state.scope("sampler"));
+    if (!generator.is_at(first_generator))
+      generator.visit(state.scope(concat("generator", ranks.rank())));
+  });
+}
+
+void TrainingAssembly::load_generator(const Arrays& arrays) {
+  const std::string scope = concat("generator", ranks.rank());
+  generator = first_generator;
+  if (arrays.contains(scope + "/words"))
+    State::load(arrays, [&](const State& state) { generator.visit(state.scope(scope)); });
+}
+
+void TrainingAssembly::warn_of_lost_state(const std::string& task) const {
+  if (!sampler.restores_episodes()) {
+    warn(task +
+         " cannot save its state, so its episodes start again, and the run goes on from the same "
+         "weights but not bit for bit");
+  }
+  const auto check = [](const char* name, auto& part) {
+    if (!State::is_undeclared([&](const State& state) { part.visit(state); })) return;
+    warn(concat("the ", name,
+                " has no `visit`, so any state of its own starts afresh. If it has none, say so "
+                "with an empty `visit`"));
+  };
+  check("algorithm", *algorithm);
+  check("value function", critics.front().function());
 }
 
 void TrainingAssembly::visit(const State& state) {

@@ -35,8 +35,11 @@ struct TrainingAssembly : ActingAssembly {
                          sampler.episode_length());
   }
   void visit(const State& state);
-  /// The arrays that differ from rank to rank.
+  /// The arrays that differ from rank to rank: the environments', and the generator's once used.
   Arrays own_state();
+  void load_generator(const Arrays& arrays);
+  /// Warns of each part that a checkpoint could not bring back.
+  void warn_of_lost_state(const std::string& task) const;
 
   Sampler sampler;
   /// The first is the one that every run has. The algorithm asks for any others.
@@ -44,6 +47,7 @@ struct TrainingAssembly : ActingAssembly {
   std::unique_ptr<Algorithm> algorithm;
   /// For users' parts that draw from LibTorch's generator. It starts from the run's seed.
   GeneratorState generator = GeneratorState::current();
+  GeneratorState first_generator = generator;
 };
 
 }  // namespace keel

@@ -166,8 +166,11 @@ void Trainer::visit(const State& state) {
 
 Arrays Trainer::state() {
   Arrays arrays = State::save([this](const State& state) { visit(state); });
-  if (assembly_->ranks.size() == 1) return arrays;
-  const Checkpoint own{"", assembly_->own_state()};
+  Checkpoint own{"", assembly_->own_state()};
+  if (assembly_->ranks.size() == 1) {
+    arrays.merge(own.arrays);
+    return arrays;
+  }
   for (const std::string& piece : assembly_->ranks.gather(own.encode())) {
     arrays.merge(Checkpoint::decode(piece, "a rank's state").arrays);
   }
@@ -176,11 +179,9 @@ Arrays Trainer::state() {
 
 void Trainer::restore(const Arrays& state) {
   State::load(state, [this](const State& visitor) { visit(visitor); });
+  assembly_->load_generator(state);
   loaded_ = true;
-  if (assembly_->sampler.restores_episodes() || assembly_->ranks.rank() > 0) return;
-  warn(concat(config_.task().name,
-              " cannot save its state, so its episodes start again, and the run goes on "
-              "from the same weights but not bit for bit"));
+  if (ranks().rank() == 0) assembly_->warn_of_lost_state(config_.task().name);
 }
 
 void Trainer::restore(const Checkpoint& checkpoint) {

@@ -17,7 +17,7 @@ class Collector {
   /// Each environment's state goes under its `scope_of`.
   virtual void visit(const State& state) = 0;
   /// Whether loading brings back the episodes that were going on. If not, it starts new ones.
-  [[nodiscard]] virtual bool restores_episodes() const { return true; }
+  [[nodiscard]] virtual bool restores_episodes() const = 0;
 };
 
 inline Random stream_of(uint64_t seed, const BatchRecorder& recorder, int64_t environment) {

@@ -17,6 +17,8 @@ class ThreadedCollector : public Collector {
     for (int64_t i = 0; i < recorder.environments(); ++i) {
       slots_.push_back({EnvironmentRunner(task, stream_of(seed, recorder, i))});
     }
+    restores_episodes_ = !State::is_undeclared(
+        [&](const State& state) { slots_.front().runner.environment().visit(state); });
   }
 
   // Steps differ in cost, so threads take short turns on whichever free environment is furthest
@@ -58,8 +60,13 @@ class ThreadedCollector : public Collector {
       const State own = scope_of(state, recorder_, i);
       slots_[i].runner.visit(own);
       recorder_.visit_environment(i, own);
+      if (!state.loading() || restores_episodes_) continue;
+      slots_[i].runner.reset();
+      recorder_.restart(i);
     }
   }
+
+  [[nodiscard]] bool restores_episodes() const override { return restores_episodes_; }
 
  private:
   struct alignas(64) Slot {  // Apart, so that threads do not share a cache line.
@@ -79,6 +86,7 @@ class ThreadedCollector : public Collector {
   BatchRecorder& recorder_;
   ThreadPool& pool_;
   std::vector<Slot> slots_;
+  bool restores_episodes_ = true;
 };
 
 }  // namespace

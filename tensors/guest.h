@@ -6,6 +6,8 @@
 
 #include <optional>
 
+#include <keel/core/state.h>
+
 namespace keel {
 
 /// The state of LibTorch's default CPU generator, which `at::randn` and modules draw from. It is
@@ -13,6 +15,9 @@ namespace keel {
 struct GeneratorState {
   static GeneratorState current();
   void install() const;
+  void visit(const State& state);
+  /// Whether nothing has been drawn between the two.
+  [[nodiscard]] bool is_at(const GeneratorState& other) const;
 
   at::mt19937 engine;
   std::optional<float> spare_float;

@@ -29,7 +29,8 @@ class ValueFunction {
   /// batch's mean return stands in for what follows its edge.
   [[nodiscard]] virtual bool learns() const { return true; }
   /// Saves or loads the weights and the optimiser's state.
-  virtual void visit(const State& /*state*/) {}
+  /// If there is none, override it with an empty body.
+  virtual void visit(const State& state) { state.undeclared(); }
 };
 
 }  // namespace keel

@@ -22,6 +22,7 @@ class ZeroBaseline : public ValueFunction {
   }
   void fit(const States& /*states*/, const Tensor& /*returns*/, int64_t /*steps_taken*/) override {}
   [[nodiscard]] bool learns() const override { return false; }
+  void visit(const State& /*state*/) override {}
 };
 
 }  // namespace keel
