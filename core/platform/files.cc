@@ -9,6 +9,7 @@
 #include <fstream>
 #include <utility>
 
+#include <keel/core/checksum.h>
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
 
@@ -92,13 +93,17 @@ fs::path follow_links(fs::path path) {
   return path;
 }
 
+fs::path temporary_name(const fs::path& path) {
+  return path.parent_path() / concat(".keel-", crc32c(path.filename().string()), ".partial");
+}
+
 void write_atomically(const fs::path& name, std::string_view bytes) {
   if (exists(name) && !is_regular_file(name)) {  // Renaming would replace a device or a pipe.
     File(name, O_WRONLY).write(bytes);
     return;
   }
   const fs::path path = follow_links(name);
-  const fs::path partial = fs::path(path) += ".partial";
+  const fs::path partial = temporary_name(path);
   try {
     const File file(partial, O_WRONLY | O_CREAT | O_TRUNC);
     file.write(bytes);

@@ -39,6 +39,9 @@ std::string read_file(const std::filesystem::path& path, size_t limit);
 /// Where a write to `path` would go: the end of any symbolic links, even if nothing is there yet.
 std::filesystem::path follow_links(std::filesystem::path path);
 
+/// A name for a temporary file beside `path`. It is hidden, and none that a user would choose.
+std::filesystem::path temporary_name(const std::filesystem::path& path);
+
 /// Whatever happens, the file then holds either its old contents or all of `bytes`. A symbolic link
 /// is written through.
 void write_atomically(const std::filesystem::path& name, std::string_view bytes);

@@ -155,6 +155,7 @@ void RunFolder::write_checkpoint(const fs::path& file, const Arrays& state) cons
 void RunFolder::save(const Arrays& state, int64_t epoch, int keep) const {
   write_checkpoint(epoch_checkpoint(path(), epoch), state);
   for (const auto& [other, file] : list_checkpoints(path())) {
+    if (file != epoch_checkpoint(path(), other)) continue;  // A user has named it, to keep it.
     // A later epoch can only be a damaged file that a resumed run skipped.
     if (other > epoch || keep-- <= 0) remove(file);
   }

@@ -45,7 +45,9 @@ std::map<int64_t, fs::path, std::greater<>> list_checkpoints(const fs::path& fol
     const std::string name = file.stem().string();
     if (file.extension() != kExtension || !name.starts_with(kEpochPrefix) || !exists(file))
       continue;
-    if (const auto epoch = parse_integer(name.substr(kEpochPrefix.size()))) files[*epoch] = file;
+    const auto epoch = parse_integer(name.substr(kEpochPrefix.size()));
+    if (epoch && (!files.contains(*epoch) || file == epoch_checkpoint(folder, *epoch)))
+      files[*epoch] = file;
   }
   return files;
 }

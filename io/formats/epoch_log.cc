@@ -84,8 +84,8 @@ void EpochLog::rewrite(const Table& table) {
   const std::string text = table.text();
   write_atomically(path_, text);
   file_.emplace(path_, O_WRONLY | O_APPEND);
-  backup_.emplace(fs::path(path_) += ".backup", O_WRONLY | O_CREAT | O_TRUNC);
-  remove(fs::path(path_) += ".backup");
+  backup_.emplace(temporary_name(path_), O_WRONLY | O_CREAT | O_TRUNC);
+  remove(temporary_name(path_));
   backup_->write(text);
   columns_ = table.columns;
   size_ = text.size();
