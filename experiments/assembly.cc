@@ -13,6 +13,7 @@
 #include <keel/experiments/settings/difference.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/tensors/device.h>
+#include <keel/tensors/transfer.h>
 
 namespace keel {
 namespace {
@@ -79,20 +80,35 @@ ActingAssembly::ActingAssembly(const Config& config, Collectives* world, int64_t
 TrainingAssembly::TrainingAssembly(const Config& config, Collectives* world)
     : ActingAssembly(config, world, rows_per_rank(config, world)),
       sampler(config.run().sampler, config.task(), context.seed, pool, ranks) {
-  const auto critic =
-      [this, make = config.make_value_function_](const std::string& name) -> ValueFunction& {
+  const auto critic = [this, make = config.make_value_function_,
+                       own_size = config.run().sampler.critic_width(context.spaces)](
+                          const std::string& name) -> ValueFunction& {
     const auto known = std::ranges::find(critics, name, &Critic::name);
     if (known != critics.end()) return known->function();
     if (algorithm)
       throw Error(
           concat("ask for the critic named '", name, "' in the algorithm's constructor first"));
-    return critics.emplace_back(make, context, name).function();
+    return critics.emplace_back(make, context, name, own_size).function();
   };
   const auto further_critic = [critic](const std::string& name) -> ValueFunction& {
     if (name.empty()) throw InputError("a further critic needs a name");
     return critic(name);
   };
   algorithm = config.make_algorithm_({*policy, critic(""), context, further_critic});
+}
+
+void TrainingAssembly::accept_batch() {
+  const Batch& batch = sampler.batch();
+  const auto matrix = [&](const std::vector<float>& values) {
+    return borrow(values.data(), {batch.rows, std::ssize(values) / batch.rows});
+  };
+  sampler.accept();
+  policy->observe(matrix(batch.observations));
+  for (const Critic& critic : critics) {
+    critic.function().observe(
+        matrix(batch.critic_observations.empty() ? batch.observations : batch.critic_observations));
+  }
+  actor = policy->actor();
 }
 
 Arrays TrainingAssembly::own_state() {

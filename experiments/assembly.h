@@ -30,6 +30,8 @@ struct ActingAssembly {
 struct TrainingAssembly : ActingAssembly {
   TrainingAssembly(const Config& config, Collectives* world);
 
+  /// After an update: adds the batch to every running statistic, and renews the actor.
+  void accept_batch();
   Evaluation evaluate(const Evaluator::Request& request) {
     return evaluator.run(*actor, sampler.observation_normalizer(), request,
                          sampler.episode_length());

@@ -194,6 +194,8 @@ void Config::reconcile_sections() {
     return resolved_.find(key) != nullptr ? resolved_.find(key)->text : "";
   };
   SamplerOptions& sampler = run_.sampler;
+  sampler.policy_takes_raw = text("policy.raw_observations") == "true";
+  sampler.critic_takes_raw = text("value_function.raw_observations") == "true";
   if (const auto discount = parse_number(text("algo.discount"));
       discount && !sampler.reward_discount) {
     constexpr double kHighest = 0.999;  // Undiscounted, an endless episode's return has no scale.

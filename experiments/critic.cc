@@ -20,13 +20,14 @@ class CriticsView : public ValueFunction {
     inner_->fit(view(states), returns, steps_taken);
   }
   [[nodiscard]] bool learns() const override { return inner_->learns(); }
+  void observe(const Tensor& observations) override { inner_->observe(observations); }
   void visit(const State& state) override { inner_->visit(state); }
 
  private:
   static States view(const States& states) {
     if (states.critic_observations.defined()) return {states.critic_observations, states.times};
     throw Error(
-        "this task has an observation for the critic, but these States have no "
+        "this run's critic has observations of its own, but these States have no "
         "critic_observations");
   }
 
@@ -36,7 +37,7 @@ class CriticsView : public ValueFunction {
 }  // namespace
 
 Critic::Critic(const Registry::Maker<ValueFunction, Context>& make, const Context& run,
-               const std::string& name)
+               const std::string& name, int64_t own_size)
     : name_(name),
       ranks_(run.ranks.duplicate()),
       context_{run.spaces,
@@ -45,7 +46,6 @@ Critic::Critic(const Registry::Maker<ValueFunction, Context>& make, const Contex
                *ranks_,
                name.empty() ? run.seed : Random(run.seed, scope()).bits(),
                run.batch_rows} {
-  const int64_t own_size = run.spaces.channels.critic_observation_size;
   if (own_size > 0) context_.spaces.observation = Box::symmetric(own_size);
   function_ = make(context_);
   if (own_size > 0) function_ = std::make_unique<CriticsView>(std::move(function_));

@@ -8,9 +8,10 @@ namespace keel {
 /// random seed, and a channel to the other ranks, since it may be fitted beside the policy's step.
 class Critic {
  public:
-  /// The run's first critic has the empty name, and the run's own seed.
+  /// The run's first critic has the empty name, and the run's own seed. `own_size` is the width
+  /// of the batch's `critic_observations`.
   Critic(const Registry::Maker<ValueFunction, Context>& make, const Context& run,
-         const std::string& name);
+         const std::string& name, int64_t own_size);
   Critic(const Critic&) = delete;
   Critic& operator=(const Critic&) = delete;
 

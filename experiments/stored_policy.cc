@@ -53,7 +53,7 @@ StoredPolicy::StoredPolicy(const Config& config, const Checkpoint& checkpoint)
     : config_(config),
       assembly_(config, nullptr, 1),
       normalizer_(assembly_.context.spaces.observation.size(),
-                  config.run().sampler.normalize_observations,
+                  config.run().sampler.normalizes_for_policy(),
                   config.run().sampler.spike_shrinkage) {
   load(checkpoint);
 }

@@ -124,8 +124,7 @@ Metrics Trainer::update() {
   for (const Critic& critic : assembly_->critics) critic.require_sound(assembly_->sampler.batch());
   refusal_.clear();
   refusals_ = 0;
-  assembly_->sampler.accept();
-  assembly_->actor = policy().actor();
+  assembly_->accept_batch();
   return metrics.merge({{"refused", 0}});
 }
 

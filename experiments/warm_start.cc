@@ -21,7 +21,7 @@ void load_critic(const Critic& critic, Sampler& sampler, Arrays stored) {
   };
   const Arrays fresh = State::save(visit);
   if (fresh.contains(kCriticNormalizer) != stored.contains(kCriticNormalizer)) {
-    throw InputError("only one of the two tasks has an observation for the critic");
+    throw InputError("in only one of the two runs does it have observations of its own");
   }
   for (const auto& [name, array] : fresh) {
     if (name.find("/adam/") != std::string::npos) stored[name] = array;

@@ -45,6 +45,7 @@ FlatModule::FlatModule(ModuleMaker make, int64_t inputs, int64_t outputs, const 
         role +
         "'s module has no parameters; register them with register_module or register_parameter");
   initial_ = at::cat(trained);
+  observes_ = static_cast<bool>(first.observe);
   require_pure(first, role);
 }
 
@@ -56,21 +57,45 @@ void FlatModule::require_pure(const ModuleHandle& first, const std::string& role
   }
   const at::NoGradGuard no_graph;
   constexpr int64_t kRows = 16;
-  const Tensor rows = at::linspace(0, 1000, kRows * inputs_).sin().view({kRows, inputs_});
+  const Tensor rows = at::linspace(0, 1000, kRows * inputs_).sin().abs().view({kRows, inputs_});
   // A layer that starts at zero would hide the layers before it.
   const Tensor weights = initial_ + 0.1 * at::linspace(1, 1000, initial_.numel()).sin();
-  const Tensor all = bind(weights)(rows);
+  const ModuleHandle module = make_at(weights);
+  const Tensor all = module.forward(rows.clone()).clone();
   if (all.sizes() != at::IntArrayRef{kRows, outputs_}) {
     throw InputError(concat(role, "'s module gives ", c10::str(all.sizes()), " for ", kRows,
                             " rows; it must give [", kRows, ", ", outputs_, ']'));
   }
-  const Tensor half = bind(weights)(rows.slice(0, 0, kRows / 2));
-  if (half.allclose(all.slice(0, 0, kRows / 2), 1e-4, 1e-4 * all.abs().max().item<double>()))
-    return;
-  throw InputError(role +
-                   "'s module gives different outputs for the same row and weights, so a step's "
-                   "effect could not be measured. Remove dropout and batch normalisation, and "
-                   "register every tensor that it uses");
+  const auto after = tensors_of(*module.module);
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    if (after.at(i).second.allclose(value_of(entries_[i], weights), 0, 0, /*equal_nan=*/true))
+      continue;
+    throw InputError(concat(role, "'s module changes ", entries_[i].name,
+                            " in its forward pass, so a step's effect could not be measured. Put "
+                            "that layer in eval mode, or remove it"));
+  }
+  const double tolerance = 1e-4 * all.nan_to_num(0, 0, 0).abs().max().item<double>();
+  const auto agree = [&](const Tensor& a, const Tensor& b) {
+    return a.allclose(b, 1e-4, tolerance, /*equal_nan=*/true);
+  };
+  if (!agree(module.forward(rows.clone()), all) || !agree(bind(weights)(rows.clone()), all)) {
+    throw InputError(role +
+                     "'s module gives different outputs for the same row and weights, so a step's "
+                     "effect could not be measured. "
+                     "Remove dropout and any state that lasts between calls, and register every "
+                     "tensor that it uses");
+  }
+  // Both halves, since a recurrent layer's rows depend only on those before them.
+  for (const int64_t start : {int64_t{0}, kRows / 2}) {
+    if (agree(bind(weights)(rows.narrow(0, start, kRows / 2).clone()),
+              all.narrow(0, start, kRows / 2)))
+      continue;
+    throw InputError(role +
+                     "'s module gives different outputs for the same row beside other rows, which "
+                     "are unrelated steps. "
+                     "Remove batch normalisation, and any recurrent or attention layer that runs "
+                     "across the batch");
+  }
 }
 
 Tensor FlatModule::value_of(const Entry& entry, const Tensor& weights) {
@@ -78,8 +103,8 @@ Tensor FlatModule::value_of(const Entry& entry, const Tensor& weights) {
   return weights.narrow(0, entry.offset, c10::multiply_integers(entry.shape)).view(entry.shape);
 }
 
-std::function<Tensor(const Tensor&)> FlatModule::bind(const Tensor& weights) const {
-  const ModuleHandle copy = make_(inputs_, outputs_);
+ModuleHandle FlatModule::make_at(const Tensor& weights) const {
+  ModuleHandle copy = make_(inputs_, outputs_);
   const auto tensors = tensors_of(*copy.module);
   for (size_t i = 0; i < entries_.size(); ++i) {
     const Tensor& own = tensors.at(i).second;
@@ -91,7 +116,22 @@ std::function<Tensor(const Tensor&)> FlatModule::bind(const Tensor& weights) con
     }
     own.copy_(value_of(entries_[i], weights));
   }
-  return copy.forward;
+  return copy;
+}
+
+std::function<Tensor(const Tensor&)> FlatModule::bind(const Tensor& weights) const {
+  return make_at(weights).forward;
+}
+
+void FlatModule::observe(const Tensor& weights, const Tensor& inputs, const Context& context) {
+  if (!observes_) return;
+  const at::NoGradGuard no_graph;
+  const ModuleHandle module = make_at(weights.cpu());
+  module.observe(inputs, [&](const Tensor& local) { return context.mean_over_ranks(local); });
+  const auto tensors = tensors_of(*module.module);
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    if (entries_[i].fixed.defined()) entries_[i].fixed.copy_(tensors.at(i).second);
+  }
 }
 
 void FlatModule::visit(const State& state, const Tensor& weights) const {

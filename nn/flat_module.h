@@ -18,6 +18,8 @@ class FlatModule {
   [[nodiscard]] int64_t size() const { return initial_.numel(); }
   /// The forward pass at `weights`, on their device.
   [[nodiscard]] std::function<Tensor(const Tensor&)> bind(const Tensor& weights) const;
+  /// Lets a module that has an `observe` update its fixed tensors from a batch's `inputs`.
+  void observe(const Tensor& weights, const Tensor& inputs, const Context& context);
   /// Visits each parameter, as its slice of `weights`, and each fixed tensor, by the module's
   /// names.
   void visit(const State& state, const Tensor& weights) const;
@@ -31,6 +33,7 @@ class FlatModule {
   };
 
   [[nodiscard]] static Tensor value_of(const Entry& entry, const Tensor& weights);
+  [[nodiscard]] ModuleHandle make_at(const Tensor& weights) const;
   void require_pure(const ModuleHandle& first, const std::string& role) const;
 
   ModuleMaker make_;
@@ -38,6 +41,7 @@ class FlatModule {
   int64_t outputs_;
   std::vector<Entry> entries_;
   Tensor initial_;
+  bool observes_ = false;
 };
 
 }  // namespace keel

@@ -19,13 +19,18 @@ struct ModuleHandle {
 
   std::shared_ptr<torch::nn::Module> module;
   std::function<Tensor(const Tensor&)> forward;
+  /// If set, it is called between epochs, and may change the module's buffers. It gets the batch's
+  /// inputs, and a function that takes a tensor's mean over all ranks.
+  std::function<void(const Tensor& inputs, const std::function<Tensor(const Tensor&)>& mean)>
+      observe{};
 };
 
 /// Makes a new module, in float32 on the CPU, at every call. Keel calls it many times, and from
 /// several threads. The first module gives the initial weights, under the run's seed.
 ///
 /// The module's output for a row must depend only on that row, its parameters and its buffers, so
-/// Keel refuses dropout and batch normalisation. Parameters that require no gradient stay fixed.
+/// Keel refuses one that draws random numbers, mixes rows or keeps state, as dropout and batch
+/// normalisation do outside eval mode. Parameters that require no gradient stay fixed.
 using ModuleMaker = std::function<ModuleHandle(int64_t inputs, int64_t outputs)>;
 
 }  // namespace keel

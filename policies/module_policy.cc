@@ -41,6 +41,10 @@ class ModulePolicy : public Policy {
     return actor;
   }
 
+  void observe(const Tensor& observations) override {
+    module_.observe(parameters(), observations, context());
+  }
+
   void visit(const State& state) override {
     module_.visit(state, parameters());
     if (!discrete_) visit_tensor(state, "log_std", parameters().slice(0, module_.size()));
@@ -76,6 +80,8 @@ ModulePolicyFactory ModulePolicyFactory::operator()(OptionReader& reader) const 
            between(kMinLogStd, kMaxLogStd));
   reader.add("scale_actions", options.scale_actions,
              "Measure the noise in units in which each bounded action's range is -1 to 1");
+  reader.add("raw_observations", options.raw_observations,
+             "Give the module observations as the task gave them, not normalised");
   return options;
 }
 

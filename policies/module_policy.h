@@ -25,6 +25,8 @@ struct ModulePolicyFactory {
   double initial_log_std = -0.5;
   /// Whether the noise is in units of each bounded action's range. The means are in the task's.
   bool scale_actions = true;
+  /// Whether the module gets observations as the task gave them, instead of normalised ones.
+  bool raw_observations = false;
 };
 
 inline ModulePolicyFactory module_policy(ModuleMaker make) { return {std::move(make)}; }

@@ -54,6 +54,9 @@ class Policy {
   [[nodiscard]] virtual std::unique_ptr<Actor> actor() const;
   /// The trainer calls this after each update, with the environment steps taken so far.
   virtual void follow_schedule(int64_t /*steps*/) {}
+  /// The trainer calls this after each update, with the batch's observations on the CPU, for a
+  /// network that keeps statistics of its inputs.
+  virtual void observe(const Tensor& /*observations*/) {}
   virtual void visit(const State& state);
 
   /// A flat float32 tensor on the run's device, detached. Algorithms update it in place.

@@ -26,7 +26,7 @@ BatchRecorder::BatchRecorder(const SamplerOptions& options, const Spaces& spaces
       channel_columns_(spaces.channels.columns()),
       batch_(rows, spaces.observation.size(), spaces.action.size()),
       slots_(options.envs / ranks.size()),
-      observations_(batch_.observation_size, options.normalize_observations,
+      observations_(batch_.observation_size, options.normalizes_for_policy(),
                     options.spike_shrinkage),
       returns_(options.normalize_rewards, options.reward_clip) {
   batch_.rows_per_environment = rows / environments();
@@ -34,8 +34,8 @@ BatchRecorder::BatchRecorder(const SamplerOptions& options, const Spaces& spaces
   batch_.first_environment = ranks.rank() * environments();
   for (const std::string& name : spaces.channels.costs)
     batch_.costs.push_back({name, std::vector<float>(rows)});
-  if (const int64_t size = spaces.channels.critic_observation_size; size > 0) {
-    critic_observations_.emplace(size, options.normalize_observations, options.spike_shrinkage);
+  if (const int64_t size = options.critic_width(spaces); size > 0) {
+    critic_observations_.emplace(size, options.normalizes_for_critic(), options.spike_shrinkage);
     batch_.critic_observations.resize(rows * size);
     batch_.next_critic_observations.resize(rows * size);
   }

@@ -20,7 +20,10 @@ class EpisodeTracker {
 
   /// Raw, not normalised.
   [[nodiscard]] std::span<const double> observation() const { return observation_; }
-  [[nodiscard]] std::span<const double> critic_observation() const { return critic_observation_; }
+  /// The same as that, unless the task has one for the critic.
+  [[nodiscard]] std::span<const double> critic_observation() const {
+    return critic_observation_.empty() ? observation_ : critic_observation_;
+  }
   /// The last step's costs and then its info values.
   [[nodiscard]] std::span<const double> channels() const { return channels_; }
   /// Their sums. They are NaN for an episode that began under a Keel that did not keep them.

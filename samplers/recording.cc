@@ -26,7 +26,8 @@ void Recording::before_step(const EnvironmentRunner& runner) {
   if (runner.length() == 0) ++episode_;
   add_scalar("episodes", "I64", episode_);
   add_row("observations", "F64", runner.observation());
-  add_row("critic_observations", "F64", runner.critic_observation());
+  if (runner.spaces().channels.critic_observation_size > 0)
+    add_row("critic_observations", "F64", runner.critic_observation());
 }
 
 void Recording::after_step(const EnvironmentRunner& runner, const Step& step) {

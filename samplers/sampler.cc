@@ -45,7 +45,7 @@ int64_t Sampler::rows(const SamplerOptions& options, const Task& task, const Col
   const int64_t envs = ranks.share(options.envs, "sampler.envs");
   const int64_t rows = options.batch_steps / ranks.size();
   const Spaces spaces = spaces_of(task);
-  const int64_t observed = spaces.observation.size() + spaces.channels.critic_observation_size;
+  const int64_t observed = spaces.observation.size() + options.critic_width(spaces);
   const auto floats = static_cast<double>(2 * observed + spaces.action.size() +
                                           std::ssize(spaces.channels.costs) + 3);
   constexpr double kEnvironmentBytes = 256e3;  // What a small MuJoCo model touches.
@@ -66,7 +66,7 @@ Sampler::Sampler(const SamplerOptions& options, const Task& task, const Spaces& 
   Task trained = task;
   trained.max_episode_steps = batch().time_limit;
   trained.spaces = spaces;  // Every instance must have these, since the batch is sized by them.
-  if (options.normalize_observations) {
+  if (options.normalizes_for_policy() || options.normalizes_for_critic()) {
     constexpr int64_t kPilotSteps = 256;
     run_pilot(trained, seed, std::min(kPilotSteps, options.batch_steps), *this);
   }

@@ -13,7 +13,8 @@ void SamplerOptions::declare(OptionReader& reader) {
              at_least(2));
   reader.as(Role::kPolicy)
       .add("normalize_observations", normalize_observations,
-           "Shift and scale observations by running statistics");
+           "Shift and scale observations by running statistics, for networks that do not take raw "
+           "ones");
   reader.as(Role::kCritic)
       .add("normalize_rewards", normalize_rewards,
            "Divide rewards by the running deviation of the discounted return");

@@ -16,6 +16,21 @@ struct SamplerOptions {
   double spike_shrinkage = 1;
   std::optional<double> reward_clip{};
   bool stagger_episodes = true;
+  /// These two have no key here. They follow `raw_observations` of the policy and the critic.
+  bool policy_takes_raw = false;
+  bool critic_takes_raw = false;
+
+  [[nodiscard]] bool normalizes_for_policy() const {
+    return normalize_observations && !policy_takes_raw;
+  }
+  [[nodiscard]] bool normalizes_for_critic() const {
+    return normalize_observations && !critic_takes_raw;
+  }
+  /// The width of the critic's own observations in a batch, or 0 if it sees the policy's.
+  [[nodiscard]] int64_t critic_width(const Spaces& spaces) const {
+    if (spaces.channels.critic_observation_size > 0) return spaces.channels.critic_observation_size;
+    return normalizes_for_policy() != normalizes_for_critic() ? spaces.observation.size() : 0;
+  }
 
   void declare(OptionReader& reader);
 };

@@ -1,5 +1,7 @@
 #include <keel/tensors/context.h>
 
+#include <map>
+
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
 
@@ -7,12 +9,14 @@ namespace keel {
 namespace {
 
 std::string stored_type(const Tensor& tensor, std::string_view name) {
-  if (tensor.scalar_type() == at::kFloat) return "F32";
-  if (tensor.scalar_type() == at::kDouble) return "F64";
-  if (tensor.scalar_type() == at::kLong) return "I64";
-  if (tensor.scalar_type() == at::kInt) return "I32";
-  if (tensor.scalar_type() == at::kByte) return "U8";
-  throw Error(concat("cannot save ", name, ": it is not float32, float64, int32, int64 or uint8"));
+  static const std::map<at::ScalarType, std::string> kNames = {
+      {at::kDouble, "F64"}, {at::kFloat, "F32"}, {at::kHalf, "F16"},  {at::kBFloat16, "BF16"},
+      {at::kLong, "I64"},   {at::kInt, "I32"},   {at::kShort, "I16"}, {at::kChar, "I8"},
+      {at::kByte, "U8"},    {at::kBool, "BOOL"}};
+  if (const auto found = kNames.find(tensor.scalar_type()); found != kNames.end())
+    return found->second;
+  throw Error(concat("cannot save ", name, ": a checkpoint holds no ",
+                     c10::toString(tensor.scalar_type())));
 }
 
 }  // namespace

@@ -30,8 +30,8 @@ struct Context {
   [[nodiscard]] Tensor mean_over_ranks(const Tensor& local) const;
 };
 
-/// `State::add` for a tensor on any device. Loading overwrites it in place. Throws Error unless its
-/// dtype is float32, float64, int32, int64 or uint8.
+/// `State::add` for a tensor on any device. Loading overwrites it in place. Throws Error unless it
+/// holds floats, signed integers, bytes or bools.
 void visit_tensor(const State& state, std::string_view name, const Tensor& tensor);
 
 }  // namespace keel

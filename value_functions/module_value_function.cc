@@ -31,6 +31,10 @@ class ModuleValueFunction : public ValueFunction {
     });
   }
 
+  void observe(const Tensor& observations) override {
+    module_.observe(weights_, observations, context_);
+  }
+
   void visit(const State& state) override {
     module_.visit(state, weights_);
     adam_.visit(state);
@@ -55,6 +59,9 @@ ModuleValueFunctionFactory ModuleValueFunctionFactory::operator()(OptionReader& 
   ModuleValueFunctionFactory options = *this;
   options.adam.declare(reader);
   options.minibatches.declare(reader);
+  reader.as(Role::kCritic)
+      .add("raw_observations", options.raw_observations,
+           "Give the module observations as the task gave them, not normalised");
   return options;
 }
 

@@ -14,12 +14,14 @@ namespace keel {
 struct ModuleValueFunctionFactory {
   /// Makes the value function, with the options below.
   std::unique_ptr<ValueFunction> operator()(const Context& context) const;
-  /// Reads those options, which are the `mlp` value function's.
+  /// Reads those options.
   ModuleValueFunctionFactory operator()(OptionReader& reader) const;
 
   ModuleMaker make;
   AdamOptions adam{};
   MinibatchOptions minibatches{.epochs = 5};
+  /// Whether the module gets observations as the task gave them, instead of normalised ones.
+  bool raw_observations = false;
 };
 
 inline ModuleValueFunctionFactory module_value_function(ModuleMaker make) {

@@ -28,6 +28,9 @@ class ValueFunction {
   /// False if the predictions say nothing about the future. Advantages then use λ = 1, and the
   /// batch's mean return stands in for what follows its edge.
   [[nodiscard]] virtual bool learns() const { return true; }
+  /// The trainer calls this after each update, with the batch's observations on the CPU, for a
+  /// network that keeps statistics of its inputs.
+  virtual void observe(const Tensor& /*observations*/) {}
   /// Saves or loads the weights and the optimiser's state.
   /// If there is none, override it with an empty body.
   virtual void visit(const State& state) { state.undeclared(); }

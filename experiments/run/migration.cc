@@ -15,7 +15,8 @@ namespace {
 constexpr std::string_view kEarlierValues = R"(
 2:
   sampler: {episode_steps: 0, spike_shrinkage: 0, reward_clip: 10, stagger_episodes: false}
-  policy: {log_std_steps: 0, final_log_std: -2, input_weight_scale: 1, scale_actions: false}
+  policy: {log_std_steps: 0, final_log_std: -2, input_weight_scale: 1, scale_actions: false, raw_observations: false}
+  value_function: {raw_observations: false}
   algo: {value_target_lambda: null, fit_value_first: false}
 )";
 

@@ -42,6 +42,7 @@ std::string checksum(std::string_view bytes) {
 
 int64_t element_bytes(const std::string& type) {
   if (type == "BOOL") return 1;
+  if (type == "BF16") return 2;
   const int64_t bits = type.empty() ? 0 : parse_integer(type.substr(1)).value_or(0);
   return bits == 8 || bits == 16 || bits == 32 || bits == 64 ? bits / 8 : 0;
 }

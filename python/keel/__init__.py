@@ -12,6 +12,7 @@ from keel._built_with import KEEL
 from keel._errors import Error, InputError, MemoryGrew
 from keel._guard import MemoryGuard
 from keel._natural_gradient import CgSummary, HessianVectorProduct, conjugate_gradients
+from keel._normalize import Normalize
 from keel._policy import Policy, load
 from keel._trainer import Trainer, train
 
@@ -23,6 +24,7 @@ __all__ = [
     "InputError",
     "MemoryGrew",
     "MemoryGuard",
+    "Normalize",
     "Policy",
     "Trainer",
     "conjugate_gradients",

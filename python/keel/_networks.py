@@ -2,7 +2,8 @@
 
 import copy
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,21 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.modules.dropout import _DropoutNd
 
 from keel._errors import InputError
+from keel._normalize import Normalize
+
+
+def named_tensors(module: nn.Module) -> Iterator[tuple[str, Tensor]]:
+    yield from module.named_parameters()
+    yield from module.named_buffers()
+
+
+def require_apart(policy: nn.Module, value_function: nn.Module) -> None:
+    trained = {parameter for parameter in policy.parameters() if parameter.requires_grad}
+    if trained & set(value_function.parameters()):
+        raise InputError(
+            "policy and value_function share a layer, whose fit to the returns would move the "
+            "policy outside its trust region; give each its own, or freeze it"
+        )
 
 
 class Network:
@@ -17,11 +33,12 @@ class Network:
         if not isinstance(module, nn.Module):
             raise InputError(f"{role} must be a torch.nn.Module, not a {type(module).__name__}")
         for name, layer in module.named_modules():
-            if isinstance(layer, _BatchNorm) or (isinstance(layer, _DropoutNd) and layer.p > 0):
+            drops = isinstance(layer, _DropoutNd) and layer.p > 0
+            if layer.training and (drops or isinstance(layer, _BatchNorm)):
                 raise InputError(
-                    f"{role}.{name} is {type(layer).__name__}. With dropout or batch norm, the "
-                    "same weights give different outputs, so the KL divergence of a step cannot "
-                    "be measured. Remove it, or use LayerNorm"
+                    f"{role}.{name} is {type(layer).__name__}, in training mode. The same weights "
+                    "then give different outputs, so the KL divergence of a step cannot be "
+                    "measured. Call .eval() on it, or remove it"
                 )
         self.role = role
         self.module = module
@@ -30,21 +47,42 @@ class Network:
         self._lock = threading.Lock()
         self.initial = [
             (name, tensor.detach(), tensor.requires_grad)
-            for name, tensor in [*self._copy.named_parameters(), *self._copy.named_buffers()]
+            for name, tensor in named_tensors(self._copy)
         ]
 
     def forward(self, tensors: list[Tensor], rows: Tensor) -> Tensor:
-        named = {name: tensor for (name, _, _), tensor in zip(self.initial, tensors, strict=True)}
-        inputs = rows.reshape(len(rows), *self.shape)
+        given = {name: tensor for (name, _, _), tensor in zip(self.initial, tensors, strict=True)}
+        # A copy, since a module may scale its input in place.
+        inputs = rows.reshape(len(rows), *self.shape).clone()
+        named = dict(given)
         with self._lock:  # functional_call swaps the module's tensors while it runs.
             outputs = torch.func.functional_call(self._copy, named, (inputs,))
+        if changed := [name for name in given if named[name] is not given[name]]:
+            raise InputError(
+                f"{self.role} changes {changed[0]} in its forward pass, so a step's effect could "
+                "not be measured. Put that layer in eval mode, or remove it"
+            )
         if not isinstance(outputs, Tensor):
             raise InputError(f"{self.role} must return a tensor, not a {type(outputs).__name__}")
-        return outputs.reshape(len(rows), -1)
+        return outputs.reshape(len(rows), -1).float()
+
+    def observe(
+        self, tensors: list[Tensor], rows: Tensor, shared: Callable[[Tensor], Tensor]
+    ) -> None:
+        """Updates, among `tensors`, the statistics of each Normalize from what reaches it."""
+        layers = [layer for layer in self._copy.modules() if isinstance(layer, Normalize)]
+        if not layers:
+            return
+        with ExitStack() as hooks:
+            for layer in layers:
+                hooks.enter_context(
+                    layer.register_forward_pre_hook(lambda own, seen: own.update(seen[0], shared))
+                )
+            self.forward(tensors, rows)
 
     @torch.no_grad()
     def take(self, weights: Mapping[str, bytearray]) -> None:
-        """Gives the user's module the trainer's weights."""
-        for name, parameter in self.module.named_parameters():
-            stored = weights[f"{self.role}/module/{name.replace('.', '/')}"]
-            parameter.copy_(torch.frombuffer(stored, dtype=parameter.dtype).view_as(parameter))
+        """Gives the user's module the trainer's weights and statistics."""
+        for name, tensor in named_tensors(self.module):
+            if stored := weights[f"{self.role}/module/{name.replace('.', '/')}"]:
+                tensor.copy_(torch.frombuffer(stored, dtype=tensor.dtype).view_as(tensor))

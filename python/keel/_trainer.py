@@ -15,7 +15,7 @@ from torch import nn
 
 from keel import _core
 from keel._errors import InputError, MemoryGrew
-from keel._networks import Network
+from keel._networks import Network, require_apart
 from keel._tasks import Env, Tasks, Vector
 from keel._warnings import forwarded_warnings
 
@@ -90,15 +90,8 @@ class Trainer:
     ) -> None:
         modules = {"policy": policy, "value_function": value_function}
         self._networks = {role: Network(it, role) for role, it in modules.items() if it is not None}
-        if (
-            policy is not None
-            and value_function is not None
-            and set(policy.parameters()) & set(value_function.parameters())
-        ):
-            raise InputError(
-                "policy and value_function share a layer, whose fit to the returns would move the "
-                "policy outside its trust region; give each its own"
-            )
+        if policy is not None and value_function is not None:
+            require_apart(policy, value_function)
         settings = {f"{role}.type": "module" for role in self._networks} | dotted(options or {})
         self._shares_simulator = isinstance(task, VectorEnv)
         if isinstance(task, VectorEnv):

@@ -4,6 +4,7 @@
 #include <pybind11/stl.h>
 #include <torch/csrc/autograd/python_variable.h>
 
+#include <keel/core/errors.h>
 #include <keel/experiments/registry.h>
 
 // The extension module keel._core. python/keel/_core.pyi describes it from Python's side.
@@ -36,6 +37,15 @@ inline py::dict to_dict(const Metrics& metrics) {
   py::dict values;
   for (const auto& [name, value] : metrics) values[py::str(name)] = value;
   return values;
+}
+
+/// Calls a method. The package's own InputError becomes Keel's, for the launcher's exit status.
+template <typename... Arguments>
+py::object call(const py::object& object, const char* method, const Arguments&... arguments) try {
+  return object.attr(method)(arguments...);
+} catch (const py::error_already_set& error) {
+  if (!error.matches(py::module_::import("keel._errors").attr("InputError"))) throw;
+  throw InputError(py::str(error.value()).cast<std::string>());
 }
 
 /// Adds the task families gym:, envpool: and python:. `tasks` is a keel._tasks.Tasks.

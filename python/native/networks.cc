@@ -23,12 +23,23 @@ class PythonModule : public torch::nn::Module {
 
   Tensor forward(const Tensor& inputs) {
     const py::gil_scoped_acquire gil;
-    py::list tensors;
-    for (const Tensor& tensor : tensors_) tensors.append(to_python(tensor));
-    return to_tensor(network_->attr("forward")(tensors, to_python(inputs)));
+    return to_tensor(call(*network_, "forward", tensors(), to_python(inputs)));
+  }
+
+  void observe(const Tensor& inputs, const std::function<Tensor(const Tensor&)>& mean) {
+    const py::gil_scoped_acquire gil;
+    const py::cpp_function in_python(
+        [&](const py::object& local) { return to_python(mean(to_tensor(local))); });
+    call(*network_, "observe", tensors(), to_python(inputs), in_python);
   }
 
  private:
+  [[nodiscard]] py::list tensors() const {
+    py::list list;
+    for (const Tensor& tensor : tensors_) list.append(to_python(tensor));
+    return list;
+  }
+
   Held network_;
   std::vector<Tensor> tensors_;
 };
@@ -39,17 +50,23 @@ ModuleMaker maker_of(const Held& network, const std::string& argument) {
       throw InputError(concat(
           "this run's ", argument,
           " is a torch.nn.Module, which only its program has; there, pass it as ", argument, "="));
-    return std::make_shared<PythonModule>(network);
+    const auto module = std::make_shared<PythonModule>(network);
+    ModuleHandle handle(module);
+    handle.observe = std::bind_front(&PythonModule::observe, module);
+    return handle;
   };
 }
 
 }  // namespace
 
 void add_python_networks(Registry& registry, const Held& policy, const Held& value_function) {
-  registry.add_policy("module", "A torch.nn.Module, given in Python",
-                      module_policy(maker_of(policy, "policy")));
-  registry.add_value_function("module", "A torch.nn.Module, given in Python",
-                              module_value_function(maker_of(value_function, "value_function")));
+  registry.add_policy(
+      "module", "A torch.nn.Module, given in Python",
+      ModulePolicyFactory{.make = maker_of(policy, "policy"), .raw_observations = true});
+  registry.add_value_function(
+      "module", "A torch.nn.Module, given in Python",
+      ModuleValueFunctionFactory{.make = maker_of(value_function, "value_function"),
+                                 .raw_observations = true});
 }
 
 }  // namespace keel::python

@@ -12,15 +12,6 @@ void copy_rows(const py::handle& array, std::vector<double>& rows) {
   rows.assign(numbers.data(), numbers.data() + numbers.size());
 }
 
-// Calls a method. The package's own InputError becomes Keel's, for the launcher's exit status.
-template <typename... Arguments>
-py::object call(const py::object& object, const char* method, const Arguments&... arguments) try {
-  return object.attr(method)(arguments...);
-} catch (const py::error_already_set& error) {
-  if (!error.matches(py::module_::import("keel._errors").attr("InputError"))) throw;
-  throw InputError(py::str(error.value()).cast<std::string>());
-}
-
 // Steps a keel._simulator.Simulator, whose arrays are already flat.
 class PythonSimulator : public VectorEnvironment {
  public:
