@@ -83,7 +83,9 @@ Metrics Trainer::run_epoch() {
   const SameThreadAutograd same_thread;
   Stopwatch stopwatch;
 
+  sampling_ = true;
   const Metrics episodes = assembly_->sampler.collect(*assembly_->actor);
+  sampling_ = false;
   const double sample_seconds = stopwatch.lap();
   Metrics metrics = {{"epoch", ++epoch_}, {"steps", steps()}};
   metrics.merge(episodes).merge(update());
@@ -264,6 +266,9 @@ void Trainer::reconfigure(const ConfigSources& sources, const std::function<void
   }
 }
 
+bool Trainer::failed_harmlessly() const {
+  return sampling_ && !assembly_->sampler.restores_episodes();
+}
 int64_t Trainer::steps() const { return assembly_->sampler.steps(); }
 const Policy& Trainer::policy() const { return *assembly_->policy; }
 at::Device Trainer::device() const { return assembly_->context.device; }

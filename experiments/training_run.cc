@@ -48,6 +48,10 @@ class TrainingRun::Loop {
     return metrics;
   }
 
+  void save() {
+    if (!over_) save(/*best=*/false, /*latest=*/true);
+  }
+
   void stop() {
     if (std::exchange(over_, true)) return;
     save(/*best=*/false, /*latest=*/true);
@@ -65,6 +69,12 @@ class TrainingRun::Loop {
     } catch (const MemoryError&) {
       throw;
     } catch (const std::exception& error) {
+      // The other ranks, which saving needs, know nothing of this failure.
+      if (trainer_.failed_harmlessly() && ranks_.size() == 1 && epoch > 1 &&
+          trainer_.refusal().empty()) {
+        save(/*best=*/false, /*latest=*/true);
+        report_stop();
+      }
       std::throw_with_nested(Error(concat(cause_of(error), " (in epoch ", epoch, ')')));
     }
   }
@@ -122,6 +132,8 @@ bool TrainingRun::finish() {
   }
   return loop_->finished();
 }
+
+void TrainingRun::save() { loop_->save(); }
 
 void TrainingRun::stop() { loop_->stop(); }
 

@@ -3,10 +3,7 @@
 import gc
 import json
 import os
-import signal
-import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +11,9 @@ from gymnasium.vector import VectorEnv
 from torch import nn
 
 from keel import _core
-from keel._errors import InputError, MemoryGrew
+from keel._errors import Error, InputError, MemoryGrew
 from keel._networks import Network, require_apart
+from keel._stopping import StopSignals, abort_ranks_on_uncaught_errors, collectively
 from keel._tasks import Env, Tasks, Vector
 from keel._warnings import forwarded_warnings
 
@@ -41,21 +39,6 @@ def as_override(key: str, value: object) -> str:
         return os.fspath(item) if isinstance(item, os.PathLike) else item.tolist()
 
     return f"{key}={json.dumps(value, default=plain, ensure_ascii=False)}"
-
-
-@contextmanager
-def deferred_interrupt() -> Iterator[list[object]]:
-    """Notes the first Ctrl-C in the list that it yields. A second one raises at once."""
-    caught: list[object] = []
-    usual = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(usual):
-        yield caught
-        return
-    signal.signal(signal.SIGINT, lambda *how: usual(*how) if caught else caught.append(how[0]))
-    try:
-        yield caught
-    finally:
-        signal.signal(signal.SIGINT, usual)
 
 
 class Trainer:
@@ -88,6 +71,7 @@ class Trainer:
         quiet: bool = False,
         trust: bool = False,
     ) -> None:
+        abort_ranks_on_uncaught_errors()
         modules = {"policy": policy, "value_function": value_function}
         self._networks = {role: Network(it, role) for role, it in modules.items() if it is not None}
         if policy is not None and value_function is not None:
@@ -116,6 +100,7 @@ class Trainer:
         self.out = None if out is None else Path(out)
         self._resume = resume
         self._quiet = quiet
+        self._run: _core.TrainingRun | None = None
         registry = _core.Registry(tasks, *(self._networks.get(role) for role in modules))
         overrides = [as_override(key, value) for key, value in settings.items()]
         with forwarded_warnings():
@@ -130,28 +115,41 @@ class Trainer:
 
     def __iter__(self) -> Iterator[dict[str, float]]:
         gc.collect()  # Or earlier garbage could be freed in some epoch, which the guard would see.
-        run = None
         if self.out is not None:
             with forwarded_warnings():
-                run = _core.TrainingRun(self._trainer, str(self.out), self._resume, self._quiet)
+                self._run = _core.TrainingRun(
+                    self._trainer, str(self.out), self._resume, self._quiet
+                )
             self._resume = True
         self._share_weights()
+        with StopSignals(lambda: self._run.save() if self._run else None) as signals:
+            try:
+                while not self._trainer.finished():
+                    with forwarded_warnings(), signals.deferred(), collectively():
+                        metrics = self._run_epoch()
+                    try:
+                        yield metrics
+                    except GeneratorExit:
+                        _core.any_rank(True)
+                        raise
+                    if _core.any_rank(False):
+                        raise Error("another rank has left its training loop")
+            finally:
+                run, self._run = self._run, None
+                if run:
+                    with signals.deferred():
+                        run.stop()  # After an error in an epoch, this saves nothing.
+                del run  # A traceback would keep it, and with it the folder's lock.
+
+    def _run_epoch(self) -> dict[str, float]:
         try:
-            while not self._trainer.finished():
-                with deferred_interrupt() as interrupts, forwarded_warnings():
-                    metrics = run.next_epoch() if run else self._trainer.run_epoch()
-                    self._share_weights()
-                if metrics is None or self._trainer.any_rank(bool(interrupts)):
-                    raise KeyboardInterrupt
-                yield metrics
+            metrics = self._run.next_epoch() if self._run else self._trainer.run_epoch()
         except MemoryGrew as alarm:
             raise MemoryGrew(
                 f'{alarm}. To keep tensors on purpose, set "memory.check" to "off"'
             ) from None
-        finally:
-            if run:
-                run.stop()  # After an error in an epoch, this saves nothing.
-            del run  # A traceback would keep it, and with it the folder's lock.
+        self._share_weights()
+        return metrics
 
     def evaluate(self, episodes: int = 20, *, stochastic: bool = False) -> dict[str, float]:
         """Plays the current policy, and returns what `keel eval --json` would."""
@@ -183,7 +181,7 @@ def train(
 
     >>> run = keel.train("trpo", "gym:LunarLander-v3", {"seed": 2}, out="runs/lander")
 
-    The arguments are those of `Trainer`. Ctrl-C saves, and raises KeyboardInterrupt.
+    The arguments are those of `Trainer`. Ctrl-C, SIGTERM and the like save first.
     """
     trainer = Trainer(
         algorithm,

@@ -147,6 +147,16 @@ void bind_training(py::module_& module) {
             add_python_networks(registry, hold(policy), hold(value_function));
             return registry;
           }));
+  module.def("rank_count", [] { return process_ranks().size(); });
+  module.def("abort_ranks", [] { process_ranks().abort(1); });
+  module.def(
+      "any_rank",
+      [](bool vote) {
+        double votes = vote ? 1 : 0;
+        process_ranks().sum(std::span(&votes, 1));
+        return votes > 0;
+      },
+      Released());
   module.def("launch", run_launcher, Released());
 
   Bound<Trainer>(module, "Trainer")
@@ -165,23 +175,17 @@ void bind_training(py::module_& module) {
            [](const Trainer& trainer) {
              return trainer.ranks().broadcast(unused_folder(trainer.config().resolved()));
            })
-      .def(
-          "any_rank",
-          [](const Trainer& trainer, bool vote) {
-            double votes = vote ? 1 : 0;
-            trainer.ranks().sum(std::span(&votes, 1));
-            return votes > 0;
-          },
-          Released())
       .def("module_weights", module_weights);
 
   Bound<TrainingRun>(module, "TrainingRun")
       .def(py::init(&make_run), py::keep_alive<1, 2>())
       .def("next_epoch",
-           [](TrainingRun& run) -> py::object {
+           [](TrainingRun& run) {
              const std::optional<Metrics> metrics = without_gil([&] { return run.next_epoch(); });
-             return metrics ? py::object(to_dict(*metrics)) : py::none();
+             if (!metrics) throw Error("the run has ended");
+             return to_dict(*metrics);
            })
+      .def("save", &TrainingRun::save, Released())
       .def("stop", &TrainingRun::stop, Released());
 
   bind_stored_policy(module);

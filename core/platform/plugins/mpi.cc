@@ -27,17 +27,19 @@ struct Layout {
 
 class MpiChannel : public Collectives {
  public:
-  MpiChannel(MPI_Comm communicator, const Layout& layout)
-      : communicator_(communicator), layout_(layout) {}
+  // The first channel `finalizes` MPI, unless another library has started that.
+  MpiChannel(MPI_Comm original, const Layout& layout, bool finalizes)
+      : layout_(layout), finalizes_(finalizes) {
+    MPI_Comm_dup(original, &communicator_);
+  }
 
   // Both calls wait for the other ranks, which a failing rank must not do.
   ~MpiChannel() override {
-    if (std::uncaught_exceptions() > 0) return;
-    if (communicator_ == MPI_COMM_WORLD) {
-      MPI_Finalize();
-    } else {
-      MPI_Comm_free(&communicator_);
-    }
+    int finalized = 0;
+    MPI_Finalized(&finalized);
+    if (std::uncaught_exceptions() > 0 || finalized != 0) return;
+    MPI_Comm_free(&communicator_);
+    if (finalizes_) MPI_Finalize();
   }
 
   [[nodiscard]] int rank() const override { return layout_.rank; }
@@ -72,9 +74,7 @@ class MpiChannel : public Collectives {
   }
 
   std::unique_ptr<Collectives> duplicate() override {
-    MPI_Comm copy = MPI_COMM_NULL;
-    MPI_Comm_dup(communicator_, &copy);
-    return std::make_unique<MpiChannel>(copy, layout_);
+    return std::make_unique<MpiChannel>(communicator_, layout_, /*finalizes=*/false);
   }
 
   void abort(int status) override {
@@ -86,8 +86,9 @@ class MpiChannel : public Collectives {
     MPI_Allreduce(MPI_IN_PLACE, values, count_of(count), type, MPI_SUM, communicator_);
   }
 
-  MPI_Comm communicator_;
+  MPI_Comm communicator_ = MPI_COMM_NULL;
   Layout layout_;
+  bool finalizes_;
 };
 
 Layout find_layout(const std::vector<int>& cpus) {
@@ -116,11 +117,16 @@ Layout find_layout(const std::vector<int>& cpus) {
 
 extern "C" Collectives* keel_start_mpi(const std::vector<int>& cpus) {
   int support = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &support);
+  int started = 0;
+  MPI_Initialized(&started);
+  if (started == 0) MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &support);
+  MPI_Query_thread(&support);
   if (support < MPI_THREAD_MULTIPLE) {
-    throw InputError("this MPI lacks MPI_THREAD_MULTIPLE, which overlapping phases need");
+    throw InputError(
+        "this MPI lacks MPI_THREAD_MULTIPLE or was started without it, which overlapping phases "
+        "need");
   }
-  return new MpiChannel(MPI_COMM_WORLD, find_layout(cpus));
+  return new MpiChannel(MPI_COMM_WORLD, find_layout(cpus), /*finalizes=*/started == 0);
 }
 
 }  // namespace keel
