@@ -24,13 +24,8 @@ Config::Overrides read_axis(const std::string& key, const std::string& flag) {
   if (parsed.find(key)->children.empty()) throw InputError(fault);
   Config::Overrides choices;
   for (const Setting& value : parsed.find(key)->children) {
-    const bool is_plain =
-        value.kind == Setting::Kind::kText && value.text.find_first_of("[{\"'") != 0;
-    const bool is_null = value.kind == Setting::Kind::kEmpty;
-    choices.push_back(concat(key, '=',
-                             is_plain  ? value.text
-                             : is_null ? "null"
-                                       : to_flow_yaml(value)));
+    const bool is_plain = value.kind == Setting::Kind::kText && value.tag.empty();
+    choices.push_back(concat(key, '=', is_plain ? value.text : to_flow_yaml(value)));
   }
   return choices;
 }

@@ -39,6 +39,8 @@ struct Setting {
   bool reused = false;
   /// Where `text` starts in its line, from 1. It is 0 if the line does not hold the text as it is.
   int column = 0;
+  /// Its YAML tag, such as "!tuple", or "!" for text in quotes.
+  std::string tag{};
   Origin origin = Origin::kUser;
   /// A declared option's role, if that is not its section's.
   std::optional<Role> role{};

@@ -49,7 +49,7 @@ class Builder : public YAML::EventHandler {
     if (const std::string hint = invisible_character_hint(value); is_unquoted && !hint.empty()) {
       refuse(mark.line + 1, hint);
     }
-    Setting setting = make(Kind::kText, mark);
+    Setting setting = make(Kind::kText, mark, tag);
     setting.text = value;
     const size_t column = mark.column + (is_unquoted ? 0 : 1);
     if (std::cmp_less(mark.line, lines_.size()) && column <= lines_[mark.line].size() &&
@@ -65,13 +65,13 @@ class Builder : public YAML::EventHandler {
     count(found->second, open_.size());
     add(found->second, YAML::NullAnchor);
   }
-  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value /*style*/) override {
-    open_.push_back({make(Kind::kList, mark), anchor});
+    open_.push_back({make(Kind::kList, mark, tag), anchor});
   }
-  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+  void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                   YAML::EmitterStyle::value /*style*/) override {
-    open_.push_back({make(Kind::kMap, mark), anchor});
+    open_.push_back({make(Kind::kMap, mark, tag), anchor});
   }
   void OnSequenceEnd() override { close(); }
   void OnMapEnd() override { close(); }
@@ -107,8 +107,10 @@ class Builder : public YAML::EventHandler {
     for (const Setting& child : setting.children) count(child, depth + 1);
   }
 
-  Setting make(Kind kind, const YAML::Mark& mark) {
+  Setting make(Kind kind, const YAML::Mark& mark, const std::string& tag = "") {
     Setting setting{.kind = kind, .file = file_, .line = mark.line + 1};
+    if (tag.starts_with('!')) setting.tag = tag;
+    if (tag == "tag:yaml.org,2002:str") setting.tag = "!";
     count(setting, open_.size());
     return setting;
   }
@@ -178,11 +180,12 @@ class Builder : public YAML::EventHandler {
 };
 
 void emit(YAML::Emitter& out, const Setting& setting, int depth) {
+  if (setting.tag.size() > 1) out << YAML::LocalTag(setting.tag.substr(1));
   if (setting.kind == Kind::kEmpty) {
     out << YAML::LowerNull << YAML::Null;
   } else if (setting.kind == Kind::kText) {
     // YAML 1.1 readers would take "off" for false.
-    if (setting.text == "off") out << YAML::DoubleQuoted;
+    if (setting.text == "off" || setting.tag == "!") out << YAML::DoubleQuoted;
     out << setting.text;
   } else {
     const bool is_map = setting.kind == Kind::kMap;
@@ -227,7 +230,9 @@ std::string to_yaml(const Setting& settings) {
 
 std::string to_flow_yaml(const Setting& settings) {
   YAML::Emitter out;
-  emit(out, settings, /*depth=*/2);
+  out.SetSeqFormat(YAML::Flow);
+  out.SetMapFormat(YAML::Flow);
+  emit(out, settings, 0);
   return out.c_str();
 }
 
@@ -244,7 +249,7 @@ Setting parse_overrides(const std::vector<std::string>& arguments) {
     if (value.empty()) throw InputError(concat(key, " is empty; write a value after the ="));
     Setting one;
     try {
-      const bool is_yaml = value.find_first_of("[{\"'") == 0 || lowercase(value) == "null";
+      const bool is_yaml = value.find_first_of("[{\"'!") == 0 || lowercase(value) == "null";
       one.set(key, is_yaml ? parse_yaml(value, "") : Setting::of(value));
     } catch (const InputError& error) {
       throw InputError(concat(argument, ": ", error.what()));

@@ -1,7 +1,6 @@
 """Training, over the C++ trainer and run loop."""
 
 import gc
-import json
 import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -15,6 +14,7 @@ from keel._errors import Error, InputError, MemoryGrew
 from keel._networks import Network, require_apart
 from keel._stopping import StopSignals, abort_ranks_on_uncaught_errors, collectively
 from keel._tasks import Env, Tasks, Vector
+from keel._values import to_yaml
 from keel._warnings import forwarded_warnings
 
 File = str | os.PathLike[str]
@@ -27,18 +27,6 @@ def dotted(options: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         is_section = isinstance(value, Mapping) and value and f"{prefix}{key}" != "env.kwargs"
         flat |= dotted(value, f"{prefix}{key}.") if is_section else {f"{prefix}{key}": value}
     return flat
-
-
-def as_override(key: str, value: object) -> str:
-    def plain(item: Any) -> Any:
-        if not isinstance(item, os.PathLike) and not hasattr(item, "tolist"):
-            raise InputError(
-                f"{key} holds a {type(item).__name__}, which a config cannot store; pass it to "
-                "the environment in a function that makes that"
-            )
-        return os.fspath(item) if isinstance(item, os.PathLike) else item.tolist()
-
-    return f"{key}={json.dumps(value, default=plain, ensure_ascii=False)}"
 
 
 class Trainer:
@@ -102,7 +90,7 @@ class Trainer:
         self._quiet = quiet
         self._run: _core.TrainingRun | None = None
         registry = _core.Registry(tasks, *(self._networks.get(role) for role in modules))
-        overrides = [as_override(key, value) for key, value in settings.items()]
+        overrides = [f"{key}={to_yaml(value, key)}" for key, value in settings.items()]
         with forwarded_warnings():
             self._trainer = _core.Trainer(
                 registry,

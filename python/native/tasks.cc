@@ -67,22 +67,25 @@ class PythonSimulator : public VectorEnvironment {
   bool same_step_;
 };
 
-py::object to_arguments(const Setting& setting, const py::object& tasks) {
+py::object to_arguments(const Setting& setting) {
   if (setting.kind == Setting::Kind::kEmpty) return py::none();
-  if (setting.kind == Setting::Kind::kText) return tasks.attr("scalar")(setting.text);
   py::list items;
   py::dict entries;
   for (const Setting& child : setting.children) {
-    const py::object value = to_arguments(child, tasks);
+    const py::object value = to_arguments(child);
     items.append(value);
     entries[py::str(child.key)] = value;
   }
-  return setting.kind == Setting::Kind::kList ? py::object(items) : entries;
+  const py::object parts = setting.kind == Setting::Kind::kText ? py::object(py::str(setting.text))
+                           : setting.kind == Setting::Kind::kList ? py::object(items)
+                                                                  : py::object(entries);
+  return call(py::module_::import("keel._values"), "from_yaml", setting.tag, parts);
 }
 
 bool has_untrusted_text(const Setting& setting) {
-  const bool is_text = setting.kind == Setting::Kind::kText && !parse_number(setting.text) &&
-                       !parse_bool(setting.text);
+  const bool is_number =
+      setting.tag.empty() && (parse_number(setting.text) || parse_bool(setting.text));
+  const bool is_text = setting.kind == Setting::Kind::kText && !is_number;
   return (is_text && setting.origin == Setting::Origin::kUntrusted) ||
          std::ranges::any_of(setting.children, has_untrusted_text);
 }
@@ -115,7 +118,7 @@ Task read_python_task(OptionReader& reader, const Held& tasks) {
 
   const py::gil_scoped_acquire gil;
   Task task{.name = reader.given("name")->text};
-  const Held source = hold(call(*tasks, "source", task.name, to_arguments(arguments, *tasks)));
+  const Held source = hold(call(*tasks, "source", task.name, to_arguments(arguments)));
   const Setting& name = *reader.given("name");
   if (reader.given("spaces") == nullptr || reader.given("max_episode_steps") == nullptr) {
     if (name.origin == Setting::Origin::kUntrusted)
