@@ -50,8 +50,11 @@ std::optional<ExitStatus> relaunch_with_heap_tracking(const Arguments& arguments
   }
   const std::filesystem::path wrapper = plugin_file("heap");
   if (Ledger::sees_heap() || !heap_responds() || !exists(wrapper)) return std::nullopt;
-  const File file(wrapper, O_RDONLY);  // LD_PRELOAD cannot hold a path with a space or a colon.
-  const std::string handle = concat("/proc/", getpid(), "/fd/", file.handle().filename().string());
+  // LD_PRELOAD cannot hold a path with a space or a colon. The wrapper finds its libraries from its
+  // folder, so that is what gets another name.
+  const File folder(wrapper.parent_path(), O_RDONLY | O_DIRECTORY);
+  const std::string handle = concat("/proc/", getpid(), "/fd/", folder.handle().filename().string(),
+                                    '/', wrapper.filename().string());
   const char* const earlier = std::getenv("LD_PRELOAD") != nullptr ? std::getenv("LD_PRELOAD") : "";
   return relaunch(
       {concat(kEarlierPreload, '=', earlier), concat("LD_PRELOAD=", handle, ' ', earlier)}, {},
