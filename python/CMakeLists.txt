@@ -1,6 +1,6 @@
 # The extension module, on the pybind11 that comes with torch. The package is put together in the
 # build's python/keel, whose other files link to the source.
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_library(KEEL_TORCH_PYTHON_LIBRARY torch_python
              HINTS ${LibTorch_LIBRARY_DIR} ${Python_SITEARCH}/torch/lib REQUIRED)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/keel)
