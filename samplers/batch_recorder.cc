@@ -50,11 +50,14 @@ void BatchRecorder::restart(int64_t environment) {
 
 // If episodes of one length outlast an environment's rows, each batch would see only one phase of
 // them. So environment i of N abandons its first episode at (i + 1) / N of the time limit. If that
-// episode ends sooner, its length takes the limit's place for the second.
+// episode ends sooner, the environments that are left spread likewise over their second.
 bool BatchRecorder::should_abandon(int64_t environment, int64_t length) const {
   const int64_t span = slots_[environment].stagger_span;
-  const double share =
-      static_cast<double>(batch_.first_environment + environment + 1) / options_.envs;
+  double share = static_cast<double>(batch_.first_environment + environment + 1) / options_.envs;
+  if (span < batch_.time_limit) {
+    const double done = static_cast<double>(span) / static_cast<double>(batch_.time_limit);
+    share = (share - done) / (1 - done);
+  }
   return span > batch_.rows_per_environment && length < span &&
          static_cast<double>(length) >= share * static_cast<double>(span);
 }
