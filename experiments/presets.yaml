@@ -29,7 +29,11 @@ trpo:
   Pusher-v5:
     sampler: {batch_steps: 2048}
     policy:
-      {scale_actions: false, initial_log_std: -0.4, final_log_std: -2, log_std_steps: 100%, input_weight_scale: 0.4}
+      scale_actions: false
+      initial_log_std: -0.4
+      final_log_std: -2
+      log_std_steps: 100%
+      input_weight_scale: 0.4
     value_function: {epochs: 4}
     algo: {discount: 0.98, gae_lambda: 0.8, value_target_lambda: 0.95, max_kl: 0.05, fisher_stride: 2}
   # With a lower lambda, or without the entropy bonus, it may settle on a stroke of half the speed.
@@ -86,7 +90,12 @@ trpo:
       sampler: {batch_steps: 1024, spike_shrinkage: 2}
       value_function: {epochs: 4}
     policy:
-      {hidden: [], scale_actions: false, initial_log_std: -1.4, final_log_std: -2.2, log_std_steps: 100%, input_weight_scale: 0.4}
+      hidden: []
+      scale_actions: false
+      initial_log_std: -1.4
+      final_log_std: -2.2
+      log_std_steps: 100%
+      input_weight_scale: 0.4
     algo:
       {discount: 0.98, gae_lambda: 0.7, cg_damping: 12, cg_iterations: 10, max_kl: 0.025, decay_floor: 0.15}
   HumanoidStandup-v5:
@@ -115,6 +124,8 @@ vpg:
     sampler: {envs: 32, episode_steps: 100}
     algo: {discount: 0.98, gae_lambda: 0.85, entropy_bonus: 0.05, learning_rate: 0.006}
     evaluation: {every: 25}
+  InvertedPendulum-v5: &gentle
+    policy: {scale_actions: false}
   Reacher-v5: *reaching
   Pusher-v5: *reaching
   Ant-v5: *quiet
@@ -133,6 +144,7 @@ ppo:
       entropy_bonus: 0.09
       learning_rate: 0.003
       decay_floor: 0.03
+  InvertedPendulum-v5: *gentle
   Reacher-v5: *reaching
   Pusher-v5: *reaching
   Ant-v5: *quiet
