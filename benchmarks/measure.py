@@ -14,12 +14,15 @@ from statistics import mean
 HERE = Path(__file__).resolve().parent
 CORES = len(os.sched_getaffinity(0))
 BATCH_STEPS = 2048
-# sb3-contrib's defaults, written out so that no change to Keel's defaults can alter the work.
+# sb3-contrib's defaults, written out so that no change to Keel's presets can alter the work.
 MATCHED = [
-    f"sampler={{envs: 8, batch_steps: {BATCH_STEPS}}}",
+    f"sampler={{envs: 8, batch_steps: {BATCH_STEPS}, spike_shrinkage: 0, episode_steps: 0}}",
     "policy={hidden: [64, 64], activation: tanh, initial_log_std: 0}",
+    "policy={log_std_steps: 0, input_weight_scale: 1}",
     "value_function={hidden: [64, 64], epochs: 10, minibatch: 128, learning_rate: 1e-3}",
     "algo={max_kl: 0.01, cg_iterations: 15, cg_damping: 0.1, cg_tolerance: 0, discount: 0.99}",
+    "algo={fit_value_first: false, decay_steps: 0, fisher_stride: 1, entropy_bonus: 0}",
+    "algo={gae_lambda: 0.95, value_target_lambda: null}",
     "evaluation.every=0",
     "checkpoint.every=0",
 ]
@@ -81,14 +84,12 @@ class Keel:
     def matched(
         self, task: str, epochs: int, *settings: str, threads: int = CORES, ranks: int = 1
     ) -> Speed:
-        """The launcher itself, logs included, from a file so that no preset applies."""
+        """The launcher itself, logs included."""
         mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", ranks]
-        with tempfile.NamedTemporaryFile("w", suffix=".yaml") as config:
-            print(f"{{env: {{name: '{task}'}}, algo: {{name: trpo}}}}", file=config, flush=True)
-            size = [f"total_steps={epochs * BATCH_STEPS}", f"threads={threads}"]
-            outcome, rows = self.train(
-                [config.name, *MATCHED, *size, *settings], *mpirun * (ranks > 1)
-            )
+        size = [f"total_steps={epochs * BATCH_STEPS}", f"threads={threads}"]
+        outcome, rows = self.train(
+            ["trpo", task, *MATCHED, *size, *settings], *mpirun * (ranks > 1)
+        )
         ends = [float(row["seconds"]) for row in rows]
         lengths = [end - start for start, end in zip([0, *ends], ends, strict=False)]
         return Speed.of(lengths, [float(row["update_seconds"]) for row in rows], outcome.peak_bytes)
