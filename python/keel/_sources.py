@@ -151,9 +151,7 @@ class VectorSource(Source):
         self._require(spaces, self.describe()[0])
 
         def start(seed: int) -> tuple[Any, Any]:
-            if isinstance(
-                base, AsyncVectorEnv
-            ):  # It runs in its workers only what is an attribute.
+            if isinstance(base, AsyncVectorEnv):  # Its workers run only what is an attribute.
                 calls = [partial(adopt, seed + i) for i in range(base.num_envs)]
                 base.set_attr("keel_adopt", calls)
                 base.call("keel_adopt")

@@ -13,15 +13,7 @@ from typing import Any
 
 from keel import _core
 from keel._errors import MemoryGrew
-
-STOP_SIGNALS = (
-    signal.SIGINT,
-    signal.SIGTERM,
-    signal.SIGHUP,
-    signal.SIGUSR1,
-    signal.SIGUSR2,
-    signal.SIGXCPU,
-)
+from keel._worker import STOP_SIGNALS
 
 
 class StopSignals:

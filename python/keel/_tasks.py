@@ -89,14 +89,6 @@ class Tasks:
         for source in self._sources:
             source.absent_keys.report()
 
-    @staticmethod
-    def scalar(text: str) -> object:
-        """A config's scalars are all text."""
-        try:
-            return json.loads(text.lower() if text.lower() in ("true", "false") else text)
-        except json.JSONDecodeError:
-            return {"None": None, ".inf": float("inf"), "-.inf": -float("inf")}.get(text, text)
-
     def flat_spaces(self, text: str) -> tuple[int, list[float], list[float], list[int]]:
         try:
             spaces = json.loads(text)

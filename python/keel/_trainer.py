@@ -89,6 +89,7 @@ class Trainer:
         self._resume = resume
         self._quiet = quiet
         self._run: _core.TrainingRun | None = None
+        self._tasks = tasks
         registry = _core.Registry(tasks, *(self._networks.get(role) for role in modules))
         overrides = [f"{key}={to_yaml(value, key)}" for key, value in settings.items()]
         with forwarded_warnings():
@@ -128,6 +129,7 @@ class Trainer:
                     with signals.deferred():
                         run.stop()  # After an error in an epoch, this saves nothing.
                 del run  # A traceback would keep it, and with it the folder's lock.
+        self._tasks.report_absent_keys()
 
     def _run_epoch(self) -> dict[str, float]:
         try:
