@@ -60,6 +60,7 @@ TEST(Advantages, FittingFirstGivesTheSameCriticAndStepsOnItsAdvantages) {
   Episode first;
   Episode by_hand;
   Trpo::Options options;
+  options.advantages.fit_value_first = false;
   const Metrics expected = Trpo(options, plain.learner).update(plain.batch);
   Trpo(options, {by_hand.policy, plain.critic, by_hand.context}).update(by_hand.batch);
   const Samples samples = estimate_advantages(by_hand.batch, by_hand.learner);

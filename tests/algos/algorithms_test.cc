@@ -57,6 +57,7 @@ TYPED_TEST(EveryAlgorithm, OneNanAdvantageRefusesTheUpdate) {
 TEST(Trpo, TheStepFillsItsDecayedKlLimit) {
   Bandit bandit;
   Trpo::Options options;
+  options.max_kl = 0.01;
   options.decay = {.steps = 1000, .floor = 0.1};
   options.cg.damping = 1e-3;
   bandit.batch.steps_before = 5000;

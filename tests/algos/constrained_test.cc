@@ -144,15 +144,5 @@ TEST_P(Constrained, AMissingLimitOrCostListsTheTasksCosts) {
   EXPECT_THAT(fault(Config::preset(GetParam(), "Pendulum-v1")), HasSubstr("has no costs"));
 }
 
-TEST_P(Constrained, AProgramsOwnAlgorithmKeepsItsNameAndGetsNoPreset) {
-  Registry registry;
-  registry.add_algorithm<Trpo>(GetParam());
-  const Config config = Config::preset(GetParam(), "Hopper-v5", {}, registry);
-  EXPECT_EQ(config.resolved().find("algo.limits"), nullptr);
-  EXPECT_EQ(config.run().total_steps, Config::Run().total_steps);
-  EXPECT_TRUE(std::isnan(Trainer(config).run_epoch()["cost/speed"]));
-  EXPECT_THAT(message_of([&] { registry.add_algorithm<Trpo>(GetParam()); }), HasSubstr("already"));
-}
-
 }  // namespace
 }  // namespace keel

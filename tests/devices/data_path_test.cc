@@ -122,7 +122,7 @@ TEST_P(DataPath, AModuleThatIsNoFunctionOfItsWeightsIsRefused) {
       {[](int64_t in, int64_t out) {
          return nn::Sequential(nn::Linear(in, out), nn::BatchNorm1d(out));
        },
-       "batch normalisation"},
+       "changes 1.running_mean in its forward pass"},
       {[](int64_t in, int64_t out) { return nn::Linear(in, out + 1); },
        "gives [16, 2] for 16 rows; it must give [16, 1]"},
       {[](int64_t, int64_t) { return nn::Tanh(); }, "has no parameters"},

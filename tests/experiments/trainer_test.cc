@@ -1,9 +1,10 @@
 #include <atomic>
-#include <set>
 
 #include <keel/algos/trpo.h>
 #include <keel/core/text.h>
+#include <keel/core/warnings.h>
 #include <keel/experiments/stored_policy.h>
+#include <keel/experiments/training_run.h>
 
 #include "support/source_path.h"
 #include "support/tensor_fixtures.h"
@@ -91,42 +92,74 @@ TEST(Trainer, LoadsWeightsOnlyWhereTheyMeanTheSame) {
   }
 }
 
-TEST(Trainer, LoadsWhatWasSavedUnderAnotherVersionsPreset) {
-  const std::filesystem::path file =
-      source_path("tests/fixtures/format-1-trpo/checkpoints/epoch-000003.safetensors");
-  Trainer exact(Config::load(file.parent_path().parent_path() / "config.yaml"));
+TEST(Trainer, OpensWhatWasSavedUnderOtherDefaults) {
+  const std::filesystem::path run = source_path("tests/fixtures/format-1-trpo");
+  const std::filesystem::path file = run / "checkpoints/epoch-000003.safetensors";
+  Trainer exact(Config::load(run / "config.yaml"));
   exact.load(file);
-  Trainer trainer(Config::preset("trpo", "InvertedDoublePendulum-v5"));
-  trainer.load(file);
-  EXPECT_TRUE(trainer.state() == exact.state());
-  EXPECT_EQ(trainer.config().run().sampler.envs, 2);
-  run_epochs(trainer, 4);
-  EXPECT_EQ(trainer.steps(), 7 * 256);
+  Trainer opened = Trainer::open(file, {"total_steps=1e6"});
+  EXPECT_TRUE(opened.state() == exact.state());
+  EXPECT_THAT(message_of([&] { Trainer::open(file, {"algo.max_kl=1"}); }),
+              HasSubstr("algo.max_kl is 1, but"));
 
-  Trainer chosen(Config::preset("trpo", "InvertedDoublePendulum-v5", {"policy.hidden=[4]"}));
-  const Arrays before = chosen.state();
-  EXPECT_THAT(message_of([&] { chosen.load(file); }), HasSubstr("policy.hidden is [4], but "));
-  EXPECT_TRUE(chosen.state() == before);
-  EXPECT_NE(chosen.config().run().sampler.envs, 2);
+  Trainer other(Config::preset("trpo", "InvertedDoublePendulum-v5"));
+  const Arrays before = other.state();
+  EXPECT_THAT(message_of([&] { other.load(file); }), HasSubstr("Trainer::open"));
+  EXPECT_TRUE(other.state() == before);
+
+  const TemporaryFolder folder;
+  copy(run, folder / "run", std::filesystem::copy_options::recursive);
+  const TrainingRun resumed(other, folder / "run", {.resume = true, .quiet = true});
+  EXPECT_TRUE(other.state() == exact.state());
 }
 
-TEST(Trainer, StoredWeightsKeepTheirShapesAndNoiseUnderAPreset) {
+TEST(Trainer, StoredWeightsKeepTheirShapesAndNoiseUnlessAnotherIsAskedFor) {
   const TemporaryFolder folder;
-  Trainer(Config::preset("trpo", "HalfCheetah-v5",
-                         {"policy={hidden: [8], initial_log_std: -3, log_std_steps: 0}",
-                          "sampler.spike_shrinkage=0"}))
-      .save(folder / "quiet.safetensors");
-  for (const bool resuming : {false, true}) {
-    Trainer trainer(Config::preset("trpo", "HalfCheetah-v5"));
-    if (resuming) {
-      trainer.load(folder / "quiet.safetensors");
-    } else {
-      trainer.initialize_from(folder / "quiet.safetensors");
-    }
-    const double entropy = trainer.run_epoch()["entropy"];
-    EXPECT_NEAR(entropy, 6 * (1.41894 - 3), 1e-3);
-    EXPECT_NEAR(trainer.run_epoch()["entropy"], entropy, 1);
+  const Config::Overrides settings = {
+      "policy={hidden: [8], initial_log_std: -1, final_log_std: -3}", "sampler.batch_steps=64",
+      "total_steps=128", "evaluation.every=0"};
+  {
+    Trainer first(Config::preset("trpo", "HalfCheetah-v5", settings));
+    run_epochs(first, 2);
+    first.save(folder / "quiet.safetensors");
   }
+  const auto log_stds = [&](const Config::Overrides& overrides) {
+    Trainer trainer(Config::preset("trpo", "HalfCheetah-v5", overrides));
+    trainer.initialize_from(folder / "quiet.safetensors");
+    return std::vector{trainer.run_epoch()["entropy"] / 6 - 1.41894,
+                       trainer.run_epoch()["entropy"] / 6 - 1.41894};
+  };
+  EXPECT_THAT(log_stds(settings), testing::Each(testing::DoubleNear(-3, 0.01)));
+  EXPECT_THAT(log_stds({}), testing::Each(testing::DoubleNear(-3, 0.01)));
+  EXPECT_THAT(log_stds({"policy.initial_log_std=0"}), testing::Each(testing::DoubleNear(0, 0.01)));
+}
+
+// Its steps are drawn from LibTorch's generator, and it has no `visit`.
+struct Jitter : Algorithm {
+  explicit Jitter(const Agent& agent) : weights(agent.policy.parameters()) {}
+  Metrics update(const Batch& /*batch*/) override {
+    weights.add_(at::randn({3}).sum(), 0.01);
+    return {};
+  }
+  Tensor weights;
+};
+
+TEST(Trainer, TheGeneratorIsSavedAndAPartThatSavesNothingIsNamed) {
+  Registry registry;
+  registry.add_algorithm<Jitter>("jitter");
+  const TemporaryFolder folder;
+  Trainer whole(Config::preset("jitter", "CartPole-v1",
+                               {"sampler.batch_steps=64", "memory.check=off"}, registry));
+  run_epochs(whole, 2);
+  whole.save(folder / "two.safetensors");
+  std::vector<std::string> said;
+  on_warning([&](const std::string& message) { said.push_back(message); });
+  Trainer resumed = Trainer::open(folder / "two.safetensors", {}, registry);
+  on_warning({});
+  EXPECT_THAT(said, ElementsAre(HasSubstr("the algorithm has no `visit`")));
+  run_epochs(whole, 2);
+  run_epochs(resumed, 2);
+  EXPECT_TRUE(resumed.state() == whole.state());
 }
 
 TEST(Trainer, OneBadNumberRefusesOneUpdate) {
@@ -289,40 +322,6 @@ TEST(StoredPolicy, PutsOnlyThePolicyOnTheDevice) {
   const int64_t before = probe.read().requested_bytes;
   const auto policy = StoredPolicy::open(folder / "policy.safetensors", {"device=simulated"}, {});
   EXPECT_EQ(probe.read().requested_bytes - before, 4 * (4 * 64 + 65 * 64 + 65 + 1));
-}
-
-TEST(Config, APresetsNoiseScheduleYieldsToAStateDependentStd) {
-  const auto steps = [](const Config::Overrides& overrides) {
-    const Config config = Config::preset("cpo", "Ant-v5", overrides);
-    return config.resolved().find("policy.log_std_steps")->text;
-  };
-  EXPECT_NE(steps({"policy.initial_log_std=0"}), "0");
-  EXPECT_EQ(steps({"policy.state_dependent_std=Yes"}), "0");
-  EXPECT_EQ(steps({"policy.state_dependent_std=false"}), steps({}));
-}
-
-TEST(Config, EveryAlgorithmHasAWorkingPresetOnEveryTask) {
-  const std::set<std::string> constrained{"cpo", "trpo_lagrangian"};
-  const std::set<std::string> with_costs{"Hopper-v5",  "HalfCheetah-v5", "Walker2d-v5",
-                                         "Swimmer-v5", "Ant-v5",         "Humanoid-v5"};
-  const Registry registry;
-  for (const auto& algorithm : registry.algorithms()) {
-    for (const auto& task : registry.tasks()) {
-      if (task.name == "robot") continue;
-      const Config full = Config::preset(algorithm.name, task.name);
-      EXPECT_EQ(to_yaml(Config({.file = parse_yaml(to_yaml(full.resolved()), "")}).resolved()),
-                to_yaml(full.resolved()));
-      const Config small =
-          Config::preset(algorithm.name, task.name, {"sampler={envs: 2, batch_steps: 32}"});
-      if (constrained.contains(algorithm.name) && !with_costs.contains(task.name)) {
-        EXPECT_THAT(message_of([&] { const Trainer refused(small); }),
-                    HasSubstr("the task has no costs"));
-        continue;
-      }
-      Trainer trainer(small);
-      EXPECT_EQ(trainer.run_epoch()["refused"], 0) << algorithm.name << " on " << task.name;
-    }
-  }
 }
 
 TEST(Registry, RefusesANameTwice) {

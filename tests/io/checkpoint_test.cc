@@ -32,7 +32,7 @@ TEST(Checkpoint, ALaterFormatIsNotMistakenForDamage) {
   bytes[bytes.find("keel_format") + 14] = '9';
   seal_checkpoint(bytes);
   EXPECT_EQ(refusal(bytes),
-            "file has checkpoint format 9, and this Keel reads up to 2; use a later Keel");
+            "file has checkpoint format 9, and this Keel reads up to 3; use a later Keel");
 }
 
 TEST(Checkpoint, AnyArraysComeBackAsTheyWent) {

@@ -66,8 +66,8 @@ TEST(SimulatedAccelerator, AnUpdateHasFewLaunchesAndWaits) {
   simulated::take_traffic();
   trpo.update(bandit.batch);
   const simulated::Traffic traffic = simulated::take_traffic();
-  EXPECT_LE(traffic.launches, 4000);
-  EXPECT_LE(traffic.waits + traffic.uploads, 8);
+  EXPECT_LE(traffic.launches, 3000);
+  EXPECT_LE(traffic.waits + traffic.uploads, 10);  // Two are for the advantages after the fit.
   std::cout << traffic.launches << " launches, " << traffic.waits << " reads and "
             << traffic.uploads << " uploads\n";
 }

@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors.numpy import load_file
-from toys import SMALL, Counter, Pixels, command, python
+from toys import SMALL, Counter, command, network, python
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -56,7 +56,7 @@ def test_a_built_in_task_and_a_file_train_as_in_the_launcher():
         np.testing.assert_array_equal(keel.load(run)(steps["observations"]), steps["actions"])
 
 
-def test_an_exception_comes_out_as_itself_and_the_checkpoint_stands():
+def test_an_exception_comes_out_as_itself_and_the_epoch_before_is_saved():
     class BrokenError(Exception):
         pass
 
@@ -69,7 +69,7 @@ def test_an_exception_comes_out_as_itself_and_the_checkpoint_stands():
                 raise BrokenError("the belt snapped")
             return super().step(action)
 
-    options = SMALL | {"checkpoint.every": 1, "evaluation.every": 0}
+    options = SMALL | {"evaluation.every": 0}
     with pytest.raises(BrokenError) as caught:
         keel.train("trpo", Breaking, options, out="run")
     assert traceback.extract_tb(caught.tb)[-1].line == 'raise BrokenError("the belt snapped")'
@@ -110,39 +110,6 @@ def test_other_threads_run_while_cpp_works():
     assert turns > 20
 
 
-def network(*layers):
-    torch.manual_seed(0)
-    return torch.nn.Sequential(*(make(*arguments) for make, *arguments in layers))
-
-
-def test_a_convolutional_policy_learns_from_pixels():
-    nn = torch.nn
-    layers = [(nn.Conv2d, 1, 4, 3), (nn.ReLU,), (nn.MaxPool2d, 2), (nn.Flatten,)]
-    policy, critic = (network(*layers, (nn.Linear, 100, outputs)) for outputs in (4, 1))
-    options = SMALL | {"total_steps": 256 * 30, "algo.max_kl": 0.03}
-    run = keel.train("trpo", Pixels, options, policy=policy, value_function=critic)
-    stored = load_file(newest(run))
-    np.testing.assert_array_equal(policy[0].weight.detach(), stored["policy/module/0/weight"])
-    np.testing.assert_array_equal(critic[4].bias.detach(), stored["value_function/module/4/bias"])
-    act = keel.load(run, policy=network(*layers, (nn.Linear, 100, 4)))
-    env = Pixels()
-    assert np.mean([env.step(act(env.reset(seed=seed)[0]))[1] for seed in range(200)]) > 0.9
-    with pytest.raises(keel.InputError, match="pass it as policy="):
-        keel.load(run)
-
-
-def test_dropout_and_batch_norm_are_refused():
-    for layer in [(torch.nn.Dropout,), (torch.nn.BatchNorm1d, 1)]:
-        with pytest.raises(keel.InputError, match=r"policy\.1 is .* KL divergence"):
-            keel.Trainer("trpo", Counter, policy=network((torch.nn.Linear, 1, 1), layer))
-
-
-def test_a_shared_layer_is_refused():
-    layer = torch.nn.Linear(1, 1)
-    with pytest.raises(keel.InputError, match="share a layer"):
-        keel.Trainer("trpo", Counter, policy=layer, value_function=torch.nn.Sequential(layer))
-
-
 def test_memory_is_flat_over_a_thousand_epochs():
     options = {"sampler": {"envs": 2, "batch_steps": 32}, "total_steps": 32_000}
     options |= {"value_function.epochs": 1, "evaluation.episodes": 1, "memory.heap": "assert"}
@@ -178,7 +145,7 @@ def test_a_hundred_trainers_leave_nothing():
     gc.unfreeze()
     assert heaps[-1] - heaps[9] < 100e3
     assert threads[-1] <= threads[9]
-    assert len(closed) == 100 * 4  # One describes, one sets the scales, and two train.
+    assert len(closed) == 100 * 5  # Two describe, one sets the scales, and two train.
 
 
 def test_another_torch_is_an_error_at_import():

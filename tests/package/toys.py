@@ -2,9 +2,11 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import gymnasium
 import numpy as np
+import torch
 from gymnasium import spaces
 
 SMALL = {
@@ -26,6 +28,11 @@ def command(*words, status=0):
     return python("-m", "keel", *words, status=status)
 
 
+def network(*layers):
+    torch.manual_seed(0)
+    return torch.nn.Sequential(*(make(*arguments) for make, *arguments in layers))
+
+
 class Counter(gymnasium.Env):
     """Observes its age, pays 1 a step, and ends after `length`."""
 
@@ -44,6 +51,14 @@ class Counter(gymnasium.Env):
         self.age += 1
         info = {"age": self.age, "half": 0.5 if self.age > 1 else 0, "note": "text"}
         return np.full(1, self.age, np.float32), 1.0, self.age >= self.length, False, info
+
+
+class Recorder(Counter):
+    """Writes down that it was made, and with what."""
+
+    def __init__(self, **arguments):
+        super().__init__()
+        Path("arguments").write_text(repr(arguments))
 
 
 class Fixed(gymnasium.Env):
@@ -83,4 +98,5 @@ class Pixels(gymnasium.Env):
         return self.picture, float(action == self.quadrant), True, False, {}
 
 
+gymnasium.register("Recorder-v0", Recorder)
 gymnasium.register("Counter-v0", Counter, max_episode_steps=20)

@@ -163,7 +163,7 @@ TEST(Distribution, AChoiceMaskedWithMinusInfinityIsAsIfAbsent) {
 TEST(MlpPolicy, AScheduledLogStdLearnsOnlyItsDifferences) {
   Bandit bandit(continuous_spaces(), {.network = {.hidden = {8}},
                                       .initial_log_std = -1,
-                                      .log_std_steps = 100,
+                                      .log_std_steps = 1200,
                                       .final_log_std = -3});
   const Samples samples = bandit.samples();
   const auto noise_of = [](const Tensor& flat) { return flat.slice(0, -3); };
@@ -178,7 +178,8 @@ TEST(MlpPolicy, AScheduledLogStdLearnsOnlyItsDifferences) {
                            noise_of(product(FisherMethod::kAutograd))),
             1e-4);
   noise_of(bandit.policy.parameters()).fill_(-1)[0] += 0.3;
-  for (const auto& [steps, mean] : {std::pair{25, -1.5}, {500, -3}}) {
+  for (const auto& [steps, mean] :
+       {std::pair{300, -1.425}, {600, -1.95}, {5000, -3}}) {  // From -0.9
     bandit.policy.follow_schedule(steps);
     EXPECT_NEAR(noise_of(bandit.policy.parameters())[0].item<double>(), mean + 0.2, 1e-6);
   }

@@ -20,6 +20,8 @@ SMALL = [
     "evaluation={every: 3, episodes: 2}",
     "env.max_episode_steps=100",
 ]
+# Schedules of a fixed length, and an evaluation in every epoch, give a longer run the same past.
+FIXED = ["algo.decay_steps=4000", "policy.log_std_steps=4000", "evaluation.every=1"]
 needs_mpi = pytest.mark.skipif(not (BUILD / "lib/libkeel_mpi.so").exists(), reason="no MPI")
 
 

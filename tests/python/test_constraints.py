@@ -84,14 +84,15 @@ def test_a_resume_cannot_change_the_limits():
 @needs_mpi
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_ranks_agree_and_resume(algorithm):
-    whole_batches = "value_function.minibatch=256"  # Ranks shuffle differently.
-    walk(algorithm, 1, whole_batches, "--out", "one")
-    walk(algorithm, 1, whole_batches, "--out", "two", ranks=mpirun(2))
+    # Ranks shuffle differently, and a longer run has the same past only on a fixed schedule.
+    same = ["value_function.minibatch=256", "algo.decay_steps=4000", "evaluation.every=1"]
+    walk(algorithm, 1, *same, "--out", "one")
+    walk(algorithm, 1, *same, "--out", "two", ranks=mpirun(2))
     one, two = (load_file(checkpoints(name)[-1]) for name in ("one", "two"))
     for name in one:
         if name.startswith(("policy/", "critics/", "algo/")):
             np.testing.assert_allclose(two[name], one[name], rtol=1e-3, atol=1e-4, err_msg=name)
 
     run(*mpirun(2), TEST_LAUNCHER, "resume", "two", "total_steps=1280")
-    walk(algorithm, 5, whole_batches, "--out", "whole", ranks=mpirun(2))
+    walk(algorithm, 5, *same, "--out", "whole", ranks=mpirun(2))
     assert_same_run("two", "whole")

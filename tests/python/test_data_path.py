@@ -1,11 +1,14 @@
 """Channels, --init and --record, through the launcher."""
 
+import json
+import re
 import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import yaml
 from safetensors.numpy import load_file
 from support import (
     ROOT,
@@ -28,7 +31,12 @@ PENDULUM = "InvertedDoublePendulum-v5"
 
 
 def walk(task, epochs, *more, ranks=()):
-    settings = [*SMALL, "env.max_episode_steps=9", f"total_steps={256 * epochs}"]
+    settings = [
+        *SMALL,
+        "env.max_episode_steps=9",
+        f"total_steps={256 * epochs}",
+        "evaluation.every=1",
+    ]
     return run(*ranks, TEST_LAUNCHER, "train", "two_critics", task, *settings, *more)
 
 
@@ -114,7 +122,7 @@ def test_init_refuses_a_policy_that_does_not_fit_and_replaces_such_a_critic(hopp
     said = keel(*train, "Walker2d-v5", status=2).stderr
     assert "F32 [11, 64] in the checkpoint, but this run needs F32 [17, 64]" in said
     said = keel(*train, "Hopper-v5", "policy.hidden=[8]", status=2).stderr
-    assert "policy.hidden is [8], but the checkpoint has [64, 64]" in said
+    assert "policy.hidden is [8], but the stored run has [64, 64]" in said
     assert "activation" in keel(*train, "Hopper-v5", "policy.activation=relu", status=2).stderr
     assert not Path("runs").exists()
     for critic in ("value_function.hidden=[8]", "value_function.type=linear"):
@@ -127,9 +135,9 @@ def test_init_takes_format_1_and_serves_a_sweep():
     keel(*sweep, "--out", "sweep")
     initial = evaluate("sweep/seed-7/checkpoints/initial.safetensors", "seed=3")
     assert initial == evaluate(old, "seed=3")
-    assert "mixes" not in keel(*sweep, "--seeds", "8", "--out", "sweep").stderr
+    keel(*sweep, "--seeds", "8", "--out", "sweep")
     cold = ["sweep", old / "config.yaml", "--seeds", "9", "total_steps=1", "--out", "sweep"]
-    assert "had another --init" in keel(*cold).stderr
+    assert "had another --init" in keel(*cold, status=2).stderr
 
 
 def test_init_keeps_the_stored_spike_shrinkage_whatever_the_preset():
@@ -140,11 +148,8 @@ def test_init_keeps_the_stored_spike_shrinkage_whatever_the_preset():
         keel(*train, "--init", stored, "--out", new)
         same = ["seed=3", "env.max_episode_steps=30"]
         assert evaluate(f"{new}/checkpoints/initial.safetensors", *same) == evaluate(stored, *same)
-    said = keel(*train, "policy.final_log_std=-3", "--init", "shrunk", "--out", "noise").stderr
-    assert "takes the stored log-std, and not policy.final_log_std" in said
-    assert "log_std_steps: 0\n" in Path("noise/config.yaml").read_text()
     said = keel(*train, "sampler.spike_shrinkage=1", "--init", "shrunk", status=2).stderr
-    assert "sampler.spike_shrinkage is 1, but the checkpoint has 3" in said
+    assert "sampler.spike_shrinkage is 1, but the stored run has 3" in said
 
 
 def test_a_stored_run_with_spike_shrinkage_evaluates_and_resumes():
@@ -183,3 +188,35 @@ def test_a_recording_replaces_only_a_recording():
     steps = load_file("run/steps.safetensors")
     assert set(steps["episodes"]) == {0}
     assert steps["actions"].dtype == np.int64
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (
+            lambda task: task["observations"].reverse(),
+            "observation 1 is sensor .* has joint_position",
+        ),
+        (
+            lambda task: task["observations"][0]["of"].reverse(),
+            "observation 1 is .*back_right,back_left",
+        ),
+        (lambda task: task.update(frame_skip=3), "env.frame_skip is 3, but the stored run has 6"),
+        (lambda task: task.update(action_scale=0.4), "action 1 is"),
+    ],
+)
+def test_a_policy_is_refused_where_its_numbers_would_mean_something_else(change, cause):
+    shutil.copytree(ROOT / "examples/robots", "robots")
+    file = Path("robots/scuttler.yaml")
+    keel("train", file, *SMALL, "total_steps=1", "--out", "run")
+    settings = yaml.safe_load(file.read_text())
+    settings["env"]["observations"][0]["noise"] = 0.1
+    settings["env"]["rewards"].pop()
+    file.write_text(yaml.safe_dump(settings))
+    keel("train", file, *SMALL, "total_steps=1", "--init", "run")
+    change(settings["env"])
+    file.write_text(yaml.safe_dump(settings))
+    assert re.search(cause, keel("train", file, "--init", "run", status=2).stderr)
+    del settings["env"]["model"]
+    export = ["export", "run", "--onnx", "policy.onnx", f"env={json.dumps(settings['env'])}"]
+    assert re.search(cause, keel(*export, status=2).stderr)

@@ -142,3 +142,22 @@ def test_a_value_cannot_leave_the_sweeps_folder():
 def test_a_bad_grid_starts_nothing(grid, cause):
     assert cause in sweep(*(f"--grid={axis}" for axis in grid), "--seeds", "1", status=2).stderr
     assert not contents(".")
+
+
+def test_a_list_of_maps_can_vary():
+    grid = ["--grid", "env.events=[],[{scale: body_mass, of: '*', uniform: [2, 2]}]"]
+    task = [ROOT / "examples/robots/scuttler.yaml", *TINY, "total_steps=1"]
+    result = keel("sweep", *task, *grid, "--seeds", "1", "--out", "sweep", "--json")
+    light, heavy = json.loads(result.stdout)["settings"]
+    assert light["return_mean"] != heavy["return_mean"]
+
+
+def test_a_second_sweep_with_other_settings_prints_no_old_score(hopper):
+    arm = [ROOT / "examples/robots/arm.yaml", "algo.name=cpo", "algo.limits.fast=9", *TINY]
+    first = ["sweep", *arm, "total_steps=1", "--seeds", "1", "--out", "arm"]
+    keel(*first)
+    for change in ("algo.limits.effort=1", "algo.decay_steps=5"):
+        assert change.replace("=", " is ") in keel(*first, change, status=2).stderr
+    sweep("--seeds", "1", "total_steps=1")
+    said = sweep("--seeds", "1", "total_steps=1", "--init", hopper, status=2).stderr
+    assert "had another --init" in said

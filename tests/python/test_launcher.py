@@ -100,7 +100,7 @@ def test_a_saved_config_repeats_its_run():
     first = Path("runs/trpo-Hopper-v5-seed1")
     assert "Trained 1,024 steps in 4 epochs" in result.stderr
     assert "\r" not in result.stderr
-    assert [row["eval_return"] != "" for row in rows(first)] == [False, False, True, False]
+    assert [row["eval_return"] != "" for row in rows(first)] == [False, False, True, True]
     keel("train", first / "config.yaml", "--out", "déjà vu")
     assert_same_run("déjà vu", first)
     assert f"return  {evaluate(first)['return_mean']:.1f}" in result.stderr
@@ -224,7 +224,7 @@ def test_the_example_robot_learns_and_its_run_can_move():
     assert evaluate("moved") == score
     assert evaluate(checkpoints("moved")[-1]) == score
     keel("resume", "moved", "total_steps=203000")
-    assert rows("moved")[-1]["epoch"] == "100"
+    assert rows("moved")[-1]["epoch"] == "50"
 
     shutil.copy(checkpoints("moved")[-1], "alone.safetensors")
     assert "add env.model=" in keel("eval", "alone.safetensors", status=2).stderr
@@ -235,7 +235,7 @@ def test_the_example_robot_learns_and_its_run_can_move():
 
 
 def test_help_lists_the_options():
-    assert "algo.max_kl=0.01" in keel("train", "--help").stdout
+    assert "algo.max_kl=0.02" in keel("train", "--help").stdout
     assert "HumanoidStandup-v5" in keel("list").stdout
 
 

@@ -33,7 +33,10 @@ def test_any_number_of_ranks_takes_the_same_first_step():
     for ranks in (1, 2, 4):
         dump = Path(f"dump{ranks}")
         dump.mkdir()
-        settings = [f"algo.dump={dump}", f"total_steps={2048 * epochs}", "evaluation.every=0"]
+        settings = [f"algo.dump={dump}", f"total_steps={4096 * epochs}", "evaluation.every=0"]
+        settings.append(
+            "algo.fit_value_first=false"
+        )  # Ranks shuffle the critic's rows differently.
         run(*mpirun(ranks), TEST_LAUNCHER, "train", "instrumented", "Hopper-v5", *settings)
         read = {
             file.name: np.fromfile(file, np.float32).reshape(epochs, -1) for file in dump.iterdir()

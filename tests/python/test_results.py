@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from support import (
+    FIXED,
     KEEL,
     ODD_TASK,
     SMALL,
@@ -48,7 +49,7 @@ def test_tensorboard_shows_each_epoch_once_after_a_resume():
 
 
 def test_a_sweep_picks_up_where_it_stopped():
-    settings = ["trpo", "Hopper-v5", *SMALL, "checkpoint.every=2"]
+    settings = ["trpo", "Hopper-v5", *SMALL, "checkpoint.every=2", *FIXED]
     sweep = ["sweep", *settings, "--seeds", "1,2,3,4", "--out", "sweep"]
     process = start(KEEL, *sweep, "total_steps=1e9")
     wait_for(lambda: checkpoints("sweep/seed-1"))
@@ -65,7 +66,7 @@ def test_a_sweep_picks_up_where_it_stopped():
     assert f"\nmean: {np.mean(scores):.2f} (95% bootstrap interval" in output
     assert f"interquartile mean: {np.mean(scores[1:3]):.2f} (95%" in output
     assert (
-        "algo.max_kl is 0.5, but the run has"
+        "algo.max_kl is 0.5, but sweep/seed-"
         in keel(*sweep, total, "algo.max_kl=0.5", status=2).stderr
     )
 
@@ -74,12 +75,12 @@ def test_a_sweep_picks_up_where_it_stopped():
     assert {"trpo (4 seeds)", "Hopper-v5", "Tensor memory", "Heap"} <= set(texts)
 
 
-def test_a_sweep_folder_that_mixes_settings_is_named():
+def test_a_sweep_folder_that_would_mix_settings_is_refused():
     sweep = ["sweep", "trpo", "CartPole-v1", "total_steps=1", "--out", "sweep", "--seeds"]
     keel(*sweep, "1")
-    assert "mixes" not in keel(*sweep, "2").stderr
-    said = keel(*sweep, "3", "algo.max_kl=0.5").stderr
-    assert "sweep now mixes settings: algo.max_kl is 0.5, but sweep/seed-" in said
+    keel(*sweep, "2")
+    said = keel(*sweep, "3", "algo.max_kl=0.5", status=2).stderr
+    assert "algo.max_kl is 0.5, but sweep/seed-" in said
 
 
 def test_the_children_of_a_killed_sweep_save_and_stop():

@@ -12,8 +12,10 @@ import mujoco
 import pytest
 from safetensors import safe_open
 from support import (
+    FIXED,
     KEEL,
     ODD_TASK,
+    ROOT,
     SMALL,
     TEST_LAUNCHER,
     arrays,
@@ -28,7 +30,7 @@ from support import (
     wait_for,
 )
 
-TRAIN = ["train", "trpo", "Hopper-v5", *SMALL, "checkpoint.every=2", "algo.decay_steps=4000"]
+TRAIN = ["train", "trpo", "Hopper-v5", *SMALL, "checkpoint.every=2", *FIXED]
 
 
 def steps(epochs):
@@ -63,7 +65,7 @@ def test_the_summary_after_a_resume_agrees_with_itself():
 
 
 def test_a_new_process_acts_the_same_on_observations_near_1000():
-    train = [TEST_LAUNCHER, "train", "trpo", ODD_TASK, *SMALL]
+    train = [TEST_LAUNCHER, "train", "trpo", ODD_TASK, *SMALL, *FIXED]
     run(*train, steps(6), "evaluation.every=0", "--out", "whole")
     run(*train, steps(3), "--out", "parts")
     assert evaluate("parts", program=TEST_LAUNCHER) == evaluate("parts", program=TEST_LAUNCHER)
@@ -78,7 +80,7 @@ def test_random_kills_change_nothing():
     moments = random.Random(1)
     process = start(KEEL, *TRAIN, "total_steps=1e9", "--out", "killed")
     for kill in range(kills):
-        assert "Hopper" in process.stderr.readline()
+        assert any("Hopper" in line for line in process.stderr)
         time.sleep(moments.uniform(0, 0.3))
         assert process.poll() is None
         process.kill()
@@ -192,9 +194,10 @@ def test_a_run_without_its_config_opens_from_its_checkpoint():
 def test_removed_checkpoints_cost_no_results():
     keel(*TRAIN, steps(7), "--out", "whole")
     shutil.copytree("whole", "pruned")
+    checkpoints("pruned")[0].replace("pruned/checkpoints/best.safetensors")
     for file in checkpoints("pruned"):
         file.unlink()
-    assert "from epoch" in keel("resume", "pruned").stderr
+    assert "from epoch 4" in keel("resume", "pruned").stderr
     assert_same_run("pruned", "whole")
     shutil.rmtree("pruned/checkpoints")
     assert "7 epochs of results but no checkpoint" in keel("resume", "pruned", status=2).stderr
@@ -237,6 +240,46 @@ def test_the_best_policy_is_kept_and_safetensors_opens_it(hopper):
     with safe_open(hopper / "checkpoints/best.safetensors", "np") as file:
         assert file.get_tensor("epoch") == max(scores, key=scores.get)
         assert file.get_tensor("policy/layer0/weight").shape[0] == 11
-        assert file.metadata()["keel_format"] == "2"
+        assert file.metadata()["keel_format"] == "3"
         assert file.metadata()["mujoco"] == mujoco.mj_versionString()
         assert "device" not in file.metadata()["config"]
+
+
+def test_schedules_follow_a_run_that_is_extended_and_the_noise_does_not_jump():
+    keel("train", "trpo", "Hopper-v5", *SMALL, steps(4), "--out", "run")
+    keel("resume", "run", steps(40))
+    kl, entropy = ([float(row[name]) for row in rows("run")] for name in ("kl", "entropy"))
+    assert kl[3] < 0.03 * 0.3 < min(kl[4:8])
+    assert max(kl[-3:]) < 0.03 * 0.11
+    assert entropy[5] == pytest.approx(entropy[4], abs=1e-3)
+    keel("resume", "run", steps(41), "algo.decay_steps=0")
+    assert float(rows("run")[-1]["kl"]) > 0.01
+
+
+def test_a_resume_that_adds_a_key_is_refused():
+    arm = [ROOT / "examples/robots/arm.yaml", "algo.name=cpo", "algo.limits.fast=9"]
+    keel("train", *arm, *SMALL, steps(1), "--out", "run")
+    said = keel("resume", "run", "algo.limits.effort=1", steps(2), status=2).stderr
+    assert "algo.limits.effort is 1, but the run has none" in said
+
+
+def test_a_users_files_in_the_folder_are_left_alone():
+    keel(*TRAIN, steps(2), "checkpoint.keep=1", "--out", "run")
+    kept = checkpoints("run")[-1].read_bytes()
+    names = ["progress.csv.backup", "config.yaml.partial", "checkpoints/epoch-2.safetensors"]
+    for name in names:
+        Path("run", name).write_bytes(kept)
+    keel("resume", "run", steps(6))
+    assert [Path("run", name).read_bytes() for name in names] == [kept] * 3
+
+
+def test_the_last_policy_can_be_the_best():
+    keel(*TRAIN, steps(2), "evaluation.every=10", "--out", "run")
+    assert arrays("run/checkpoints/best.safetensors") == arrays(checkpoints("run")[-1])
+
+
+def test_a_damaged_config_is_named_as_such():
+    keel(*TRAIN, steps(2), "--out", "run")
+    assert "damaged" not in keel("resume", "run", "algo.max_kl=-1", status=2).stderr
+    Path("run/config.yaml").write_text("seed: [1")
+    assert "If that file is damaged, remove it" in keel("resume", "run", status=2).stderr

@@ -57,7 +57,7 @@ def test_a_compile_warning_is_shown_once():
 
 @pytest.mark.parametrize("form", ["absolute", "archive"])
 def test_a_run_needs_nothing_outside_its_folder(form):
-    mesh = (ROOT / "tests/release-0.1/hand/meshes/tip.obj").read_text()
+    mesh = (ROOT / "tests/fixtures/hand/meshes/tip.obj").read_text()
     Path("source").mkdir()
     if form == "absolute":
         Path("source/tip.obj").write_text(mesh)
@@ -177,6 +177,8 @@ EVERYTHING = [
     " {scale: body_mass, uniform: [0.9, 1.1], every: [0.1, 0.4]},"
     " {add: joint_velocity, of: root, uniform: [-0.5, 0.5], every: [0.1, 0.2]}]",
     "policy.log_std_steps=1500",
+    "algo.decay_steps=1500",
+    "evaluation.every=1",
 ]
 
 

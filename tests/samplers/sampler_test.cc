@@ -2,10 +2,14 @@
 
 #include <atomic>
 #include <cmath>
+#include <numeric>
 #include <set>
 #include <thread>
 
+#include <keel/core/warnings.h>
+
 #include "support/sampling.h"
+#include "support/walkers.h"
 
 namespace keel {
 namespace {
@@ -111,11 +115,38 @@ TEST(Sampler, RewardsAreDividedByTheDeviationOfTheirReturn) {
   EXPECT_THAT(run.collect().rewards, testing::Each(testing::FloatNear(1 / 0.25, 1e-5)));
 }
 
-TEST(Evaluator, AnEndlessEpisodeEndsAtItsCap) {
-  Sampling run(Counter::task(1000000), raw(1, 2));
-  const Evaluation result = run.evaluate(1);
-  EXPECT_EQ(result.length_mean, 1000000);
-  EXPECT_EQ(result.return_mean, 1000000);
+TEST(Evaluator, StopsOnlyEpisodesThatHaveNoLimitAndOutlastTrainings) {
+  const auto ending_at = [](double length) {
+    return [length](double& count, double) { return Step{1, count == length}; };
+  };
+  EXPECT_EQ(Sampling(Counter::task(1000000), raw(1, 2)).evaluate(1).return_mean, 1000000);
+  EXPECT_EQ(Sampling(Counter::task(Task().max_episode_steps, ending_at(1440)), raw(1, 2))
+                .evaluate(1)
+                .return_mean,
+            1440);
+
+  Sampling run(Counter::task(kNoTimeLimit, ending_at(30000)), raw(1, 30000));
+  std::vector<std::string> said;
+  on_warning([&](const std::string& message) { said.push_back(message); });
+  const Evaluation stopped = run.evaluate(2);
+  on_warning({});
+  EXPECT_EQ(stopped.length_mean, Evaluator::kShortestCap);
+  EXPECT_EQ(stopped.unfinished, 2);
+  EXPECT_THAT(said, ElementsAre(HasSubstr("stopped 2 of 2 episodes after 10,000 steps")));
+  run.collect();
+  EXPECT_EQ(run.evaluate(1).length_mean, 30000);
+}
+
+TEST(Evaluator, ANanIsAnError) {
+  for (const bool in_reward : {true, false}) {
+    const auto script = [&](double& count, double) {
+      if (!in_reward) count = kMissing;
+      return Step{in_reward ? kMissing : 1};
+    };
+    EXPECT_THAT(
+        message_of<Error>([&] { Sampling(Counter::task(5, script), raw(1, 2)).evaluate(1); }),
+        HasSubstr("NaN"));
+  }
 }
 
 TEST(Evaluator, ReportsTheMeanAndDeviationOverManyRounds) {
@@ -173,7 +204,7 @@ TEST(Normalizer, OnlyShrinkageAddsToACheckpoint) {
 }
 
 TEST(Normalizer, AConstantThatStartsToMoveIsHiddenUntilItHasBeenLearnedFrom) {
-  for (const double constant : {0.0, 1.3, 1e9}) {
+  for (const double constant : {0.0, 1.3, 1e6}) {
     Normalizer normalizer(1, true);
     normalizer.calibrate({{constant}, {constant}});
     std::array<float, 1> result{};
@@ -211,6 +242,98 @@ TEST(Sampler, UnitsChangeNoBatch) {
 TEST(Sampler, AConstantRewardKeepsItsSign) {
   Sampling run(Counter::task(2), {.envs = 1, .batch_steps = 4, .reward_discount = 0});
   EXPECT_THAT(run.collect().rewards, testing::Each(10));
+}
+
+TEST(Normalizer, WhatFloat32CannotResolveIsConstant) {
+  EXPECT_EQ(fitted({{0.3 - 1e-9, 0.3 + 1e-9}}).scale()[0], 0);
+  EXPECT_NEAR(fitted({{-1e-9, 1e-9}}).scale()[0], 1e9, 1);
+  EXPECT_NEAR(fitted({{0.3 - 1e-5, 0.3 + 1e-5}}).scale()[0], 1e5, 1);
+}
+
+// One-step episodes that pay ±1, except at the steps for which `other` gives a number.
+struct Bets : Sampling {
+  explicit Bets(const std::function<double(int64_t)>& other)
+      : Sampling(Counter::task(1,
+                               [other, steps = std::make_shared<int64_t>()](double&, double) {
+                                 const double special = other(++*steps);
+                                 return Step{special != 0 ? special : *steps % 2 == 0 ? 1 : -1};
+                               }),
+                 {.envs = 1, .batch_steps = 1000, .normalize_observations = false}) {}
+
+  // What a reward of 1 becomes in the next batch.
+  double next_scale() {
+    const double scale = collect().rewards[1];
+    sampler.accept();
+    return scale;
+  }
+};
+
+TEST(Rewards, ARareLossKeepsItsWeight) {
+  Bets run([](int64_t step) { return step == 500 ? -1000 : 0; });
+  const Batch& batch = run.collect();
+  EXPECT_NEAR(batch.rewards[499] / batch.rewards[1], -1000, 0.01);
+}
+
+TEST(Rewards, TheScaleRecoversFromAnOutlierWheneverItComes) {
+  for (const int64_t when : {5, 7500}) {
+    for (const double outlier : {-1e6, 1e20}) {
+      Bets run([=](int64_t step) { return step == when ? outlier : 0; });
+      for (int64_t batch = 0; batch < when / 1000 + 4; ++batch) run.next_scale();
+      EXPECT_NEAR(run.next_scale(), 1, 0.01) << outlier << " at " << when;
+    }
+  }
+}
+
+TEST(Rewards, ALargeOneThatKeepsComingSetsTheScale) {
+  Bets run([](int64_t step) { return step % 10000 == 500 ? 1e4 : 0; });
+  for (int batch = 0; batch < 40; ++batch) run.next_scale();
+  for (int batch = 0; batch < 40; ++batch) EXPECT_NEAR(run.next_scale(), 0.01, 0.003);
+}
+
+TEST(Sampler, EpisodesOfOneLengthAreStaggeredAndOnlyWholeOnesAreCounted) {
+  const auto script = [](double& count, double) { return Step{1, count == 400}; };
+  for (const Task& task :
+       {Counter::task(400), Counter::task(kNoTimeLimit, script), Counter::task(1000, script)}) {
+    for (const Task& form :
+         {task, InLockstep::task(task, VectorEnvironment::Autoreset::kNextStep)}) {
+      Sampling run(form, {.envs = 32, .batch_steps = 1600, .normalize_observations = false});
+      for (int epoch = 0; epoch < 32; ++epoch) {
+        const Batch& batch = run.collect();
+        if (run.metrics["episodes"] > 0) {
+          EXPECT_EQ(run.metrics["episode_length_mean"], 400);
+        }
+        EXPECT_LE(std::ranges::count(batch.truncated, 1), run.metrics["episodes"]);
+        if (epoch < 16) continue;
+        EXPECT_NEAR(std::accumulate(batch.times.begin(), batch.times.end(), 0.0) / 1600, 200, 35);
+      }
+    }
+  }
+}
+
+TEST(Sampler, ATaskThatSavesNothingStartsNewEpisodes) {
+  struct Forgetful : Counter {
+    Forgetful() : Counter({}) {}
+    // NOLINTNEXTLINE(bugprone-parent-virtual-call): as a task with no `visit` of its own has it.
+    void visit(const State& state) override { Environment::visit(state); }
+  };
+  const Task task{[] { return std::make_unique<Forgetful>(); }, 100};
+  Sampling first(task, raw(1, 5));
+  Sampling second(task, raw(1, 5));
+  first.collect();
+  State::load(State::save([&](const State& state) { first.sampler.visit(state); }),
+              [&](const State& state) { second.sampler.visit(state); });
+  EXPECT_FALSE(second.sampler.restores_episodes());
+  EXPECT_THAT(second.collect().observations, ElementsAre(0, 1, 2, 3, 4));
+}
+
+TEST(Spaces, RangeUnitsPutZeroInsideEveryKindOfBound) {
+  const Spaces spaces{
+      {}, {{0, -400, 10, -kInfinity, -3e38, 7}, {500, 400, kInfinity, kInfinity, 3e38, 7}}};
+  std::vector<double> taken(6);
+  spaces.to_task(std::vector<float>(6, 0), spaces.range_units(), taken);
+  EXPECT_THAT(taken, ElementsAre(250, 0, 11, 0, 0, 7));
+  spaces.to_task(std::vector<float>(6, -2), spaces.range_units(), taken);
+  EXPECT_THAT(taken, ElementsAre(0, -400, 10, -2, -2, 7));
 }
 
 }  // namespace

@@ -28,7 +28,10 @@ class DeviceTest : public testing::TestWithParam<std::string> {
     Setting settings = read_yaml(source_path("examples/garage.yaml"));
     settings.merge(parse_overrides(overrides));
     const std::string name = settings.find("algo.name")->text;
-    if (name == "vpg" || name == "ppo") settings.erase("algo.fisher");
+    if (name == "vpg" || name == "ppo") {
+      settings.erase("algo.fisher");
+      settings.erase("algo.max_kl");
+    }
     if (const Setting* type = settings.find("value_function.type");
         type && type->text == "linear") {
       settings.set("value_function", parse_overrides({"type=linear"}));

@@ -7,7 +7,13 @@
 
 namespace keel {
 
-inline SamplerOptions raw(int envs, int64_t steps) { return {envs, steps, false, false}; }
+inline SamplerOptions raw(int envs, int64_t steps) {
+  return {.envs = envs,
+          .batch_steps = steps,
+          .normalize_observations = false,
+          .normalize_rewards = false,
+          .stagger_episodes = false};
+}
 
 struct Sampling {
   Sampling(const Task& task, const SamplerOptions& options, int threads = 2, uint64_t seed = 1)
@@ -20,7 +26,8 @@ struct Sampling {
     return sampler.batch();
   }
   Evaluation evaluate(int64_t episodes) {
-    return evaluator.run(FixedActor(0, 1), sampler.observation_normalizer(), {episodes, true});
+    return evaluator.run(FixedActor(0, 1), sampler.observation_normalizer(), {episodes, true},
+                         sampler.episode_length());
   }
 
   ThreadPool pool;
