@@ -35,6 +35,7 @@ class AbsentKeys:
                 f"{self.options[key]} names {key!r}, but none of {self._steps:,} steps had it in "
                 f"its info; they had {sorted(map(str, self._seen))}. It has counted as 0"
                 + (", so a limit on it has not acted" if self.options[key] == "env.costs" else ""),
+                RuntimeWarning,
                 stacklevel=1,
             )
 

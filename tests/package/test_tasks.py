@@ -126,7 +126,7 @@ def test_a_time_limit_is_bootstrapped_from_the_final_observation(mode):
 def test_a_recording_has_the_true_final_observation():
     train = ["train", "trpo", "gym:toys:Counter-v0", "env.kwargs={length: 99}", "total_steps=1"]
     command(*train, "env.max_episode_steps=30", "--out", "run")
-    command("eval", "run", "--episodes", 2, "--record", "steps.safetensors")
+    command("eval", "run", "--trust", "--episodes", 2, "--record", "steps.safetensors")
     steps = load_file("steps.safetensors")
     assert steps["next_observations"][steps["truncated"]].tolist() == [[30], [30]]
     assert not steps["terminated"].any()
@@ -221,7 +221,9 @@ def test_a_key_that_never_comes_is_reported_after_a_short_run(option, workers):
 
 def test_a_key_that_never_comes_is_reported_during_a_long_run():
     simulator, _ = started(Sparse, 50, costs=["kost"])
-    with pytest.warns(UserWarning, match="'kost', but none of 10,000 steps.*limit on it has not"):
+    with pytest.warns(
+        RuntimeWarning, match="'kost', but none of 10,000 steps.*limit on it has not"
+    ):
         play(simulator, 50, 200)
 
 
@@ -231,7 +233,7 @@ def test_a_key_that_never_comes_is_reported_when_asked():
     simulator = source.simulator(1, NO_LIMIT, source.describe()[0], ["kost"], [], 0)
     simulator.reset([0])
     play(simulator, 1, 3)
-    with pytest.warns(UserWarning, match="'kost', but none of 3 steps"):
+    with pytest.warns(RuntimeWarning, match="'kost', but none of 3 steps"):
         tasks.report_absent_keys()
 
 

@@ -54,7 +54,7 @@ def test_an_absent_key_adds_nothing_nor_does_a_resets(kind, mode):
 @each_mode
 def test_a_key_that_never_comes_is_reported(mode):
     envs = SyncVectorEnv([Sparse] * 2, autoreset_mode=mode)
-    with pytest.warns(UserWarning, match=r"'kost'.*\['cost', 'is_success'\]"):
+    with pytest.warns(RuntimeWarning, match=r"'kost'.*\['cost', 'is_success'\]"):
         play(started(envs, 2, costs=["kost"])[0], 2, 5)
 
 
