@@ -40,7 +40,7 @@ configure_package_config_file(cmake/keel-config.cmake.in keel-config.cmake
 write_basic_package_version_file(keel-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/keel-config.cmake ${PROJECT_BINARY_DIR}/keel-config-version.cmake
         cmake/FindLibTorch.cmake DESTINATION lib/cmake/keel COMPONENT keel)
-install(FILES LICENSE README.md DESTINATION share/doc/keel COMPONENT keel)
+install(FILES LICENSE README.md CHANGELOG.md DESTINATION share/doc/keel COMPONENT keel)
 install(DIRECTORY docs examples DESTINATION share/doc/keel COMPONENT keel)
 install(FILES ${KEEL_MJCF_LICENSE} DESTINATION share/doc/keel RENAME LICENSE.gymnasium COMPONENT keel)
 

@@ -48,7 +48,7 @@ class Config {
   /// What `keel train FILE` runs. Keys that the file leaves out are as in `preset`.
   static Config load(const std::filesystem::path& file, const Overrides& overrides = {},
                      const Registry& registry = {});
-  /// The preset for a task that is not built in, with `parts` in it.
+  /// The defaults, with `parts` in them.
   static Config of(const TrainerParts& parts, const Overrides& overrides = {});
   /// If `help` is given, it receives a row for each option that the config has.
   explicit Config(const ConfigSources& sources, const Registry& registry = {},

@@ -83,8 +83,7 @@ class Registry {
   }
   /// Adds a task whose environments are those of the task `inner`, each inside a `Type` (see
   /// EnvironmentWrapper). That is constructed from its `Options`, if it has one, and the inner
-  /// environment's `std::unique_ptr`. The new task has the options of both, and the same presets as
-  /// any task that is not built in.
+  /// environment's `std::unique_ptr`. The new task has the options of both, and no preset.
   template <typename Type>
   void add_wrapper(const std::string& name, const std::string& inner,
                    const std::string& help = "") {
