@@ -116,7 +116,8 @@ Samples estimate(const Batch& batch, const DeviceBatch& on_device, std::span<con
   const bool usable = advantage.mean_square() + target.mean_square() < kLargestSquare;
   if (!usable) throw RefusedBatch("an advantage is NaN, infinite or beyond 1e15");
   if (options.center) {
-    const double scale = advantage.variance > 0 ? 1 / std::sqrt(advantage.variance) : 0;
+    const double inverse = advantage.variance > 0 ? 1 / std::sqrt(advantage.variance) : 0;
+    const double scale = options.standardize ? inverse : 1;
     for (float& value : advantages) value = static_cast<float>((value - advantage.mean) * scale);
   }
   const auto [advantages_there, returns_there] = upload_together(

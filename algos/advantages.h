@@ -21,13 +21,18 @@ struct AdvantageOptions {
   /// Has `estimate_advantages` fit the value function. `improve_and_fit` then skips its fit; an
   /// algorithm that calls `fit` itself must skip it when `Samples::fit_seconds` is set.
   bool fit_value_first = false;
+  /// With `center`, whether to divide by the batch's own deviation too. A step whose length follows
+  /// the gradient then gives too much weight to the batches that lack a rare reward.
+  bool standardize = true;
 
   void declare(OptionReader& reader) {
     reader.add("discount", discount, "The discount factor, gamma", between(0, 1));
     reader.add("gae_lambda", lambda,
                "GAE's lambda: 0 gives one-step TD errors, and 1 Monte Carlo returns",
                between(0, 1));
-    reader.add("center_advantages", center, "Shift and scale advantages to mean 0 and variance 1");
+    reader.add("center_advantages", center, "Shift advantages to mean 0");
+    reader.add("standardize_advantages", standardize,
+               "Also scale each batch's centred advantages to variance 1");
     reader.add("value_target_lambda", value_target_lambda,
                "The lambda of the value function's targets; null is gae_lambda", between(0, 1));
     reader.add("fit_value_first", fit_value_first,

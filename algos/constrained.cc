@@ -75,7 +75,7 @@ Metrics ConstrainedAlgorithm::update(const Batch& batch) {
   std::vector<Cost> costs;
   costs.reserve(limits_.size());
   for (Limit& limit : limits_) costs.push_back(measure(batch, limit));
-  const double max_kl = options_.max_kl * options_.decay.at(batch.steps_before);
+  const double max_kl = options_.max_kl * options_.decay.at(batch.steps_before) * batch.kl_share;
 
   const auto fit_cost_critics = [&] {
     for (size_t i = 0; i < costs.size(); ++i)

@@ -8,7 +8,7 @@ Npg::Npg(const Options& options, const Agent& agent) : options_(options), agent_
 
 Metrics Npg::update(const Batch& batch) {
   const Samples samples = estimate_advantages(batch, agent_, options_.advantages);
-  const double kl = options_.max_kl * options_.decay.at(batch.steps_before);
+  const double kl = options_.max_kl * options_.decay.at(batch.steps_before) * batch.kl_share;
 
   return improve_and_fit(agent_, samples, [&] {
     const Surrogate surrogate(agent_, samples, options_.surrogate);

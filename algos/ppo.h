@@ -15,7 +15,7 @@ class Ppo : public Algorithm {
     static constexpr const char* kOtherDefaults =
         "{sampler: {batch_steps: 2048, spike_shrinkage: 0}, value_function: {epochs: 10}}";
 
-    AdvantageOptions advantages{};
+    AdvantageOptions advantages{.standardize = false};
     SurrogateOptions surrogate{};
     double clip = 0.2;
     AdamOptions adam{

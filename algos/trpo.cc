@@ -8,7 +8,7 @@ Trpo::Trpo(const Options& options, const Agent& agent) : options_(options), agen
 
 Metrics Trpo::update(const Batch& batch) {
   const Samples samples = estimate_advantages(batch, agent_, options_.advantages);
-  const double max_kl = options_.max_kl * options_.decay.at(batch.steps_before);
+  const double max_kl = options_.max_kl * options_.decay.at(batch.steps_before) * batch.kl_share;
 
   return improve_and_fit(agent_, samples, [&] {
     const Surrogate surrogate(agent_, samples, options_.surrogate);

@@ -12,7 +12,7 @@ class Vpg : public Algorithm {
     static constexpr const char* kOtherDefaults =
         "{sampler: {batch_steps: 1024, spike_shrinkage: 0}, value_function: {epochs: 10}}";
 
-    AdvantageOptions advantages{};
+    AdvantageOptions advantages{.standardize = false};
     SurrogateOptions surrogate{};
     AdamOptions adam{.learning_rate = 3e-3, .decay = {.steps = kWholeRun}};
 

@@ -122,7 +122,8 @@ vpg:
     policy: {hidden: [32, 32]}
     value_function: {hidden: [32, 32]}
     sampler: {envs: 32, episode_steps: 100}
-    algo: {discount: 0.98, gae_lambda: 0.85, entropy_bonus: 0.05, learning_rate: 0.006}
+    algo:
+      {discount: 0.98, gae_lambda: 0.85, standardize_advantages: true, entropy_bonus: 0.05, learning_rate: 0.006}
     evaluation: {every: 25}
   InvertedPendulum-v5: &gentle
     policy: {scale_actions: false}
@@ -141,6 +142,7 @@ ppo:
     algo:
       discount: 0.98
       gae_lambda: 0.85
+      standardize_advantages: true
       entropy_bonus: 0.09
       learning_rate: 0.003
       decay_floor: 0.03

@@ -126,7 +126,7 @@ void BatchRecorder::end_step(int64_t environment, std::span<const float> action,
                            static_cast<float>(step.reward);
   if (rows_left(environment) > 0) {
     write_row(environment, action, step, episode, abandoned);
-    returns_.count(slot.discounted_return, slot.returns);
+    returns_.count(step.reward, slot.discounted_return, slot.returns);
     ++slot.rows_done;
   }
   // One bad reward must spoil one batch, not the rest of its episode.
@@ -150,7 +150,8 @@ Metrics BatchRecorder::end_batch() {
   pending_observations_ = add_up(&Slot::observations);
   if (critic_observations_) pending_critic_observations_ = add_up(&Slot::critic_observations);
   pending_returns_ = add_up(&Slot::returns);
-  if (all_finite(pending_returns_)) returns_.apply(pending_returns_, batch_.rewards);
+  if (all_finite(pending_returns_))
+    batch_.kl_share = returns_.apply(pending_returns_, batch_.rewards);
 
   const std::vector<double> totals = add_up(&Slot::totals);
   if (totals[kDivergences] > 0) penalize_divergences();

@@ -7,22 +7,32 @@ namespace keel {
 namespace {
 
 // After the normaliser's own sums, which are about a mean that an outlier may have swamped, a tally
-// has these two about 0.
+// has the returns' sums about 0, and the rewards' squares.
 constexpr size_t kSum = 3;
 constexpr size_t kSquares = 4;
+constexpr size_t kRewardSquares = 5;
+
+// Whether a batch's returns are all far below the deviation, so that it lacks the rare reward which
+// has set that. Returns of 0 say nothing of their scale.
+bool is_quiet(const Normalizer::Tally& tally, double scale) {
+  constexpr double kQuietShare = 0.1;
+  const double size = scale * std::sqrt(tally[kSquares] / tally[0]);
+  return size > 0 && size < kQuietShare;
+}
 
 }  // namespace
 
-Normalizer::Tally RewardScaler::empty_tally() { return Normalizer::Tally(kSquares + 1); }
+Normalizer::Tally RewardScaler::empty_tally() { return Normalizer::Tally(kRewardSquares + 1); }
 
-void RewardScaler::count(double discounted_return, Normalizer::Tally& tally) const {
+void RewardScaler::count(double reward, double discounted_return, Normalizer::Tally& tally) const {
   returns_.count({&discounted_return, 1}, tally);
   tally[kSum] += discounted_return;
   tally[kSquares] += discounted_return * discounted_return;
+  tally[kRewardSquares] += reward * reward;
 }
 
-void RewardScaler::apply(const Normalizer::Tally& tally, std::span<float> rewards) const {
-  if (!returns_.enabled()) return;
+double RewardScaler::apply(const Normalizer::Tally& tally, std::span<float> rewards) const {
+  if (!returns_.enabled()) return 1;
   Normalizer merged = returns_;
   merged.merge(tally);
   double scale = merged.scale()[0];
@@ -30,20 +40,22 @@ void RewardScaler::apply(const Normalizer::Tally& tally, std::span<float> reward
   if (scale == 0 && merged.mean()[0] != 0) scale = Normalizer::kClip / std::abs(merged.mean()[0]);
   for (float& reward : rewards)
     reward = static_cast<float>(std::clamp(reward * scale, -clip_, clip_));
+  if (std::isfinite(clip_) || !is_quiet(tally, scale)) return 1;
+  // A mean of N scaled returns has a standard error of about 1 / sqrt(N). The batch gets a whole
+  // step only if its rewards are three times that, and else one whose length is in proportion.
+  constexpr double kStandardErrors = 3;
+  return std::min(1.0, scale * scale * tally[kRewardSquares] / (kStandardErrors * kStandardErrors));
 }
 
 // One huge reward would keep all later ones too small for the critic to learn. So the statistics
-// start again after some batches whose returns are all far below the deviation. Each restart
+// start again after some quiet batches. Each restart
 // doubles that wait, so a large reward that keeps coming back ends up setting the scale.
 void RewardScaler::merge(const Normalizer::Tally& tally) {
-  constexpr double kQuietShare = 0.1;
   constexpr int64_t kFirstWait = 3;
   if (!returns_.enabled()) return;
   returns_.merge(tally);
-  const double size = std::sqrt(tally[kSquares] / tally[0]);
-  if (size == 0) return;  // Rewards of 0 say nothing of their scale.
-  quiet_batches_ =
-      size * returns_.scale()[0] < kQuietShare && returns_.scale()[0] > 0 ? quiet_batches_ + 1 : 0;
+  if (tally[kSquares] == 0) return;
+  quiet_batches_ = is_quiet(tally, returns_.scale()[0]) ? quiet_batches_ + 1 : 0;
   if (quiet_batches_ < kFirstWait << restarts_) return;
   quiet_batches_ = 0;
   ++restarts_;

@@ -16,9 +16,10 @@ class RewardScaler {
       : returns_(1, enabled), clip_(clip.value_or(kInfinity)) {}
 
   static Normalizer::Tally empty_tally();
-  void count(double discounted_return, Normalizer::Tally& tally) const;
+  void count(double reward, double discounted_return, Normalizer::Tally& tally) const;
   /// The scale includes the batch's own `tally`, so that even the first one is normalised.
-  void apply(const Normalizer::Tally& tally, std::span<float> rewards) const;
+  /// Returns the batch's `kl_share`.
+  double apply(const Normalizer::Tally& tally, std::span<float> rewards) const;
   void merge(const Normalizer::Tally& tally);
   void visit(const State& state);
 

@@ -274,6 +274,17 @@ TEST(Rewards, ARareLossKeepsItsWeight) {
   EXPECT_NEAR(batch.rewards[499] / batch.rewards[1], -1000, 0.01);
 }
 
+TEST(Rewards, ABatchThatLacksTheRareLossTakesAShortStep) {
+  Bets run([](int64_t step) { return step == 1500 ? -1e4 : 0; });
+  std::vector<double> shares;
+  for (int batch = 0; batch < 6; ++batch) {
+    run.next_scale();
+    shares.push_back(run.sampler.batch().kl_share);
+  }
+  const auto small = AllOf(testing::Gt(0), testing::Lt(0.01));
+  EXPECT_THAT(shares, ElementsAre(1, 1, small, small, small, 1));
+}
+
 TEST(Rewards, TheScaleRecoversFromAnOutlierWheneverItComes) {
   for (const int64_t when : {5, 7500}) {
     for (const double outlier : {-1e6, 1e20}) {
