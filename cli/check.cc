@@ -17,6 +17,7 @@ ExitStatus check_command(const Arguments& arguments) {
   ConfigSources sources = read_sources(words, arguments.overrides);
   sources.trusted = arguments.trust;
   const Config config(sources, arguments.registry);
+  if (!sources.stored.children.empty()) make_environment(config.task());  // It may need --trust.
   const Spaces spaces = spaces_of(config.task());
   std::cout << concat(
       config.resolved().find("env.name")->text, ": ", spaces.observation.size(), " observations, ",

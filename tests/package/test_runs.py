@@ -145,7 +145,7 @@ def test_a_hundred_trainers_leave_nothing():
     gc.unfreeze()
     assert heaps[-1] - heaps[9] < 100e3
     assert threads[-1] <= threads[9]
-    assert len(closed) == 100 * 5  # Two describe, one sets the scales, and two train.
+    assert len(closed) == 100 * 6  # Two describe, one sets the scales, two train, one evaluates.
 
 
 def test_another_torch_is_an_error_at_import():

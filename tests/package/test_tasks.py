@@ -212,7 +212,7 @@ def test_an_absent_key_adds_nothing(workers):
 def test_a_key_that_never_comes_is_reported_after_a_short_run(option, workers):
     options = SMALL | {"total_steps": 1, option: ["cost", "sucess"], "env.subprocesses": workers}
     with pytest.warns(
-        UserWarning, match=rf"{option} names 'sucess'.*\['cost', 'is_success'\]"
+        RuntimeWarning, match=rf"{option} names 'sucess'.*\['cost', 'is_success'\]"
     ) as w:
         keel.train("trpo", Sparse, options, quiet=True)
         gc.collect()
