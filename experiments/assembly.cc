@@ -95,6 +95,9 @@ TrainingAssembly::TrainingAssembly(const Config& config, Collectives* world)
     return critic(name);
   };
   algorithm = config.make_algorithm_({*policy, critic(""), context, further_critic});
+  // Made later, its environments would count as growth. But a second simulator may be costly or
+  // impossible to make, so a run that never evaluates does without.
+  if (config.task().make || config.run().evaluate_every > 0) evaluator.prepare();
 }
 
 void TrainingAssembly::accept_batch() {

@@ -44,18 +44,18 @@ void play(EnvironmentRunner& runner, const Actor& actor, const Normalizer& norma
 }  // namespace
 
 Evaluator::Evaluator(const Task& task, uint64_t seed, ThreadPool& pool, Collectives& ranks)
-    : task_(task), seed_(seed), pool_(pool), ranks_(ranks) {
-  if (!task.make) return;
-  workers_.reserve(pool.threads());
-  for (int i = 0; i < pool.threads(); ++i) workers_.emplace_back(task, Random(seed, "idle"));
+    : task_(task), seed_(seed), pool_(pool), ranks_(ranks) {}
+
+void Evaluator::prepare() {
+  const int count = task_.make ? pool_.threads() : 1;  // A VectorEnvironment stays on this thread.
+  while (std::ssize(workers_) < count) workers_.emplace_back(task_, Random(seed_, "idle"));
 }
 
 // Episodes run in rounds, and each round is summed in episode order, so neither memory nor the
 // result's last bits depend on how many there are or on who played them.
 Evaluation Evaluator::run(const Actor& actor, const Normalizer& normalizer, const Request& request,
                           double training_length) {
-  // A VectorEnvironment stays on this thread, and may be costly or impossible to make.
-  if (workers_.empty()) workers_.emplace_back(task_, Random(seed_, "idle"));
+  prepare();
   constexpr int64_t kRound = 256;
   Evaluation result;
   const std::vector<std::string> columns = workers_.front().spaces().channels.columns();

@@ -32,6 +32,8 @@ class Evaluator {
 
   Evaluator(const Task& task, uint64_t seed, ThreadPool& pool, Collectives& ranks);
 
+  /// Makes the environments now, if `run` has not yet.
+  void prepare();
   /// Ranks share the episodes, and all get the result. If the task has no time limit, an episode is
   /// stopped after `kShortestCap` steps or twice `training_length`, whichever is more.
   Evaluation run(const Actor& actor, const Normalizer& normalizer, const Request& request,

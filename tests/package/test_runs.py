@@ -161,3 +161,13 @@ def test_the_docs_examples_run():
     python("examples.py")
     env = gymnasium.make("Acrobot-v1")
     assert keel.load("runs/acrobot")(env.reset(seed=0)[0]) in env.action_space
+
+
+def test_an_environment_that_holds_a_tensor_is_evaluated_without_an_alarm():
+    class Holding(Counter):
+        def __init__(self):
+            super().__init__()
+            self.model = torch.nn.Linear(1, 1)
+
+    *_, last = keel.Trainer("trpo", Holding, SMALL | {"evaluation.every": 10})
+    assert last["eval_return"] == 5
