@@ -2,6 +2,7 @@
 
 import copy
 import threading
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 
@@ -17,6 +18,13 @@ from keel._normalize import Normalize
 def named_tensors(module: nn.Module) -> Iterator[tuple[str, Tensor]]:
     yield from module.named_parameters()
     yield from module.named_buffers()
+
+
+def checksum(module: nn.Module) -> int:
+    total = 0
+    for _, tensor in named_tensors(module):
+        total = zlib.crc32(tensor.detach().cpu().reshape(-1).view(torch.uint8).numpy().data, total)
+    return total
 
 
 def require_apart(policy: nn.Module, value_function: nn.Module) -> None:
@@ -40,11 +48,14 @@ class Network:
                     "then give different outputs, so the KL divergence of a step cannot be "
                     "measured. Call .eval() on it, or remove it"
                 )
+            if isinstance(layer, Normalize):
+                layer.in_keel = True
         self.role = role
         self.module = module
         self.shape: Sequence[int] = (-1,)
         self._copy = copy.deepcopy(module).cpu()
         self._lock = threading.Lock()
+        self._checksum = checksum(module)
         self.initial = [
             (name, tensor.detach(), tensor.requires_grad)
             for name, tensor in named_tensors(self._copy)
@@ -86,3 +97,11 @@ class Network:
         for name, tensor in named_tensors(self.module):
             if stored := weights[f"{self.role}/module/{name.replace('.', '/')}"]:
                 tensor.copy_(torch.frombuffer(stored, dtype=tensor.dtype).view_as(tensor))
+        self._checksum = checksum(self.module)
+
+    def require_unedited(self) -> None:
+        if checksum(self.module) != self._checksum:
+            raise InputError(
+                f"the weights of {self.role} were changed outside Keel, which would overwrite "
+                "them; change them before you make the Trainer"
+            )

@@ -15,8 +15,9 @@ class Normalize(nn.Module):
 
     >>> policy = torch.nn.Sequential(keel.Normalize(3), torch.nn.Linear(3, 1))
 
-    `shape` is that of one input. Keel updates the statistics between epochs, and a forward pass
-    never does. They are buffers, so the module acts alike in Keel and when called by itself.
+    `shape` is that of one input. Keel updates the statistics between epochs. Until Keel has the
+    module, so does each batch that you train it on, as in cloning an expert. They are buffers, so
+    the module acts alike in Keel and when called by itself.
     """
 
     count: Tensor
@@ -25,6 +26,7 @@ class Normalize(nn.Module):
 
     def __init__(self, shape: int | Sequence[int]) -> None:
         super().__init__()
+        self.in_keel = False
         self.register_buffer("count", torch.zeros((), dtype=torch.float64))
         self.register_buffer("mean", torch.zeros(shape, dtype=torch.float64))
         self.register_buffer("variance", torch.ones(shape, dtype=torch.float64))
@@ -34,6 +36,9 @@ class Normalize(nn.Module):
             raise InputError(
                 f"Normalize has the shape {list(self.mean.shape)}, but got {list(inputs.shape)}"
             )
+        is_trained_on = self.training and torch.is_grad_enabled() and not self.in_keel
+        if is_trained_on and inputs.numel() > self.mean.numel():
+            self.update(inputs)
         # Nothing has been learned about a value that never changed, so none of a change is shown.
         deviation = self.variance.sqrt()
         varies = deviation > torch.finfo(torch.float32).eps * self.mean.abs()
@@ -42,7 +47,7 @@ class Normalize(nn.Module):
 
     @torch.no_grad()
     def update(self, inputs: Tensor, shared: Callable[[Tensor], Tensor] = lambda own: own) -> None:
-        """Takes in a batch, as you may before cloning. `shared` averages over processes."""
+        """Takes in a batch. `shared` averages over processes."""
         rows = inputs.double().reshape(-1, *self.mean.shape)
         mean = shared(rows.mean(0))
         variance = shared((rows - mean).square().mean(0))

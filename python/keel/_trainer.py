@@ -103,6 +103,7 @@ class Trainer:
             )
 
     def __iter__(self) -> Iterator[dict[str, float]]:
+        self._require_unedited()
         gc.collect()  # Or earlier garbage could be freed in some epoch, which the guard would see.
         if self.out is not None:
             with forwarded_warnings():
@@ -132,6 +133,7 @@ class Trainer:
         self._tasks.report_absent_keys()
 
     def _run_epoch(self) -> dict[str, float]:
+        self._require_unedited()
         try:
             metrics = self._run.next_epoch() if self._run else self._trainer.run_epoch()
         except MemoryGrew as alarm:
@@ -147,6 +149,10 @@ class Trainer:
             raise InputError("evaluate needs 1 or more episodes, and a task that is no VectorEnv")
         with forwarded_warnings():
             return self._trainer.evaluate(episodes, stochastic)
+
+    def _require_unedited(self) -> None:
+        for network in self._networks.values():
+            network.require_unedited()
 
     def _share_weights(self) -> None:
         weights = self._trainer.module_weights() if self._networks else {}

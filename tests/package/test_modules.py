@@ -127,3 +127,25 @@ class Recurrent(nn.Module):
 def test_a_module_with_state_is_refused(policy, cause):
     with pytest.raises(keel.InputError, match=cause):
         keel.Trainer("trpo", Counter, policy=policy)
+
+
+def test_a_clone_behind_normalize_keeps_what_it_learned():
+    seen, taken = spaces.Box(100, 104, (1,)), spaces.Box(-9, 9, (1,))
+    policy = network((keel.Normalize, 1), (nn.Linear, 1, 1))
+    observations = torch.linspace(100, 104, 64)[:, None]
+    descent = torch.optim.SGD(policy.parameters(), 0.1)
+    for _ in range(100):
+        descent.zero_grad()
+        (policy(observations) - (observations - 102)).square().mean().backward()
+        descent.step()
+    options = SMALL | {"algo.max_kl": 1e-8}
+    list(keel.Trainer("trpo", lambda: Fixed(seen, taken, 0), options, policy=policy))
+    torch.testing.assert_close(policy(observations), observations - 102, atol=0.05, rtol=0)
+
+
+def test_weights_that_keel_would_overwrite_are_not_lost_silently():
+    policy = nn.Linear(1, 1)
+    trainer = keel.Trainer("trpo", Counter, SMALL, policy=policy)
+    policy.bias.data += 1
+    with pytest.raises(keel.InputError, match="changed outside Keel"):
+        list(trainer)
