@@ -49,7 +49,7 @@ FlatModule::FlatModule(ModuleMaker make, int64_t inputs, int64_t outputs, const 
   require_pure(first, role);
 }
 
-void FlatModule::require_pure(const ModuleHandle& first, const std::string& role) const {
+void FlatModule::require_pure(const ModuleHandle& first, const std::string& role) {
   if (tensors_of(*make_(inputs_, outputs_).module)
           .front()
           .second.is_same(tensors_of(*first.module).front().second)) {
@@ -74,7 +74,8 @@ void FlatModule::require_pure(const ModuleHandle& first, const std::string& role
                             " in its forward pass, so a step's effect could not be measured. Put "
                             "that layer in eval mode, or remove it"));
   }
-  const double tolerance = 1e-4 * all.nan_to_num(0, 0, 0).abs().max().item<double>();
+  reach_ = all.nan_to_num(0, 0, 0).abs().max().item<double>();
+  const double tolerance = 1e-4 * reach_;
   const auto agree = [&](const Tensor& a, const Tensor& b) {
     return a.allclose(b, 1e-4, tolerance, /*equal_nan=*/true);
   };

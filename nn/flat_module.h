@@ -16,6 +16,8 @@ class FlatModule {
   /// On the CPU.
   [[nodiscard]] Tensor initial_weights() const { return initial_; }
   [[nodiscard]] int64_t size() const { return initial_.numel(); }
+  /// The largest magnitude among its outputs for some rows, with weights near the first.
+  [[nodiscard]] double reach() const { return reach_; }
   /// The forward pass at `weights`, on their device.
   [[nodiscard]] std::function<Tensor(const Tensor&)> bind(const Tensor& weights) const;
   /// Lets a module that has an `observe` update its fixed tensors from a batch's `inputs`.
@@ -34,13 +36,14 @@ class FlatModule {
 
   [[nodiscard]] static Tensor value_of(const Entry& entry, const Tensor& weights);
   [[nodiscard]] ModuleHandle make_at(const Tensor& weights) const;
-  void require_pure(const ModuleHandle& first, const std::string& role) const;
+  void require_pure(const ModuleHandle& first, const std::string& role);
 
   ModuleMaker make_;
   int64_t inputs_;
   int64_t outputs_;
   std::vector<Entry> entries_;
   Tensor initial_;
+  double reach_ = 0;
   bool observes_ = false;
 };
 

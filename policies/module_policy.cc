@@ -3,6 +3,8 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/full.h>
 
+#include <keel/core/text.h>
+#include <keel/core/warnings.h>
 #include <keel/nn/flat_module.h>
 #include <keel/policies/choices.h>
 #include <keel/policies/tensor_actor.h>
@@ -23,6 +25,13 @@ class ModulePolicy : public Policy {
     set_parameters(
         at::cat({module_.initial_weights(), at::full({discrete_ ? 0 : context.spaces.action.size()},
                                                      options.initial_log_std)}));
+    const double widest = units_.scale.empty() ? 0 : std::ranges::max(units_.scale);
+    if (context.batch_rows > 1 && widest > 10 && module_.reach() < widest / 20) {
+      warn(concat(
+          "the policy's module gives numbers of about ", format_fixed(module_.reach(), 2),
+          ", but an action's range is ", 2 * widest,
+          " wide, so it will hardly learn. Scale its outputs, as keel.ToRange does in Python"));
+    }
   }
 
   [[nodiscard]] Distribution forward(const Tensor& parameters,

@@ -14,6 +14,7 @@ from keel._guard import MemoryGuard
 from keel._natural_gradient import CgSummary, HessianVectorProduct, conjugate_gradients
 from keel._normalize import Normalize
 from keel._policy import Policy, load
+from keel._to_range import ToRange
 from keel._trainer import Trainer, train
 
 __version__ = KEEL
@@ -26,6 +27,7 @@ __all__ = [
     "MemoryGuard",
     "Normalize",
     "Policy",
+    "ToRange",
     "Trainer",
     "conjugate_gradients",
     "load",

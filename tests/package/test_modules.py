@@ -53,11 +53,13 @@ def test_a_shared_layer_is_refused():
 @pytest.mark.parametrize("first", [nn.Identity(), keel.Normalize(1)])
 def test_a_trained_module_acts_by_itself_as_it_does_in_keel(first):
     seen, taken = spaces.Box(100, 104, (1,)), spaces.Box(-50, 350, (1,))
-    policy = nn.Sequential(first, network((nn.Linear, 1, 1)))
+    policy = nn.Sequential(first, network((nn.Linear, 1, 1)), keel.ToRange(taken))
     run = keel.train("trpo", lambda: Fixed(seen, taken, 90), SMALL, policy=policy, quiet=True)
     observations = torch.linspace(100, 104, 5)[:, None]
     loaded = keel.load(run, policy=deepcopy(policy))(observations.numpy())
-    np.testing.assert_allclose(loaded, policy(observations).detach().clamp(-50, 350), atol=1e-4)
+    np.testing.assert_allclose(
+        loaded, policy(observations).detach().clamp(-50, 350), rtol=1e-5, atol=1e-4
+    )
     assert load_file(newest(run))["sampler/critic_normalizer/mean"] == pytest.approx([102], abs=0.2)
 
 
@@ -149,3 +151,17 @@ def test_weights_that_keel_would_overwrite_are_not_lost_silently():
     policy.bias.data += 1
     with pytest.raises(keel.InputError, match="changed outside Keel"):
         list(trainer)
+
+
+def test_a_new_module_reaches_a_wide_range_through_to_range_and_is_told_so():
+    space = spaces.Box(0, 5000, (1,))
+
+    def trainer(*last):
+        policy = network((nn.Linear, 1, 1), *last)
+        task = lambda: Fixed(spaces.Box(0, 0, (1,)), space, 4000)  # noqa: E731
+        return keel.Trainer("trpo", task, SMALL | {"total_steps": 10_000}, policy=policy)
+
+    *_, last = trainer((keel.ToRange, space))
+    assert last["eval_return"] > -250
+    with pytest.warns(RuntimeWarning, match="range is 5000 wide.*keel.ToRange"):
+        trainer()
