@@ -101,10 +101,20 @@ std::string reason_for_distrust(const Setting& name, const Setting& arguments) {
                 ". If you trust the run, add --trust, or trust=True in Python");
 }
 
+// A limit that was once the task's own must not cut the episodes of a task that has changed since.
+void require_time_limit(const py::object& source, int64_t stored) {
+  const int64_t now = call(source, "describe").cast<std::pair<std::string, int64_t>>().second;
+  if (now == stored) return;
+  throw InputError(
+      concat("the task's own time limit is ", now, ", but the stored run has ", stored,
+             "; to evaluate on this task, or start a new run, set env.max_episode_steps"));
+}
+
 Task read_python_task(OptionReader& reader, const Held& tasks) {
   Setting arguments;
   Channels channels;
   int subprocesses = 0;
+  int64_t own_limit = 0;
   std::string spaces;
   reader.add("kwargs", arguments, "Keyword arguments for what makes the environment");
   reader.add("costs", channels.costs, "Keys of info that are costs; a six-value step gives `cost`");
@@ -127,7 +137,10 @@ Task read_python_task(OptionReader& reader, const Held& tasks) {
                     "the task and ask it, add --trust");
     std::tie(spaces, task.max_episode_steps) =
         call(*source, "describe").cast<std::pair<std::string, int64_t>>();
+    own_limit = task.max_episode_steps;
   }
+  reader.add("own_time_limit", own_limit, "The task's own. Keel fills it in, to notice a change",
+             at_least(0));
   reader.as(Role::kInterface)
       .add("spaces", spaces,
            "Its spaces as JSON. Keel fills it in, to load a policy without the task");
@@ -145,6 +158,7 @@ Task read_python_task(OptionReader& reader, const Held& tasks) {
   task.make_vector = [=, flat = *task.spaces](int64_t count, int64_t limit) {
     if (!distrust.empty()) throw InputError(distrust);
     const py::gil_scoped_acquire gil;
+    if (limit == own_limit) require_time_limit(*source, limit);
     return std::make_unique<PythonSimulator>(call(*source, "simulator", count, limit, spaces,
                                                   channels.costs, channels.info, subprocesses),
                                              flat);

@@ -126,3 +126,12 @@ def test_a_resume_follows_the_stored_run():
         keel.train("ppo", Counter, init=other, out="run", resume=True)
     with pytest.raises(keel.InputError, match="env.kwargs.length is 3, but the run has none"):
         keel.train("ppo", Counter, {"env.kwargs": {"length": 3}}, out="run", resume=True)
+
+
+def test_a_stored_time_limit_does_not_cut_a_task_that_has_a_longer_one():
+    def task(limit):
+        return lambda: gymnasium.wrappers.TimeLimit(Counter(99), limit)
+
+    keel.train("trpo", task(10), SMALL, out="run", quiet=True)
+    with pytest.raises(keel.InputError, match="own time limit is 20, but the stored run has 10"):
+        keel.train("trpo", task(20), {"total_steps": 2000}, out="run", resume=True)
