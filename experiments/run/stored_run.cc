@@ -151,11 +151,14 @@ ConfigSources read_sources(const std::vector<std::string>& words,
     return sources;
   }
   const Setting settings = read_yaml(words.at(0));
-  const fs::path file = follow_links(words[0]);
-  const fs::path folder = absolute(file).parent_path();
-  if (file.filename() == kConfigFile &&
-      (exists(folder / kProgressFile) || !list_checkpoints(folder).empty() ||
-       exists(best_checkpoint(folder)))) {
+  const auto is_a_runs = [&](const fs::path& file) {
+    const fs::path folder = absolute(file).parent_path();
+    // Only Keel writes env.spaces.
+    return file.filename() == kConfigFile &&
+           (settings.find("env.spaces") != nullptr || exists(folder / kProgressFile) ||
+            !list_checkpoints(folder).empty() || exists(best_checkpoint(folder)));
+  };
+  if (is_a_runs(words[0]) || is_a_runs(follow_links(words[0]))) {
     sources.stored = migrated(settings, /*format=*/1);
   } else {
     sources.file = settings;

@@ -27,6 +27,10 @@ def test_a_stored_runs_python_needs_trust(task):
         assert re.search(f"would import and call {task}.*--trust", command(*words, status=2).stderr)
     with pytest.raises(keel.InputError, match="trust=True"):
         keel.train("trpo", "run/config.yaml")
+    Path("elsewhere").mkdir()
+    Path("blob").write_text(Path("run/config.yaml").read_text())
+    Path("elsewhere/config.yaml").symlink_to("../blob")
+    assert "--trust" in command("train", "elsewhere/config.yaml", status=2).stderr
     assert not MADE.exists()
     command("resume", "run", "total_steps=1280", "--trust")
     assert MADE.exists()
