@@ -80,7 +80,9 @@ void require_same_setting(const fs::path& run, const Config& wanted, const fs::p
        differences(wanted.resolved(), stored_config(stored, wanted).resolved())) {
     if (change.role == Role::kOperation || change.key == "seed" || change.key == "total_steps")
       continue;
-    throw InputError(change.describe(run.string()) + "; choose another --out");
+    throw InputError(concat(change.describe(run.string()),
+                            "; choose another --out, or to go on with its settings, sweep ",
+                            (run / kConfigFile).string()));
   }
   if (has_model(stored) &&
       stored.find("env.model_checksum")->text != wanted.resolved().find("env.model_checksum")->text)

@@ -77,6 +77,8 @@ std::string Setting::where() const { return file.empty() ? "" : concat(file, ':'
 
 std::string Setting::describe() const {
   if (kind == Kind::kEmpty || (kind == Kind::kText && text.empty())) return "empty";
+  // Quotes matter only where the text could be taken for something else.
+  if (tag == "!" && (parse_number(text) || parse_bool(text))) return concat('"', text, '"');
   if (kind == Kind::kText) return text;
   std::vector<std::string> parts;
   parts.reserve(children.size());

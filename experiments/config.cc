@@ -204,9 +204,12 @@ void Config::reconcile_sections() {
   const Setting* const limits = resolved_.find("algo.limits");
   const auto is_set = [](const Setting& limit) { return limit.kind != Setting::Kind::kEmpty; };
   // A stored run that has this fault must still open.
-  if (limits != nullptr && std::ranges::any_of(limits->children, is_set) &&
-      sources_.stored.children.empty() && sampler.episode_steps > 0 &&
-      sampler.episode_steps < task_.max_episode_steps) {
+  const Setting* const stored_steps = sources_.stored.find("sampler.episode_steps");
+  const bool is_stored = sources_.stored.find("algo.limits") != nullptr &&
+                         stored_steps != nullptr &&
+                         stored_steps->text == text("sampler.episode_steps");
+  if (limits != nullptr && std::ranges::any_of(limits->children, is_set) && !is_stored &&
+      sampler.episode_steps > 0 && sampler.episode_steps < task_.max_episode_steps) {
     throw InputError(concat("sampler.episode_steps is ", sampler.episode_steps,
                             ", so training could not hold whole episodes to algo.limits; set it to "
                             "0, or shorten the task with env.max_episode_steps"));

@@ -102,6 +102,8 @@ def test_arguments_arrive_as_given_also_from_the_stored_run():
     run = keel.train("trpo", Recorder, SMALL | {"env.kwargs": given}, quiet=True)
     assert Path("arguments").read_text() == repr(given)
     Path("arguments").unlink()
+    with pytest.raises(keel.InputError, match='env.kwargs.e is true, but the run has "true"'):
+        keel.train("trpo", Recorder, {"env.kwargs.e": True}, out=run, resume=True)
     command("eval", run, "--trust")
     assert Path("arguments").read_text() == repr(given)
 
