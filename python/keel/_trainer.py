@@ -148,6 +148,9 @@ class Trainer:
         if self._shares_simulator or episodes < 1:
             raise InputError("evaluate needs 1 or more episodes, and a task that is no VectorEnv")
         with forwarded_warnings():
+            if self._resume and not self._run:  # The loop has not yet loaded the run.
+                self._trainer.resume(str(self.out))
+                self._share_weights()
             return self._trainer.evaluate(episodes, stochastic)
 
     def _require_unedited(self) -> None:

@@ -170,6 +170,14 @@ void bind_training(py::module_& module) {
              return to_dict(
                  without_gil([&] { return trainer.evaluate(episodes, stochastic); }).metrics());
            })
+      .def(
+          "resume",
+          [](Trainer& trainer, const std::string& folder) {
+            if (!trainer.is_fresh()) return;
+            const auto [file, checkpoint] = find_checkpoint(folder);
+            trainer.resume(checkpoint, file);
+          },
+          Released())
       .def("finished", &Trainer::finished)
       .def("unused_folder",
            [](const Trainer& trainer) {

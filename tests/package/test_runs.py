@@ -171,3 +171,11 @@ def test_an_environment_that_holds_a_tensor_is_evaluated_without_an_alarm():
 
     *_, last = keel.Trainer("trpo", Holding, SMALL | {"evaluation.every": 10})
     assert last["eval_return"] == 5
+
+
+def test_a_resumed_trainer_evaluates_the_stored_weights_before_its_loop():
+    first = keel.Trainer("trpo", "Pendulum-v1", SMALL, out="run")
+    list(first)
+    assert (
+        keel.Trainer("trpo", "Pendulum-v1", out="run", resume=True).evaluate() == first.evaluate()
+    )
