@@ -83,14 +83,16 @@ Metrics Trainer::run_epoch() {
   const SameThreadAutograd same_thread;
   Stopwatch stopwatch;
 
-  sampling_ = true;
+  failure_is_harmless_ = !assembly_->sampler.restores_episodes();
   const Metrics episodes = assembly_->sampler.collect(*assembly_->actor);
-  sampling_ = false;
+  failure_is_harmless_ = false;
   const double sample_seconds = stopwatch.lap();
   Metrics metrics = {{"epoch", ++epoch_}, {"steps", steps()}};
   metrics.merge(episodes).merge(update());
   const double update_seconds = stopwatch.lap();
+  failure_is_harmless_ = true;
   const std::optional<Evaluation> score = evaluate_if_due();
+  failure_is_harmless_ = false;
   metrics.set("eval_return", score ? score->return_mean : kMissing);
   metrics.set("eval_divergences", score ? static_cast<double>(score->divergences) : kMissing);
   for (const std::string& cost : assembly_->context.spaces.channels.costs)
@@ -266,9 +268,6 @@ void Trainer::reconfigure(const ConfigSources& sources, const std::function<void
   }
 }
 
-bool Trainer::failed_harmlessly() const {
-  return sampling_ && !assembly_->sampler.restores_episodes();
-}
 int64_t Trainer::steps() const { return assembly_->sampler.steps(); }
 const Policy& Trainer::policy() const { return *assembly_->policy; }
 at::Device Trainer::device() const { return assembly_->context.device; }

@@ -70,9 +70,9 @@ class Trainer {
   void restore(const Checkpoint& checkpoint);
   void resume(const Checkpoint& checkpoint, const std::filesystem::path& file);
 
-  /// Whether `run_epoch` failed while it stepped a task whose episodes no checkpoint holds. The
-  /// state is then still that of the epoch before, and may be saved.
-  [[nodiscard]] bool failed_harmlessly() const;
+  /// Whether `run_epoch` failed in an evaluation, or in sampling a task whose episodes no
+  /// checkpoint holds. The state is then that of a whole epoch, and may be saved.
+  [[nodiscard]] bool failed_harmlessly() const { return failure_is_harmless_; }
   /// Whether it is still in the state that its config alone gives.
   [[nodiscard]] bool is_fresh() const { return epoch_ == 0 && !loaded_; }
   [[nodiscard]] int64_t epoch() const { return epoch_; }
@@ -108,7 +108,7 @@ class Trainer {
   int64_t epoch_ = 0;
   int64_t refusals_ = 0;
   bool loaded_ = false;
-  bool sampling_ = false;
+  bool failure_is_harmless_ = false;
   double best_return_ = -kInfinity;
   std::string refusal_;
 };

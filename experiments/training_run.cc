@@ -70,7 +70,7 @@ class TrainingRun::Loop {
       throw;
     } catch (const std::exception& error) {
       // The other ranks, which saving needs, know nothing of this failure.
-      if (trainer_.failed_harmlessly() && ranks_.size() == 1 && epoch > 1 &&
+      if (trainer_.failed_harmlessly() && ranks_.size() == 1 && trainer_.epoch() > 0 &&
           trainer_.refusal().empty()) {
         save(/*best=*/false, /*latest=*/true);
         report_stop();

@@ -35,8 +35,8 @@ class TrainingRun {
 
   /// Runs an epoch, logs it, and saves a checkpoint if one is due. Returns nothing once the run has
   /// finished or been stopped. Throws MemoryError for an alarm under `assert`, and Error if a part
-  /// fails. Either ends the run, and the last checkpoint stands. If a task that cannot save its
-  /// state fails in sampling, the epoch before is saved first.
+  /// fails. Either ends the run, and the last checkpoint stands. It saves first if the trainer
+  /// `failed_harmlessly`.
   std::optional<Metrics> next_epoch();
   /// Runs all the epochs that are left. Returns false if a signal stopped it first.
   bool finish();

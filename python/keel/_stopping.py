@@ -31,6 +31,8 @@ class StopSignals:
             for number in STOP_SIGNALS:
                 if signal.getsignal(number) not in (signal.SIG_IGN, None):
                     self._earlier[number] = signal.signal(number, self._handle)
+            if signal.getsignal(signal.SIGALRM) == signal.SIG_DFL:  # Or it is a script's timer.
+                self._earlier[signal.SIGALRM] = signal.signal(signal.SIGALRM, self._handle)
         return self
 
     def __exit__(self, *exception: object) -> None:

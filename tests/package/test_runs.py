@@ -179,3 +179,21 @@ def test_a_resumed_trainer_evaluates_the_stored_weights_before_its_loop():
     assert (
         keel.Trainer("trpo", "Pendulum-v1", out="run", resume=True).evaluate() == first.evaluate()
     )
+
+
+def test_an_exception_in_an_evaluation_costs_no_epoch():
+    class Breaking(Counter):
+        def step(self, action):
+            if self is made[-1] and len(made) == 6:  # The evaluation's
+                raise OSError("the renderer is gone")
+            return super().step(action)
+
+    made = []
+
+    def make():
+        made.append(Breaking())
+        return made[-1]
+
+    with pytest.raises(OSError, match="renderer"):
+        keel.train("trpo", make, SMALL | {"sampler.envs": 2, "evaluation.every": 3}, out="run")
+    assert newest("run").name == "epoch-000003.safetensors"
