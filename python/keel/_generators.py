@@ -1,7 +1,6 @@
 """Random streams for tasks that draw from other generators than their `np_random`."""
 
 import gc
-import math
 import random
 from typing import Any
 
@@ -13,26 +12,20 @@ from numpy.random import mtrand
 class GlobalGenerators:
     """Within it, `np.random` and `random` draw from streams of their own, not the program's."""
 
-    # Swapping the state of `random` costs more than a fast step, so that stops if it goes unused.
-    _trials: float = 256
-
     def seed(self, seed: int) -> None:
         self._numpy: Any = np.random.MT19937(seed)
-        self._python = self._unused = random.Random(seed).getstate()
+        self._python = random.Random(seed).getstate()
 
     def __enter__(self) -> None:
         numpy = mtrand.get_bit_generator()
         mtrand.set_bit_generator(self._numpy)
         self._numpy = numpy
-        if self._trials:
-            python = random.getstate()
-            random.setstate(self._python)
-            self._python = python
+        python = random.getstate()
+        random.setstate(self._python)
+        self._python = python
 
     def __exit__(self, *exception: object) -> None:
         self.__enter__()
-        if self._trials:
-            self._trials = self._trials - 1 if self._python == self._unused else math.inf
 
 
 def seed_globals(seed: int) -> None:
