@@ -42,15 +42,15 @@ trpo:
     policy: {initial_log_std: 0, input_weight_scale: 0.3}
     value_function: {epochs: 4}
     algo: {discount: 0.999, gae_lambda: 0.98, entropy_bonus: 0.02, cg_iterations: 25, decay_floor: 0.05}
-  # With a shorter horizon these two lunge and fall.
+  # With a shorter horizon these two lunge and fall. They were tuned with rewards scaled at 0.99.
   Hopper-v5: &hopping
-    sampler: {envs: 4, batch_steps: 2048, spike_shrinkage: 0}
+    sampler: {envs: 4, batch_steps: 2048, spike_shrinkage: 0, reward_discount: 0.99}
     policy: {initial_log_std: 0, final_log_std: -1.3, log_std_steps: 100%}
     value_function: {epochs: 4}
     algo: {discount: 0.993, value_target_lambda: 0.98, max_kl: 0.03, decay_floor: 0.03, fisher_stride: 2}
   # With fewer, larger batches it may never stop lunging. With a longer horizon it walks slowly.
   Walker2d-v5:
-    sampler: {batch_steps: 2048, spike_shrinkage: 0}
+    sampler: {batch_steps: 2048, spike_shrinkage: 0, reward_discount: 0.99}
     policy: {final_log_std: -1.8, log_std_steps: 100%, input_weight_scale: 0.4}
     value_function: {hidden: [128, 128], epochs: 4}
     algo:
@@ -160,7 +160,7 @@ cpo:
   HalfCheetah-v5: &cheetah
     <<: &limited
       total_steps: 2e6
-      sampler: {envs: 4, batch_steps: 4000}
+      sampler: {envs: 4, batch_steps: 4000, reward_discount: 0.99}
       value_function: {epochs: 4}
     env: {speed_limit: 3.2096}
     policy: {initial_log_std: -1, final_log_std: -2.8, log_std_steps: 100%}
