@@ -65,6 +65,7 @@ void refuse_other_versions(const OptionReader& reader, const Registry& registry)
       std::ranges::any_of(tasks, [](const auto& task) { return task.name == "gym:"; });
   if (has_gymnasium && name.find(':') == std::string::npos) {
     std::vector<std::string> names;
+    names.reserve(tasks.size());
     for (const auto& task : tasks) names.push_back(task.name);
     reader.refuse("name", concat("for Gymnasium's task, write gym:", given->text,
                                  ". Among Keel's own, ", suggest(given->text, names)));

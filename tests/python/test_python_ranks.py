@@ -17,7 +17,8 @@ if case == "started":  # As mpi4py does
     mpi.MPI_Init_thread(None, None, 3, ctypes.byref(ctypes.c_int()))
 broken = False
 def make():
-    return gymnasium.wrappers.TransformReward(gymnasium.make("CartPole-v1"), lambda r: r / (not broken))
+    env = gymnasium.make("CartPole-v1")
+    return gymnasium.wrappers.TransformReward(env, lambda r: r / (not broken))
 options = {"sampler": {"envs": 2, "batch_steps": 128}, "total_steps": 512}
 for metrics in keel.Trainer("trpo", make, options, out="run"):
     broken = second and case == "task" and metrics["epoch"] == 2
