@@ -122,7 +122,7 @@ TEST(Registries, AFactoryReadsOptionsAndATaskThatStatesItsSpacesIsMadeOnlyToBeUs
   Trainer trainer(
       Config::preset("trpo", "counted", {"env={edge: .5e9, max_episode_steps: 11}"}, registry));
   EXPECT_EQ(trainer.run_epoch()["episode_length_mean"], 11);
-  EXPECT_THAT(counts, ElementsAre(1, 8)) << "for the first scales, and for training";
+  EXPECT_THAT(counts, ElementsAre(1, 8, 1)) << "for the first scales, training and evaluation";
   trainer.evaluate(2);
   trainer.evaluate(2);
   EXPECT_THAT(counts, ElementsAre(1, 8, 1));

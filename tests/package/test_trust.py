@@ -10,8 +10,13 @@ from toys import SMALL, Recorder, command
 MADE = Path("arguments")
 
 
-@pytest.mark.parametrize("task", ["python:toys:Recorder", "gym:toys:Recorder-v0"])
-def test_a_stored_runs_python_needs_trust(task):
+def test_a_module_in_a_gymnasium_id_needs_trust():
+    keel.train("trpo", "gym:toys:Recorder-v0", SMALL, out="run", quiet=True)
+    assert "would import and call gym:toys:" in command("eval", "run", status=2).stderr
+
+
+def test_a_stored_runs_python_needs_trust():
+    task = "python:toys:Recorder"
     keel.train("trpo", task, SMALL, out="run", quiet=True)
     MADE.unlink()
     keel.load("run")([0])
@@ -39,7 +44,10 @@ def test_a_stored_runs_python_needs_trust(task):
 def test_the_other_commands_work_under_trust():
     keel.train("trpo", Recorder, SMALL, out="run", quiet=True)
     assert "return 5.0" in command("eval", "run", "--trust").stdout
-    assert "No leaks" in command("memcheck", "run", "--trust", "--warm-up", 20).stdout
+    assert (
+        "No leaks"
+        in command("memcheck", "run", "--trust", "sampler.batch_steps=16", "--warm-up", 20).stdout
+    )
     sweep = ["sweep", "run/config.yaml", "--seeds", "1", "--out", "sweep", "--trust"]
     assert command(*sweep).stdout == command(*sweep).stdout
 

@@ -33,7 +33,8 @@ def test_any_number_of_ranks_takes_the_same_first_step():
     for ranks in (1, 2, 4):
         dump = Path(f"dump{ranks}")
         dump.mkdir()
-        settings = [f"algo.dump={dump}", f"total_steps={4096 * epochs}", "evaluation.every=0"]
+        settings = [f"algo.dump={dump}", f"total_steps={2048 * epochs}", "evaluation.every=0"]
+        settings.append("sampler.batch_steps=2048")
         settings.append(
             "algo.fit_value_first=false"
         )  # Ranks shuffle the critic's rows differently.
