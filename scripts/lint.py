@@ -1,5 +1,5 @@
 """Runs every formatter and linter. `./run lint [--fix]` calls it with the build folder, and
-a folder in which to remember what clang-tidy has passed."""
+a folder in which to remember what has passed."""
 
 import hashlib
 import json
@@ -84,7 +84,7 @@ def main(build: Path, cache: Path, fix: bool) -> int:
         "shellcheck": passes("shellcheck", "-x", *shell),
         "ruff format": passes("ruff", "format", "-q", *([] if fix else ["--diff"]), *python),
         "ruff check": passes("ruff", "check", "-q", *(["--fix"] if fix else []), *python),
-        "mypy": passes("mypy", *typed),
+        "mypy": passes("mypy", f"--cache-dir={cache}/mypy", *typed),
         "clang-tidy": tidy_all(build, cpp, cache),
     }
     for name, passed in results.items():

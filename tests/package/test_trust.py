@@ -5,7 +5,7 @@ from pathlib import Path
 
 import keel
 import pytest
-from toys import SMALL, Recorder, command
+from toys import SMALL, Recorder, command, python
 
 MADE = Path("arguments")
 
@@ -24,12 +24,12 @@ def test_a_stored_runs_python_needs_trust():
     for words in [
         ["eval", "run"],
         ["resume", "run", "total_steps=1280"],
-        ["memcheck", "run"],
         ["sweep", "run/config.yaml", "--seeds", "1", "--out", "sweep"],
         ["train", "run/config.yaml"],
         ["check", "run/config.yaml"],
     ]:
         assert re.search(f"would import and call {task}.*--trust", command(*words, status=2).stderr)
+    assert "--trust" in python("-m", "keel", "memcheck", "run", status=2).stderr
     with pytest.raises(keel.InputError, match="trust=True"):
         keel.train("trpo", "run/config.yaml")
     Path("elsewhere").mkdir()
@@ -46,7 +46,9 @@ def test_the_other_commands_work_under_trust():
     assert "return 5.0" in command("eval", "run", "--trust").stdout
     assert (
         "No leaks"
-        in command("memcheck", "run", "--trust", "sampler.batch_steps=16", "--warm-up", 20).stdout
+        in python(
+            "-m", "keel", "memcheck", "run", "--trust", "sampler.batch_steps=16", "--warm-up", 20
+        ).stdout
     )
     sweep = ["sweep", "run/config.yaml", "--seeds", "1", "--out", "sweep", "--trust"]
     assert command(*sweep).stdout == command(*sweep).stdout

@@ -38,7 +38,8 @@ def keel(*arguments, **options):
 
 
 def mpirun(ranks):
-    return ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", ranks]
+    sharing = ["--oversubscribe", "--bind-to", "none", "--mca", "mpi_yield_when_idle", "1"]
+    return ["mpirun", "--allow-run-as-root", *sharing, "-n", ranks]
 
 
 def start(*command):
