@@ -21,7 +21,7 @@ from keel._errors import Error
 from keel._loop import Loop
 from keel._simulator import Outcome
 from keel._spaces import Rows
-from keel._worker import STOP_SIGNALS, serve
+from keel._worker import serve
 
 CLOSING_SECONDS = 2
 
@@ -55,7 +55,8 @@ class Subprocesses:
         self._end = Finalize(self, end, [self._workers], exitpriority=0)
         # Any other start method would run the user's script again, and need the task pickled.
         context = multiprocessing.get_context("fork")
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # Until they have handlers
+        # Until the workers have dropped this process's handlers
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         try:
             for _ in range(processes):
                 pipe, far_end = context.Pipe()

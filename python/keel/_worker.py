@@ -77,7 +77,7 @@ def outlive_stop_signals() -> None:
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: None)
         signal.siginterrupt(number, False)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, signal.valid_signals())
     os.register_at_fork(after_in_child=drop_handlers)
 
 
