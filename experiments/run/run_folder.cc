@@ -54,8 +54,13 @@ void RunFolder::lock_file() {
 }
 
 fs::path RunFolder::path() const {
-  std::error_code gone;
-  if (!equivalent(read_symlink(folder_.handle()), folder_.handle(), gone)) {
+  const auto has_a_name = [&] {
+    std::error_code gone;
+    return equivalent(read_symlink(folder_.handle()), folder_.handle(), gone);
+  };
+  const bool found = has_a_name();
+  // A second look, since it may have been renamed between reading its name and using it.
+  if (!found && !has_a_name()) {
     throw Error(concat("the run's folder, ", name_.string(), ", has been removed"));
   }
   return folder_.handle();
