@@ -14,21 +14,27 @@ set_target_properties(keel_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DI
                       CXX_VISIBILITY_PRESET hidden)
 
 file(CONFIGURE OUTPUT ${package}/_built_with.py CONTENT
-     "KEEL = \"${PROJECT_VERSION}\"\nTORCH = \"${LibTorch_VERSION}\"\nMUJOCO = \"${mujoco_VERSION}\"\n")
-file(GLOB python_files CONFIGURE_DEPENDS keel/*.py keel/*.pyi keel/py.typed keel/_memory)
+     "KEEL = \"${PROJECT_VERSION}\"\nTORCH = \"${LibTorch_VERSION}\"\n")
+file(GLOB python_files CONFIGURE_DEPENDS keel/*.py keel/*.pyi keel/py.typed keel/_memory keel/_tensors)
 foreach(file ${python_files})
   get_filename_component(name ${file} NAME)
   file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
 endforeach()
 
 if(SKBUILD)
-  # The package imports torch and mujoco first, so their libraries are already loaded.
+  # The package imports torch first, so its libraries are already loaded. It has its own copy of
+  # MuJoCo, so that the module `mujoco` may be of any version.
   set_target_properties(keel keel_python ${plugins} PROPERTIES BUILD_WITH_INSTALL_RPATH ON
-                        INSTALL_RPATH "$ORIGIN;$ORIGIN/../torch/lib;$ORIGIN/../mujoco")
+                        INSTALL_RPATH "$ORIGIN;$ORIGIN/../torch/lib")
   get_target_property(yaml_library yaml-cpp::yaml-cpp LOCATION)
   get_target_property(yaml_name yaml-cpp::yaml-cpp IMPORTED_SONAME_RELEASE)
   install(TARGETS keel keel_python ${plugins} LIBRARY DESTINATION keel)
   install(FILES ${yaml_library} DESTINATION keel RENAME ${yaml_name})
+  get_filename_component(mujoco_folder ${KEEL_MUJOCO_LIBRARY} DIRECTORY)
+  file(GLOB mujoco_licenses ${mujoco_folder}/../mujoco_core-*.dist-info/licenses/*)
+  install(FILES ${KEEL_MUJOCO_LIBRARY} DESTINATION keel)
+  install(DIRECTORY ${mujoco_folder}/plugin DESTINATION keel)
+  install(FILES ${mujoco_licenses} DESTINATION ${SKBUILD_METADATA_DIR}/licenses/mujoco)
   install(FILES ${package}/_built_with.py DESTINATION keel)
   install(FILES ${KEEL_MJCF_LICENSE} DESTINATION ${SKBUILD_METADATA_DIR}/licenses RENAME LICENSE.gymnasium)
   install(FILES ${KEEL_YAML_LICENSE} DESTINATION ${SKBUILD_METADATA_DIR}/licenses RENAME LICENSE.yaml-cpp)

@@ -1,4 +1,3 @@
 # The build writes this module.
 KEEL: str
 TORCH: str
-MUJOCO: str
