@@ -8,6 +8,16 @@ endfunction()
 
 find_package(Threads REQUIRED)
 find_package(LibTorch 2.10 REQUIRED)
+# CUDA graphs need the toolkit's headers. The Python package gets them from torch.cuda instead.
+if(LibTorch_CUDA_LIBRARY AND NOT SKBUILD)
+  find_package(CUDAToolkit QUIET)
+  if(CUDAToolkit_FOUND)
+    try_compile(KEEL_CUDA_HEADERS_WORK SOURCE_FROM_CONTENT graph.cc
+                "#include <ATen/cuda/CUDAGraph.h>\nint main() { at::cuda::CUDAGraph().replay(); }"
+                CMAKE_FLAGS "-DINCLUDE_DIRECTORIES=${CUDAToolkit_INCLUDE_DIRS}"
+                LINK_LIBRARIES LibTorch::LibTorch CXX_STANDARD 20)
+  endif()
+endif()
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(yaml-cpp 0.8 REQUIRED)
 if(NOT TARGET nlohmann_json::nlohmann_json)

@@ -1,8 +1,8 @@
 # Finds LibTorch 2.10 or later, and defines LibTorch::LibTorch. It looks under LibTorch_ROOT, then
 # CMAKE_PREFIX_PATH, then in the `torch` package of the python3 on the PATH.
 #
-# Torch's own package file wants a whole CUDA toolkit for a CUDA build. Keel compiles no CUDA and
-# includes none of its headers, so it needs only the libraries.
+# Torch's own package file wants a whole CUDA toolkit for a CUDA build. Keel compiles no CUDA, so
+# it needs only the libraries.
 include(FindPackageHandleStandardArgs)
 
 find_library(LibTorch_CPU_LIBRARY torch_cpu)

@@ -12,7 +12,7 @@ set(public_headers
     nn/distribution.h nn/mlp.h nn/module.h
     optimizers/adam.h optimizers/conjugate_gradients.h optimizers/hessian_vector_product.h
     optimizers/minibatches.h optimizers/schedule.h optimizers/trust_region.h
-    samplers/evaluation.h samplers/sampler_options.h
+    samplers/evaluation.h samplers/sampler_options.h simulators/tensor_simulator.h
     policies/module_policy.h policies/policy.h
     value_functions/module_value_function.h value_functions/value_function.h
     algos/advantages.h algos/algorithm.h algos/fisher.h algos/surrogate.h

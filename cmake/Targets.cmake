@@ -1,6 +1,6 @@
 # Headers sit beside their sources, and are included as <keel/folder/name.h> through these links.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/keel)
-foreach(folder core tensors envs memory nn io optimizers samplers policies value_functions algos
+foreach(folder core tensors envs memory nn io optimizers samplers simulators policies value_functions algos
         experiments cli python)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/include/keel/${folder}
        SYMBOLIC)

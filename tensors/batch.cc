@@ -55,6 +55,7 @@ const Tensor& Batch::cost(const std::string& name) const {
 }
 
 States Batch::bootstrap_states() const {
+  if (device_bootstraps) return *device_bootstraps;
   std::vector<float> numbers;
   std::vector<uint8_t> images;
   for (const HostBatch::Bootstraps& own : host.bootstraps) {
@@ -69,8 +70,9 @@ States Batch::bootstrap_states() const {
   const States result{parts[1], parts[0].squeeze(1),
                       critic_observation_size > 0 ? parts[2] : Tensor(),
                       split_images(images, spaces_.channels.images)};
-  return result.map(
-      [&](const Tensor& field) { return field.to(device_memory_.device()).contiguous(); });
+  return result.map([&](const Tensor& field) {
+    return (field.is_cpu() ? send(field, device_memory_.device()) : field).contiguous();
+  });
 }
 
 States Batch::next_states() const {
@@ -95,7 +97,10 @@ States Batch::next_states() const {
 
 void Batch::upload() {
   static_cast<BatchHeader&>(*this) = host;
-  if (!device_memory_.is_cpu()) device_memory_.copy_(host_memory_);
+  if (device_memory_.is_cpu()) return;
+  const int64_t start =
+      device_bootstraps ? static_cast<int64_t>(sizeof(float)) * states.times.storage_offset() : 0;
+  device_memory_.slice(0, start).copy_(host_memory_.slice(0, start));
 }
 
 }  // namespace keel

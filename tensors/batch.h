@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
 #include <keel/core/host_batch.h>
@@ -38,6 +39,9 @@ class Batch : public BatchHeader {
   Tensor rewards;  ///< [rows], normalised.
   Tensor endings;  ///< [rows]: each one's `Ending`, as uint8.
   std::map<std::string, Tensor> costs;
+  /// Set by a collector that writes `states` and `actions` on the device, and not to `host`. Their
+  /// number varies, so they are dropped after the update.
+  std::optional<States> device_bootstraps;
 };
 
 }  // namespace keel

@@ -13,6 +13,8 @@ namespace keel {
 
 using Tensor = at::Tensor;
 
+struct Captures;
+
 /// The run's spaces, device and shared resources, passed to policies, value functions and
 /// algorithms. It outlives them, so they may store a reference to it.
 struct Context {
@@ -25,6 +27,10 @@ struct Context {
   int64_t batch_rows = 0;
   /// For each image. It is empty where a checkpoint will give the weights.
   std::vector<ImageScaling> image_scalings{};
+  /// How many values a state is wanted to have. A value function may ignore it.
+  int64_t value_heads = 1;
+  /// Null unless the run replays CUDA graphs.
+  std::shared_ptr<Captures> captures{};
 
   /// The elementwise mean over ranks of a float32 or float64 tensor. Every rank must call it. Ranks
   /// hold equally many rows, so it turns a per-rank mean into the mean over the whole batch. With

@@ -44,7 +44,9 @@ gtest_discover_tests(keel_base_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS b
 keel_sources(tensor_tests nn optimizers policies value_functions algos memory experiments)
 # One unit, because ATen.h takes longer to compile than any folder's tests.
 set_source_files_properties(${tensor_tests} support/host_main.cc PROPERTIES UNITY_GROUP tensors)
-keel_test_program(keel_tests ${tensor_tests} support/simulated_device.cc support/host_main.cc)
+file(GLOB simulated_device CONFIGURE_DEPENDS support/simulated_*.cc)
+set_source_files_properties(${simulated_device} PROPERTIES UNITY_GROUP simulated_device)
+keel_test_program(keel_tests ${tensor_tests} ${simulated_device} support/host_main.cc)
 target_link_libraries(keel_tests PRIVATE keel_device_tests keel mujoco::mujoco keel::heap_tracking)
 gtest_discover_tests(keel_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 PROPERTIES LABELS tensor)
 

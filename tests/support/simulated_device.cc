@@ -1,90 +1,44 @@
 #include <ATen/ATen.h>
+#include <ATen/CPUGeneratorImpl.h>
 #include <ATen/EmptyTensor.h>
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 #include <ATen/native/CPUFallback.h>
 #include <ATen/ops/_reshape_alias_native.h>
 #include <ATen/ops/as_strided_native.h>
 #include <ATen/ops/view_native.h>
-#include <c10/core/CachingDeviceAllocator.h>
-#include <c10/core/impl/alloc_cpu.h>
 #include <c10/util/ScopeExit.h>
 #include <c10/util/strides.h>
 #include <torch/library.h>
 
 #include <array>
-#include <atomic>
 #include <mutex>
 
 #include "support/simulated_device.h"
+#include "support/simulated_graph.h"
 
 namespace keel::simulated {
 namespace {
 
-constexpr c10::DeviceType kType = c10::DeviceType::PrivateUse1;
-constexpr int kDevices = 2;
-// Device addresses are host addresses with this bit set, which no CPU can dereference.
-constexpr uintptr_t kDeviceBit = uintptr_t{1} << 62;
-
-thread_local c10::DeviceIndex current_index = 0;
 thread_local bool inside_operator = false;
-std::atomic<bool> counters_dead = false;
 std::mutex mutex;
 Traffic traffic;
-std::array<c10::CachingDeviceAllocator::DeviceStats, kDevices> statistics;
 
-void* flip(const void* address) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(address) ^ kDeviceBit);
+// Whatever `work` does on the device or the host counts as one launch.
+void launch(const std::function<void()>& work) {
+  if (!inside_operator) {
+    const std::lock_guard lock(mutex);
+    ++traffic.launches;
+  }
+  const bool was_inside = std::exchange(inside_operator, true);
+  const auto restore = c10::make_scope_exit([&] { inside_operator = was_inside; });
+  const at::DisableRecordFunctionGuard unseen;
+  work();
 }
 
-struct Block {
-  void* host;
-  size_t size;
-  c10::DeviceIndex index;
-
-  void count(bool add) const {
-    const std::lock_guard lock(mutex);
-    auto& stats = statistics.at(index);
-    for (const auto& [stat, amount] : {std::pair{&stats.allocated_bytes, (size + 511) / 512 * 512},
-                                       {&stats.requested_bytes, size},
-                                       {&stats.allocation, 1}}) {
-      add ? stat->front().increase(amount) : stat->front().decrease(amount);
-    }
-  }
-};
-
-struct Allocator : c10::DeviceAllocator {
-  c10::DataPtr allocate(size_t size) override {
-    const c10::Device device(kType, current_index);
-    if (size == 0) return {nullptr, device};
-    auto* const block = new Block{c10::alloc_cpu(size), size, current_index};
-    block->count(true);
-    const auto release = [](void* context) {
-      const std::unique_ptr<Block> old(static_cast<Block*>(context));
-      old->count(false);
-      c10::free_cpu(old->host);
-    };
-    return {flip(block->host), block, release, device};
-  }
-  void copy_data(void* target, const void* source, size_t size) const override {
-    default_copy_data(flip(target), flip(source), size);
-  }
-  c10::CachingDeviceAllocator::DeviceStats getDeviceStats(c10::DeviceIndex index) override {
-    const std::lock_guard lock(mutex);
-    auto stats = statistics.at(index);
-    if (counters_dead) stats.requested_bytes = stats.allocation = {};
-    return stats;
-  }
-  void resetPeakStats(c10::DeviceIndex index) override {
-    const std::lock_guard lock(mutex);
-    statistics.at(index).allocated_bytes.front().reset_peak();
-  }
-  bool initialized() override { return true; }
-  void emptyCache(c10::MempoolId_t /*pool*/) override {}
-  void recordStream(const c10::DataPtr& /*data*/, c10::Stream /*stream*/) override {}
-  void resetAccumulatedStats(c10::DeviceIndex /*index*/) override {}
-};
-Allocator allocator;
+void run_kernel(const Graph::Operator& kernel, torch::jit::Stack& stack) {
+  const bool is_captured = Graph::capturing != nullptr && !inside_operator;
+  launch([&] { is_captured ? Graph::capturing->record(kernel, stack) : kernel(stack); });
+}
 
 struct Guard : c10::impl::NoOpDeviceGuardImpl<kType> {
   [[nodiscard]] c10::Device getDevice() const override { return {kType, current_index}; }
@@ -104,6 +58,13 @@ struct Guard : c10::impl::NoOpDeviceGuardImpl<kType> {
     return stream;
   }
   [[nodiscard]] c10::DeviceIndex deviceCount() const noexcept override { return kDevices; }
+  [[nodiscard]] c10::Stream getStreamFromGlobalPool(c10::Device device,
+                                                    bool /*urgent*/) const override {
+    return getStream(device);
+  }
+  void synchronizeDevice(const c10::DeviceIndex /*index*/) const override {
+    TORCH_CHECK(Graph::capturing == nullptr, "the host waits for the device during a capture");
+  }
   // Work is done by the time a call returns, so there is nothing to order.
   void record(void** /*event*/, const c10::Stream& /*stream*/, const c10::DeviceIndex /*index*/,
               const c10::EventFlag /*flag*/) const override {}
@@ -114,13 +75,21 @@ struct Hooks : at::PrivateUse1HooksInterface {
   [[nodiscard]] bool isBuilt() const override { return true; }
   [[nodiscard]] bool isAvailable() const override { return true; }
   [[nodiscard]] bool hasPrimaryContext(c10::DeviceIndex /*index*/) const override { return true; }
+  [[nodiscard]] bool isPinnedPtr(const void* address) const override { return is_pinned(address); }
+  [[nodiscard]] c10::Allocator* getPinnedMemoryAllocator() const override {
+    return &pinned_allocator();
+  }
+  [[nodiscard]] const at::Generator& getDefaultGenerator(
+      c10::DeviceIndex /*index*/) const override {
+    return at::detail::getDefaultCPUGenerator();
+  }
 };
 
 at::Tensor empty_strided(at::IntArrayRef size, at::IntArrayRef stride,
                          std::optional<at::ScalarType> type, std::optional<at::Layout> /*layout*/,
                          std::optional<at::Device> device, std::optional<bool> /*pin*/) {
   const c10::OptionalDeviceGuard guard(device);
-  return at::detail::empty_strided_generic(size, stride, &allocator,
+  return at::detail::empty_strided_generic(size, stride, &device_allocator(),
                                            c10::DispatchKeySet(c10::DispatchKey::PrivateUse1),
                                            c10::dtype_or_default(type));
 }
@@ -143,25 +112,23 @@ const at::Tensor& resize_storage(const at::Tensor& self, at::IntArrayRef size,
 
 // NOLINTEND(bugprone-return-const-ref-from-parameter)
 
-at::Tensor host_view(const at::Tensor& tensor) {
-  if (tensor.is_cpu()) return tensor;
-  return at::from_blob(flip(tensor.const_data_ptr()), tensor.sizes(), tensor.strides(),
-                       tensor.scalar_type());
-}
-
-at::Tensor transfer(const at::Tensor& source, const at::Tensor& target, bool /*non_blocking*/) {
+at::Tensor transfer(const at::Tensor& source, const at::Tensor& target, bool non_blocking) {
   if (target.numel() == 0) return target;
-  if (!inside_operator) {
-    const std::lock_guard lock(mutex);
-    if (source.device() == target.device()) {
-      ++traffic.launches;
-    } else {
-      (target.is_cpu() ? traffic.bytes_out : traffic.bytes_in) +=
-          static_cast<int64_t>(source.nbytes());
-      ++(target.is_cpu() ? traffic.waits : traffic.uploads);
-    }
+  const auto copy = [](torch::jit::Stack& stack) {
+    host_view(stack[1].toTensor()).copy_(host_view(stack[0].toTensor()));
+    stack.clear();
+  };
+  torch::jit::Stack stack = {source, target};
+  if (source.device() == target.device() || inside_operator) {
+    run_kernel(copy, stack);
+    return target;
   }
-  host_view(target).copy_(host_view(source));
+  TORCH_CHECK(Graph::capturing == nullptr, "the host waits for the device during a capture");
+  const bool is_queued = non_blocking && source.is_cpu() && is_pinned(source.storage().data());
+  copy(stack);
+  const std::lock_guard lock(mutex);
+  (target.is_cpu() ? traffic.bytes_out : traffic.bytes_in) += static_cast<int64_t>(source.nbytes());
+  ++(target.is_cpu() ? traffic.waits : is_queued ? traffic.launches : traffic.uploads);
   return target;
 }
 
@@ -190,15 +157,17 @@ void fallback(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   const c10::OptionalDeviceGuard guard(device);
   if (op.schema().name().ends_with("mm")) {
     thread_local std::array<c10::DataPtr, kDevices> workspaces;
-    if (!workspaces.at(current_index)) workspaces.at(current_index) = allocator.allocate(1 << 16);
+    if (!workspaces.at(current_index))
+      workspaces.at(current_index) = device_allocator().allocate(1 << 16);
   }
-  if (!inside_operator) {
-    const std::lock_guard lock(mutex);
-    ++traffic.launches;
-  }
-  const bool was_inside = std::exchange(inside_operator, true);
-  const auto restore = c10::make_scope_exit([&] { inside_operator = was_inside; });
-  at::native::cpu_fallback(op, stack, /*error_on_views=*/true);
+  const size_t count = op.schema().arguments().size();
+  torch::jit::Stack own = torch::jit::pop(*stack, count);
+  run_kernel(
+      [op](torch::jit::Stack& values) {
+        at::native::cpu_fallback(op, &values, /*error_on_views=*/true);
+      },
+      own);
+  stack->insert(stack->end(), own.begin(), own.end());
 }
 
 }  // namespace
@@ -209,7 +178,8 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   static Hooks hooks;
   c10::impl::DeviceGuardImplRegistrar(kType, &guard);
   at::RegisterPrivateUse1HooksInterface(&hooks);
-  c10::SetAllocator(kType, &allocator);
+  c10::SetAllocator(kType, &device_allocator());
+  DeviceGraph::maker(kType) = [] { return std::make_unique<Graph>(launch); };
   library.impl("empty.memory_format", empty);
   library.impl("empty_strided", empty_strided);
   library.impl("resize_", resize_storage);
@@ -229,12 +199,5 @@ Traffic take_traffic() {
   const std::lock_guard lock(mutex);
   return std::exchange(traffic, {});
 }
-
-int64_t allocations_on(int index) {
-  const std::lock_guard lock(mutex);
-  return statistics.at(index).allocation.front().allocated;
-}
-
-void set_counters_dead(bool dead) { counters_dead = dead; }
 
 }  // namespace keel::simulated

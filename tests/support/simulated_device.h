@@ -5,6 +5,7 @@
 // An accelerator made of host memory, so that CI can run the code that a GPU would. Like CUDA, it
 // rounds blocks to 512 bytes, runs backward passes on a device thread, takes a workspace for each
 // thread at its first matrix product, and refuses mixed devices. A host read of its memory crashes.
+// It captures and replays graphs, and throws if the host waits for it in a capture.
 // It says nothing about a real GPU.
 namespace keel::simulated {
 
@@ -15,9 +16,9 @@ struct Traffic {
   int64_t bytes_out = 0;
   // Reads by the host, each of which would wait for a real device.
   int64_t waits = 0;
-  // Writes by the host, each of which waits too if the device is still busy.
+  // Writes by the host that wait too, as all do but non-blocking ones from pinned memory.
   int64_t uploads = 0;
-  // Operators that compute or copy on the device. Views and allocations launch nothing.
+  // Operators, other writes, and replays of whole graphs. Views and allocations launch nothing.
   int64_t launches = 0;
 };
 
