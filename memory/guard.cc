@@ -70,7 +70,9 @@ Metrics MemoryGuard::watch_update(const std::function<Metrics()>& update) {
   Counter& counter = counters_.front();
   if (!host_ || counter.probe.device().is_cpu()) return update();
   const MemoryReading before = counter.probe.read();
+  const int64_t reserved = counter.probe.reserved_bytes();
   Metrics metrics = update();
+  own_reserved_ += counter.probe.reserved_bytes() - reserved;
   const MemoryReading after = counter.probe.read();
   counter.own.allocated_bytes += after.allocated_bytes - before.allocated_bytes;
   counter.own.requested_bytes += after.requested_bytes - before.requested_bytes;
@@ -88,14 +90,45 @@ Metrics MemoryGuard::end_epoch(int64_t epoch, bool updated) {
   const bool warming_up = warm_up_left_ > 0;
   if (warming_up && updated) --warm_up_left_;
   check_tensors(epoch, warming_up);
+  check_reserved(epoch, warming_up);
   if (heap_readable_) check_heap(epoch, warming_up);
   if (host_ && warm_up_left_ == 0) {
     for (const MemoryAlarm& alarm : host_->end_epoch(epoch)) raise(alarm);
   }
-  return {{"memory_allocated", counters_.front().probe.read().allocated_bytes},
-          {"memory_peak", counters_.front().probe.take_peak()},
-          {"rss", resident_bytes()},
-          {"heap", heap_readable_ ? static_cast<double>(heap_) : kMissing}};
+  const MemoryProbe& probe = counters_.front().probe;
+  Metrics metrics = {{"memory_allocated", probe.read().allocated_bytes},
+                     {"memory_peak", probe.take_peak()},
+                     {"rss", resident_bytes()},
+                     {"heap", heap_readable_ ? static_cast<double>(heap_) : kMissing}};
+  if (!probe.device().is_cpu())
+    metrics.set("memory_reserved", static_cast<double>(probe.reserved_bytes()));
+  return metrics;
+}
+
+// A batch with more episode ends than any before may take one more segment, and that is no leak.
+void MemoryGuard::check_reserved(int64_t epoch, bool warming_up) {
+  constexpr size_t kMostRises = 4;
+  constexpr int64_t kSettled = 100;  // Epochs without a rise
+  const MemoryProbe& probe = counters_.front().probe;
+  const int64_t now = host_ ? own_reserved_ : probe.reserved_bytes();
+  const int64_t before =
+      std::exchange(highest_reserved_, warming_up ? now : std::max(highest_reserved_, now));
+  if (warming_up || now <= before || options_.check == Check::kOff) return;
+  if (host_ && host_->may_have_caused(probe.device(), now - before)) return;
+  if (!reserved_rises_.empty() && epoch - reserved_rises_.back().first > kSettled)
+    reserved_rises_.clear();
+  reserved_rises_.emplace_back(epoch, before);
+  if (reserved_rises_.size() < kMostRises) return;
+  const auto [first, start] = std::exchange(reserved_rises_, {}).front();
+  changed_in_ = changed_in_.value_or(first);
+  raise(
+      {.message = concat(
+           "reserved memory on ", probe.device().str(), " rose ", kMostRises, " times from epoch ",
+           first, " to ", epoch, ", by ", with_commas(now - start),
+           " bytes, as it does if CUDA graphs or streams pile up, or tensors keep getting larger"),
+       .fatal = options_.check == Check::kAssert,
+       .epoch = epoch,
+       .explained = true});
 }
 
 void MemoryGuard::check_tensors(int64_t epoch, bool warming_up) {

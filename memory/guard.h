@@ -57,14 +57,15 @@ class HostGuard {
   virtual std::string summary() = 0;
 };
 
-/// Finds leaks in a training loop, by two checks that begin after the warm-up:
+/// Finds leaks in a training loop, by checks that begin after the warm-up:
 ///
 /// - Tensors, on the device and on the CPU, must be exactly the same at the end of every epoch.
+/// - The bytes that an accelerator's allocator has reserved must not keep rising.
 /// - The heap, which holds autograd graphs and containers, must not keep growing. That is a trend,
 ///   which takes 10 epochs or more to show.
 ///
-/// Both cover the whole process, so whatever other code keeps between epochs counts as growth. With
-/// a HostGuard, the first covers only Keel's own tensors, and the host judges all the rest.
+/// They cover the whole process, so whatever other code keeps between epochs counts as growth. With
+/// a HostGuard, the first two cover only Keel's own tensors, and the host judges all the rest.
 ///
 ///     keel::MemoryGuard guard(device);
 ///     for (int epoch = 1; epoch <= 100; ++epoch) {
@@ -92,13 +93,14 @@ class MemoryGuard {
   /// Call it when an epoch's temporaries are gone. Growth throws MemoryError under `assert`, and
   /// goes to standard error under `warn`. An epoch that skipped its update does not count as
   /// warm-up, since what the update allocates lazily is still to come. Returns `memory_allocated`,
-  /// `memory_peak`, `rss` and `heap`, in bytes.
+  /// `memory_peak`, `rss` and `heap`, in bytes, and on an accelerator `memory_reserved`.
   Metrics end_epoch(int64_t epoch, bool updated = true);
 
   /// From now on, alarms go to `handler` instead of being thrown or printed. An empty one undoes
   /// that.
   void on_alarm(AlarmHandler handler) { handler_ = std::move(handler); }
 
+  [[nodiscard]] bool is_warming_up() const { return warm_up_left_ > 0; }
   /// The epochs whose tensors were compared with the baseline, or 0 if any differed.
   [[nodiscard]] int64_t constant_epochs() const { return changed_in_ ? 0 : compared_; }
   /// Whether the heap has been read for long enough to judge, and has shown no steady growth.
@@ -117,6 +119,7 @@ class MemoryGuard {
 
   [[nodiscard]] MemoryReading read(const Counter& counter) const;
   void check_tensors(int64_t epoch, bool warming_up);
+  void check_reserved(int64_t epoch, bool warming_up);
   void check_heap(int64_t epoch, bool warming_up);
   void raise(const MemoryAlarm& alarm) const;
 
@@ -129,6 +132,11 @@ class MemoryGuard {
   std::vector<Counter> counters_;  // The device's, and then the CPU's if that is another.
   int64_t compared_ = 0;
   std::optional<int64_t> changed_in_;
+
+  int64_t own_reserved_ = 0;  // Beside a host: its change across the updates.
+  int64_t highest_reserved_ = 0;
+  std::vector<std::pair<int64_t, int64_t>>
+      reserved_rises_;  // Each one's epoch, and the bytes before it
 
   bool heap_readable_;
   std::optional<int64_t> heap_baseline_;

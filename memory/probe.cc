@@ -123,6 +123,10 @@ MemoryReading MemoryProbe::read() const {
           now.allocation[kAllPools].current};
 }
 
+int64_t MemoryProbe::reserved_bytes() const {
+  return device_.is_cpu() ? 0 : statistics(device_).reserved_bytes[kAllPools].current;
+}
+
 int64_t MemoryProbe::take_peak() const {
   if (device_.is_cpu()) return CountingAllocator::instance().take_peak();
   return statistics(device_).allocated_bytes[kAllPools].peak;

@@ -30,6 +30,9 @@ class MemoryProbe {
   explicit MemoryProbe(c10::Device device);
 
   [[nodiscard]] MemoryReading read() const;
+  /// What an accelerator's allocator holds, in use or not: `torch.cuda.memory_reserved`. It alone
+  /// counts the memory of a CUDA graph. On the CPU it is 0.
+  [[nodiscard]] int64_t reserved_bytes() const;
   /// The peak of `allocated_bytes`. On the CPU it is that since any probe's last call. An
   /// accelerator's is `torch.cuda.max_memory_allocated`, which is the program's to reset.
   [[nodiscard]] int64_t take_peak() const;
