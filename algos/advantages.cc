@@ -60,19 +60,27 @@ void complete_returns(std::vector<float>& returns, const Batch& batch, double di
     returns[row] += static_cast<float>(tail_weights[row] * sums[0] / sums[1]);
 }
 
-Samples estimate(const Batch& batch, const States& bootstrap_states, std::span<const float> column,
-                 const ValueFunction& critic, const Agent& agent, const AdvantageOptions& options) {
+// A row for each head: the value of each of the batch's states, and then of each bootstrap state.
+std::vector<float> values_of(const ValueFunction& critic, const Batch& batch,
+                             const States& bootstrap_states) {
   std::vector<Tensor> predictions;
   for (const States* const states : {&batch.states, &bootstrap_states}) {
     if (states->rows() == 0) continue;
     // The clone is for a value function that predicts into a buffer of its own.
     predictions.push_back(critic.predict(*states).flatten().clone());
-    if (predictions.back().numel() != states->rows())
+    if (predictions.back().numel() != states->rows() * critic.heads())
       throw Error("a value function must predict one value a row");
   }
-  std::vector<float> all = download(at::cat(predictions));
-  const std::span values = std::span(all).first(batch.rows);
-  const std::span bootstrap_values = std::span(all).subspan(batch.rows);
+  return download(at::cat(predictions).cpu().view({-1, critic.heads()}).t());
+}
+
+// Appends the column's advantages and then its returns to `results`.
+Metrics estimate_column(const Batch& batch, std::span<const float> column,
+                        std::span<float> all_values, const ValueFunction& critic,
+                        const Agent& agent, const AdvantageOptions& options,
+                        std::vector<float>& results) {
+  const std::span values = all_values.first(batch.rows);
+  const std::span bootstrap_values = all_values.subspan(batch.rows);
   if (!options.bootstrap_time_limits) {
     auto value = bootstrap_values.begin();
     for (const Ending ending : batch.host.endings) {
@@ -104,31 +112,51 @@ Samples estimate(const Batch& batch, const States& bootstrap_states, std::span<c
     const double scale = options.standardize ? inverse : 1;
     for (float& value : advantages) value = static_cast<float>((value - advantage.mean) * scale);
   }
-  const auto [advantages_there, returns_there] = upload_together(
-      agent.context.device, upload(advantages, at::kCPU), upload(returns, at::kCPU));
-  return {.states = batch.states,
-          .actions = batch.actions,
-          .advantages = advantages_there,
-          .returns = returns_there,
-          .steps_before = batch.steps_before,
-          .metrics = {{"explained_variance",
-                       target.variance > 0 ? 1 - error.variance / target.variance : kMissing},
-                      {"value_loss", error.mean_square()}}};
+  results.insert(results.end(), advantages.begin(), advantages.end());
+  results.insert(results.end(), returns.begin(), returns.end());
+  return {
+      {"explained_variance", target.variance > 0 ? 1 - error.variance / target.variance : kMissing},
+      {"value_loss", error.mean_square()}};
 }
 
 }  // namespace
 
+std::vector<Samples> estimate_columns(const Batch& batch, const States& bootstrap_states,
+                                      const std::vector<std::span<const float>>& columns,
+                                      const ValueFunction& critic, const Agent& agent,
+                                      const AdvantageOptions& options) {
+  std::vector<float> values = values_of(critic, batch, bootstrap_states);
+  const size_t width = values.size() / columns.size();
+  std::vector<float> results;
+  std::vector<Samples> all(
+      columns.size(),
+      {.states = batch.states, .actions = batch.actions, .steps_before = batch.steps_before});
+  for (size_t i = 0; i < columns.size(); ++i)
+    all[i].metrics = estimate_column(batch, columns[i], std::span(values).subspan(i * width, width),
+                                     critic, agent, options, results);
+  const Tensor there = upload(results, agent.context.device).view({-1, batch.rows});
+  for (int64_t i = 0; i < std::ssize(all); ++i) {
+    // As mere views, each would look changed to autograd whenever another was.
+    all[i].advantages = there[2 * i].variable_data();
+    all[i].returns = there[2 * i + 1].variable_data();
+  }
+  return all;
+}
+
 Samples fit_and_estimate(const Batch& batch, std::span<const float> column, ValueFunction& critic,
                          const Agent& agent, const AdvantageOptions& options) {
   const States bootstrap_states = batch.bootstrap_states();
-  Samples before = estimate(batch, bootstrap_states, column, critic, agent, options);
+  const auto estimate = [&] {
+    return estimate_columns(batch, bootstrap_states, {column}, critic, agent, options).front();
+  };
+  Samples before = estimate();
   if (!options.fit_value_first || !critic.learns()) return before;
 
   const Stopwatch stopwatch;
   critic.fit(before.states, before.returns, batch.steps_before);
   const double seconds = stopwatch.seconds();
   try {
-    Samples after = estimate(batch, bootstrap_states, column, critic, agent, options);
+    Samples after = estimate();
     after.metrics = before.metrics;
     after.is_fitted = true;
     after.fit_seconds = seconds;
@@ -148,7 +176,8 @@ Samples estimate_advantages(const Batch& batch, const Agent& agent,
 
 Samples estimate_advantages(const Batch& batch, const Tensor& column, const ValueFunction& critic,
                             const Agent& agent, const AdvantageOptions& options) {
-  return estimate(batch, batch.bootstrap_states(), download(column), critic, agent, options);
+  const std::vector<float> host = download(column);
+  return estimate_columns(batch, batch.bootstrap_states(), {host}, critic, agent, options).front();
 }
 
 }  // namespace keel

@@ -44,11 +44,12 @@ struct AdvantageOptions {
 /// `advantages` before it makes a Surrogate.
 struct Samples {
   States states;
-  Tensor actions;     ///< [rows, action size]
-  Tensor advantages;  ///< [rows]
-  Tensor returns;     ///< [rows]: the value function's targets.
+  Tensor actions;       ///< [rows, action size]
+  Tensor advantages{};  ///< [rows]
+  Tensor returns{};     ///< [rows]: the value function's targets.
   int64_t steps_before = 0;
-  Metrics metrics;  ///< `value_loss` and `explained_variance`, before the value function is fitted.
+  Metrics
+      metrics{};  ///< `value_loss` and `explained_variance`, before the value function is fitted.
   bool is_fitted = false;  ///< Whether the value function has been fitted to this batch already.
   double fit_seconds = 0;
 };
@@ -73,7 +74,12 @@ Samples estimate_advantages(const Batch& batch, const Agent& agent,
 Samples estimate_advantages(const Batch& batch, const Tensor& column, const ValueFunction& critic,
                             const Agent& agent, const AdvantageOptions& options = {});
 
-/// The same for a column on the host, but it fits `critic` first if the options say so.
+/// The same for columns on the host, with a critic that has a head for each.
+std::vector<Samples> estimate_columns(const Batch& batch, const States& bootstrap_states,
+                                      const std::vector<std::span<const float>>& columns,
+                                      const ValueFunction& critic, const Agent& agent,
+                                      const AdvantageOptions& options);
+/// The same for one column on the host, but it fits `critic` first if the options say so.
 Samples fit_and_estimate(const Batch& batch, std::span<const float> column, ValueFunction& critic,
                          const Agent& agent, const AdvantageOptions& options);
 

@@ -19,6 +19,8 @@ struct Agent {
   ///
   ///     keel::ValueFunction& cost_critic = agent.critic("cost");
   std::function<ValueFunction&(const std::string& name)> critic{};
+  /// Likewise one with a head for each name, or null if that type of value function has only one.
+  std::function<ValueFunction*(const std::vector<std::string>& names)> shared_critic{};
 };
 
 /// A learning rule. The trainer collects a batch with the current policy, and calls `update`.

@@ -19,12 +19,13 @@ struct ConstrainedOptions : Trpo::Options {
   Metrics limits{};
   double headroom = 0.2;
   double cost_discount = 0.99;
+  bool share_cost_critic = true;
 
   void declare(OptionReader& reader);
 };
 
-/// What CPO and TRPO-Lagrangian share: a critic and an estimate for each limited cost, and their
-/// logs. A subclass gives the policy's step.
+/// What CPO and TRPO-Lagrangian share: a critic with a head for each limited cost, their estimates
+/// and their logs. A subclass gives the policy's step.
 class ConstrainedAlgorithm : public Algorithm {
  public:
   /// Throws InputError, listing the task's costs, if there is no limit, or one has no such cost.
@@ -61,15 +62,15 @@ class ConstrainedAlgorithm : public Algorithm {
     std::string name;
     int64_t index;  // Among the task's costs
     double value;
-    ValueFunction& critic;
     EpisodeCost estimate{};
   };
 
-  Cost measure(const Batch& batch, Limit& limit) const;
+  std::vector<Cost> measure(const Batch& batch);
 
   ConstrainedOptions options_;
   Agent agent_;
   std::vector<Limit> limits_;
+  std::vector<ValueFunction*> critics_;  // Their heads are the limits', in order.
 };
 
 }  // namespace keel

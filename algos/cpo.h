@@ -1,6 +1,7 @@
 #pragma once
 
 #include <keel/algos/constrained.h>
+#include <keel/optimizers/constrained_step.h>
 
 namespace keel {
 
@@ -24,11 +25,16 @@ class Cpo : public ConstrainedAlgorithm {
  private:
   Metrics improve_policy(const Samples& rewards, const std::vector<Cost>& costs,
                          double max_kl) override;
+  Tensor gradients_of(const Samples& samples, const Tensor& advantages);
+  Solves solve(const States& states, const Tensor& targets, const CgOptions& cg);
 
   // A step fits the noise in a cost's gradient, so it saves less than its linear model says. Each
   // constraint is tightened by a margin, which grows until the measured cost is at its aim.
   double margin_rate_;
   std::map<std::string, double> margins_;
+  Replay gradients_{agent().context, "the costs' gradients", {}, replay_obstacle(agent().policy)};
+  Replay solves_{agent().context, "CPO's solves", {}, replay_obstacle(agent().policy)};
+  Replay products_{agent().context, "CPO's products", {}, replay_obstacle(agent().policy)};
 };
 
 }  // namespace keel

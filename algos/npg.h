@@ -1,6 +1,6 @@
 #pragma once
 
-#include <keel/algos/natural_gradient.h>
+#include <keel/algos/replayed_step.h>
 
 namespace keel {
 
@@ -19,6 +19,7 @@ class Npg : public Algorithm {
  private:
   Options options_;
   Agent agent_;
+  ReplayedStep replayed_{agent_, options_, std::nullopt};
 };
 
 }  // namespace keel

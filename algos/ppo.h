@@ -3,6 +3,7 @@
 #include <keel/algos/surrogate.h>
 #include <keel/optimizers/adam.h>
 #include <keel/optimizers/minibatches.h>
+#include <keel/tensors/replay.h>
 
 namespace keel {
 
@@ -38,10 +39,16 @@ class Ppo : public Algorithm {
   void visit(const State& state) override { adam_.visit(state); }
 
  private:
+  Tensor descend(const States& states, const Tensors& inputs);
+
   Options options_;
   Agent agent_;
   Adam adam_;
   Minibatches minibatches_;
+  Replay replay_;
 };
+
+/// Each row's clipped objective. `bounds` has the lowest and the highest ratio.
+Tensor clipped_objectives(const Tensor& log_ratios, const Tensor& advantages, const Tensor& bounds);
 
 }  // namespace keel

@@ -8,17 +8,11 @@
 #include <keel/tensors/transfer.h>
 
 namespace keel {
-namespace {
 
-// It is a mean over ranks, so they all decide alike.
-Tensor finite_or_refused(Tensor gradient) {
-  if (std::isfinite(gradient.sum().item<double>())) return gradient;
-  throw RefusedBatch(
-      "the policy's gradient is NaN or infinite; its forward may have no derivative at these "
-      "weights, as sqrt and log have none at 0");
+Tensor SurrogateOptions::with_bonus(const Tensor& objectives, const Distribution& policy) const {
+  if (entropy_bonus == 0) return objectives.mean();
+  return objectives.mean() + entropy_bonus * policy.entropy().mean();
 }
-
-}  // namespace
 
 Surrogate::Surrogate(const Agent& agent, const Samples& samples, const SurrogateOptions& options)
     : agent_(agent),
@@ -27,62 +21,77 @@ Surrogate::Surrogate(const Agent& agent, const Samples& samples, const Surrogate
       old_(agent.policy.evaluate(agent.policy.parameters(), samples.states)),
       old_log_probability_(old_.log_probability(samples.actions)) {}
 
-Tensor Surrogate::with_bonus(const Tensor& objectives, const Distribution& policy) const {
-  if (options_.entropy_bonus == 0) return objectives.mean();
-  return objectives.mean() + options_.entropy_bonus * policy.entropy().mean();
-}
-
-Tensor Surrogate::gradient() const {
+Tensor Surrogate::pending_gradient() const {
   const auto objective = [&](const Distribution& policy) {
     const Tensor ratio = (policy.log_probability(samples_.actions) - old_log_probability_).exp();
-    return with_bonus(ratio * samples_.advantages, policy);
+    return options_.with_bonus(ratio * samples_.advantages, policy);
   };
-  return finite_or_refused(
-      agent_.context.mean_over_ranks(agent_.policy.gradient(samples_.states, objective)));
+  return agent_.context.mean_over_ranks(agent_.policy.gradient(samples_.states, objective));
 }
 
-Tensor Surrogate::clipped_gradient(const Tensor& rows, double clip) const {
-  const auto pick = [&](const Tensor& all) { return all.index_select(0, rows); };
-  const auto objective = [&](const Distribution& policy) {
-    // An infinite ratio would make a NaN gradient even where it is clipped.
-    constexpr double kLargestLogRatio = 20;
-    const Tensor ratio =
-        (policy.log_probability(pick(samples_.actions)) - pick(old_log_probability_))
-            .clamp_max(kLargestLogRatio)
-            .exp();
-    const Tensor advantages = pick(samples_.advantages);
-    return with_bonus((ratio * advantages).minimum(ratio.clamp(1 - clip, 1 + clip) * advantages),
-                      policy);
-  };
-  return finite_or_refused(agent_.context.mean_over_ranks(
-      agent_.policy.gradient(samples_.states.select(rows), objective)));
+// It is a mean over ranks, so they all decide alike.
+Tensor Surrogate::gradient() const {
+  Tensor gradient = pending_gradient();
+  require_finite_gradient(gradient.sum().item<double>());
+  return gradient;
 }
 
-Trial Surrogate::operator()(const Tensor& candidate) const {
+Tensor Surrogate::pending_trial(const Tensor& candidate) const {
   const Distribution policy = agent_.policy.evaluate(candidate, samples_.states);
   const Tensor log_ratio = policy.log_probability(samples_.actions) - old_log_probability_;
   Tensor objectives = log_ratio.expm1() * samples_.advantages;
   if (options_.entropy_bonus != 0) {
     objectives = objectives + options_.entropy_bonus * (policy.entropy() - old_.entropy());
   }
-  const auto means = download<double>(
-      agent_.context.mean_over_ranks(at::stack({objectives.mean(), old_.kl(policy).mean()})));
+  return agent_.context.mean_over_ranks(at::stack({objectives.mean(), old_.kl(policy).mean()}));
+}
+
+Trial Surrogate::operator()(const Tensor& candidate) const {
+  const auto means = download<double>(pending_trial(candidate));
   return {.improvement = means[0], .kl = means[1]};
+}
+
+std::vector<double> Surrogate::improvements(const Tensor& candidate,
+                                            const Tensor& advantages) const {
+  const Distribution policy = agent_.policy.evaluate(candidate, samples_.states);
+  const Tensor log_ratio = policy.log_probability(samples_.actions) - old_log_probability_;
+  return download<double>(agent_.context.mean_over_ranks((log_ratio.expm1() * advantages).mean(1)));
+}
+
+Tensor Surrogate::pending_entropy() const {
+  return agent_.context.mean_over_ranks(old_.entropy().mean());
 }
 
 Metrics Surrogate::report(const Trial& trial) const {
   return {{"kl", trial.kl},
           {"improvement", trial.improvement},
-          {"entropy", download<double>(agent_.context.mean_over_ranks(old_.entropy().mean()))[0]}};
+          {"entropy", pending_entropy().item<double>()}};
 }
 
 Metrics Surrogate::report(const CgSummary& direction, const StepSummary& step) const {
-  return report(step.trial)
-      .merge({{"cg_residual", direction.residual},
-              {"cg_iterations", direction.iterations},
-              {"cg_non_positive", direction.non_positive_curvature},
-              {"backtracks", step.backtracks},
-              {"rejected", !step.accepted}});
+  return step_report(pending_entropy().item<double>(), direction, step);
+}
+
+Metrics step_report(double entropy, const CgSummary& direction, const StepSummary& step) {
+  return {{"kl", step.trial.kl},
+          {"improvement", step.trial.improvement},
+          {"entropy", entropy},
+          {"cg_residual", direction.residual},
+          {"cg_iterations", direction.iterations},
+          {"cg_non_positive", direction.non_positive_curvature},
+          {"backtracks", step.backtracks},
+          {"rejected", !step.accepted}};
+}
+
+void require_finite_gradient(double sum) {
+  if (std::isfinite(sum)) return;
+  throw RefusedBatch(
+      "the policy's gradient is NaN or infinite; its forward may have no derivative at these "
+      "weights, as sqrt and log have none at 0");
+}
+
+std::string replay_obstacle(const Policy& policy) {
+  return policy.is_replayable() ? "" : "the policy's is_replayable is false";
 }
 
 }  // namespace keel

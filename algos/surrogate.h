@@ -12,6 +12,9 @@ struct SurrogateOptions {
     reader.add("entropy_bonus", entropy_bonus,
                "Coefficient of the policy's mean entropy in the objective", between(0, 1e6));
   }
+
+  /// The mean of the rows' `objectives`, with the bonus.
+  [[nodiscard]] Tensor with_bonus(const Tensor& objectives, const Distribution& policy) const;
 };
 
 /// The surrogate objective that the policy update maximises:
@@ -27,12 +30,20 @@ class Surrogate {
   /// ∇L at the policy's current parameters. Throws RefusedBatch, on every rank, if it is not
   /// finite.
   [[nodiscard]] Tensor gradient() const;
-  /// The gradient of PPO's clipped objective, with the ratio clipped to 1 ± `clip`, on the
-  /// minibatch whose indices are `rows`. Throws like `gradient`.
-  [[nodiscard]] Tensor clipped_gradient(const Tensor& rows, double clip) const;
   /// Evaluates `candidate` parameters without changing the policy. Returns the improvement
   /// L(candidate) - L(old) and the mean KL(π_old ‖ π_candidate).
   Trial operator()(const Tensor& candidate) const;
+
+  /// The improvement with each row of `advantages`, [count, rows], in place of the samples' own.
+  [[nodiscard]] std::vector<double> improvements(const Tensor& candidate,
+                                                 const Tensor& advantages) const;
+
+  /// These leave their results on the device, unchecked, so that a graph can hold them. A trial is
+  /// its improvement and its KL divergence.
+  [[nodiscard]] Tensor pending_gradient() const;
+  [[nodiscard]] Tensor pending_trial(const Tensor& candidate) const;
+  [[nodiscard]] Tensor pending_entropy() const;
+  [[nodiscard]] const Tensor& old_log_probability() const { return old_log_probability_; }
 
   /// The metrics `kl` and `improvement` of `trial`, and the `entropy` of π_old.
   [[nodiscard]] Metrics report(const Trial& trial) const;
@@ -40,13 +51,18 @@ class Surrogate {
   [[nodiscard]] Metrics report(const CgSummary& direction, const StepSummary& step) const;
 
  private:
-  [[nodiscard]] Tensor with_bonus(const Tensor& objectives, const Distribution& policy) const;
-
   Agent agent_;
   Samples samples_;
   SurrogateOptions options_;
   Distribution old_;
   Tensor old_log_probability_;
 };
+
+/// What `report` gives for a step along a natural gradient.
+Metrics step_report(double entropy, const CgSummary& direction, const StepSummary& step);
+/// Throws RefusedBatch unless `sum`, that of a gradient's elements, is finite.
+void require_finite_gradient(double sum);
+/// Why a CUDA graph must not hold the policy, or nothing.
+std::string replay_obstacle(const Policy& policy);
 
 }  // namespace keel

@@ -11,6 +11,7 @@ Metrics Trpo::update(const Batch& batch) {
   const double max_kl = options_.max_kl * options_.decay.at(batch.steps_before) * batch.kl_share;
 
   return improve_and_fit(agent_, samples, [&] {
+    if (replayed_) return replayed_(samples, max_kl);
     const Surrogate surrogate(agent_, samples, options_.surrogate);
     const Tensor gradient = surrogate.gradient();
     // The product owns the only graph, and is destroyed at the end of this statement.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <keel/algos/natural_gradient.h>
+#include <keel/algos/replayed_step.h>
 
 namespace keel {
 
@@ -30,6 +30,7 @@ class Trpo : public Algorithm {
  private:
   Options options_;
   Agent agent_;
+  ReplayedStep replayed_{agent_, options_, options_.line_search};
 };
 
 }  // namespace keel

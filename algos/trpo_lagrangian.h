@@ -27,6 +27,7 @@ class TrpoLagrangian : public ConstrainedAlgorithm {
                          double max_kl) override;
 
   std::map<std::string, Multiplier> multipliers_;
+  ReplayedStep replayed_{agent(), options(), options().line_search};
 };
 
 }  // namespace keel

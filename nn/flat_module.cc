@@ -34,9 +34,11 @@ States varied_states(const Spaces& spaces, int64_t rows) {
 
 }  // namespace
 
-FlatModule::FlatModule(ModuleMaker make, const Spaces& spaces, int64_t outputs,
+FlatModule::FlatModule(ModuleMaker make, const Context& context, int64_t outputs,
                        const std::string& role)
-    : make_(std::move(make)), inputs_(States::blank(spaces).flat().size(1)), outputs_(outputs) {
+    : make_(std::move(make)),
+      inputs_(States::blank(context.spaces).flat().size(1)),
+      outputs_(outputs) {
   const ModuleHandle first = make_(inputs_, outputs);
   std::vector<Tensor> trained;
   int64_t offset = 0;
@@ -45,7 +47,8 @@ FlatModule::FlatModule(ModuleMaker make, const Spaces& spaces, int64_t outputs,
       throw InputError(concat(role, "'s module has ", name, ", which is not float32 on the CPU"));
     }
     entries_.push_back(
-        {name, tensor.requires_grad() ? Tensor() : tensor.clone(), offset, tensor.sizes().vec()});
+        {name, tensor.requires_grad() ? Mirrored() : Mirrored(tensor.cpu().clone(), context.device),
+         offset, tensor.sizes().vec()});
     if (!tensor.requires_grad()) continue;
     trained.push_back(tensor.detach().flatten());
     offset += tensor.numel();
@@ -56,7 +59,7 @@ FlatModule::FlatModule(ModuleMaker make, const Spaces& spaces, int64_t outputs,
         "'s module has no parameters; register them with register_module or register_parameter");
   initial_ = at::cat(trained);
   observes_ = static_cast<bool>(first.observe);
-  require_pure(first, spaces, role);
+  require_pure(first, context.spaces, role);
 }
 
 void FlatModule::require_pure(const ModuleHandle& first, const Spaces& spaces,
@@ -111,7 +114,7 @@ void FlatModule::require_pure(const ModuleHandle& first, const Spaces& spaces,
 }
 
 Tensor FlatModule::value_of(const Entry& entry, const Tensor& weights) {
-  if (entry.fixed.defined()) return entry.fixed;
+  if (entry.fixed.defined()) return entry.fixed.beside(weights);
   return weights.narrow(0, entry.offset, c10::multiply_integers(entry.shape)).view(entry.shape);
 }
 
@@ -142,13 +145,19 @@ void FlatModule::observe(const Tensor& weights, const States& states, const Cont
   module.observe(states, [&](const Tensor& local) { return context.mean_over_ranks(local); });
   const auto tensors = tensors_of(*module.module);
   for (size_t i = 0; i < entries_.size(); ++i) {
-    if (entries_[i].fixed.defined()) entries_[i].fixed.copy_(tensors.at(i).second);
+    if (!entries_[i].fixed.defined()) continue;
+    entries_[i].fixed.host().copy_(tensors.at(i).second);
+    entries_[i].fixed.refresh();
   }
 }
 
 void FlatModule::visit(const State& state, const Tensor& weights) const {
-  for (const Entry& entry : entries_)
-    visit_tensor(state.scope("module"), entry.name, value_of(entry, weights));
+  for (const Entry& entry : entries_) {
+    const bool is_fixed = entry.fixed.defined();
+    visit_tensor(state.scope("module"), entry.name,
+                 is_fixed ? entry.fixed.host() : value_of(entry, weights));
+    if (is_fixed && state.loading()) entry.fixed.refresh();
+  }
 }
 
 }  // namespace keel

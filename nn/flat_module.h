@@ -1,6 +1,7 @@
 #pragma once
 
 #include <keel/nn/module.h>
+#include <keel/tensors/transfer.h>
 
 namespace keel {
 
@@ -11,7 +12,7 @@ namespace keel {
 class FlatModule {
  public:
   /// Throws InputError, which begins with `role`, for a module that breaks ModuleMaker's rules.
-  FlatModule(ModuleMaker make, const Spaces& spaces, int64_t outputs, const std::string& role);
+  FlatModule(ModuleMaker make, const Context& context, int64_t outputs, const std::string& role);
 
   /// On the CPU.
   [[nodiscard]] Tensor initial_weights() const { return initial_; }
@@ -29,7 +30,7 @@ class FlatModule {
  private:
   struct Entry {
     std::string name;
-    Tensor fixed;  // Undefined for one that is trained.
+    Mirrored fixed;  // Undefined for one that is trained.
     int64_t offset;
     std::vector<int64_t> shape;
   };

@@ -31,6 +31,14 @@ class Adam {
   /// shape, dtype and device. `steps_taken` counts environment steps, for learning rate decay.
   /// `length` multiplies this step's learning rate.
   void descend(const Tensor& gradient, int64_t steps_taken = 0, double length = 1);
+  /// The two halves of `descend`, of which a graph can hold the second. Where `skip`, a float32
+  /// scalar, is 1, the step changes nothing.
+  void set_rate(int64_t steps_taken, double length = 1);
+  void step(const Tensor& gradient, const Tensor& skip = {});
+  /// On an accelerator, all that a step changes.
+  [[nodiscard]] std::vector<Tensor> state() const {
+    return {parameters_, mean_, square_, counter_};
+  }
   /// Saves or loads the moments and update count, but not the parameters. Saving throws Error if
   /// the second moment is not finite.
   void visit(const State& state);
@@ -41,7 +49,10 @@ class Adam {
   Tensor mean_;
   Tensor square_;
   int64_t updates_ = 0;
-  Tensor counter_;  // The same count, beside the parameters, if LibTorch's fused step is used.
+  double rate_ = 0;
+  // The same two, beside the parameters, if LibTorch's fused step is used.
+  Tensor counter_;
+  Tensor device_rate_;
 };
 
 }  // namespace keel

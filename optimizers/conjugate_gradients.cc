@@ -30,8 +30,8 @@ Tensor add_scaled(const Tensor& a, const Tensor& b, const Tensor& scale) {
 
 // On an accelerator, stopping is a mask and not a branch, which would make the host wait: once
 // `active` is false, an iteration changes nothing.
-CgSummary conjugate_gradients(c10::function_ref<Tensor(const Tensor&)> product, const Tensor& b,
-                              const CgOptions& options) {
+PendingCg::PendingCg(c10::function_ref<Tensor(const Tensor&)> product, const Tensor& b,
+                     const CgOptions& options) {
   const Tensor target = b.detach();
   Tensor x = at::zeros_like(target);
   Tensor residual = target;
@@ -61,14 +61,25 @@ CgSummary conjugate_gradients(c10::function_ref<Tensor(const Tensor&)> product, 
     active.logical_and_(square > small_enough);
   }
 
-  const auto read = download_scalars(
+  solution = x;
+  figures = at::stack(
       {portable_dot(x, target - residual), square, first_square, small_enough, iterations});
-  const auto count = static_cast<int>(read[4]);
-  return {.solution = x,
-          .curvature = read[0],
-          .residual = read[2] == 0 ? 0 : std::sqrt(read[1] / read[2]),
+}
+
+CgSummary PendingCg::summary(const Tensor& solution, std::span<const double> figures,
+                             const CgOptions& options) {
+  const auto count = static_cast<int>(figures[4]);
+  return {.solution = solution,
+          .curvature = figures[0],
+          .residual = figures[2] == 0 ? 0 : std::sqrt(figures[1] / figures[2]),
           .iterations = count,
-          .non_positive_curvature = count < options.iterations && read[1] > read[3]};
+          .non_positive_curvature = count < options.iterations && figures[1] > figures[3]};
+}
+
+CgSummary conjugate_gradients(c10::function_ref<Tensor(const Tensor&)> product, const Tensor& b,
+                              const CgOptions& options) {
+  const PendingCg solve(product, b, options);
+  return PendingCg::summary(solve.solution, download<double>(solve.figures), options);
 }
 
 }  // namespace keel

@@ -2,6 +2,8 @@
 
 #include <c10/util/FunctionRef.h>
 
+#include <span>
+
 #include <keel/core/options.h>
 #include <keel/tensors/context.h>
 
@@ -43,5 +45,19 @@ struct CgSummary {
 ///     const CgSummary summary = conjugate_gradients([&](const Tensor& v) { return a.mv(v); }, b);
 CgSummary conjugate_gradients(c10::function_ref<Tensor(const Tensor&)> product, const Tensor& b,
                               const CgOptions& options = {});
+
+/// A solve whose figures are still on the device, so that a graph can hold it.
+struct PendingCg {
+  static constexpr int64_t kFigures = 5;
+
+  PendingCg(c10::function_ref<Tensor(const Tensor&)> product, const Tensor& b,
+            const CgOptions& options);
+  /// Takes the `figures` once they have been read.
+  static CgSummary summary(const Tensor& solution, std::span<const double> figures,
+                           const CgOptions& options);
+
+  Tensor solution;
+  Tensor figures;  ///< The first is the summary's `curvature`.
+};
 
 }  // namespace keel

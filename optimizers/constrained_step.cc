@@ -3,12 +3,11 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/zeros_like.h>
 #include <Eigen/Eigenvalues>
-#include <Eigen/QR>
 
 #include <cmath>
-#include <optional>
 
 #include <keel/core/metrics.h>
+#include <keel/optimizers/ball_problem.h>
 #include <keel/tensors/transfer.h>
 
 namespace keel {
@@ -17,82 +16,21 @@ namespace {
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
-// Maximise objectiveᵀ y, subject to |y| ≤ 1 and excess + normalsᵀ y ≤ 0. The objective and the
-// normals have length 1 or 0.
-struct BallProblem {
-  VectorXd objective;
-  MatrixXd normals;
-  VectorXd excess;
-};
-
-struct BallSolution {
-  VectorXd point;
-  VectorXd multipliers;
-};
-
-// The stationary point of the Lagrangian, if just the `active` constraints have multipliers.
-BallSolution solve_with_active(const BallProblem& problem, const std::vector<int>& active) {
-  constexpr double kParallel = 1e-6;  // The inputs were rounded to float32.
-  BallSolution solution{problem.objective, VectorXd::Zero(problem.excess.size())};
-  if (active.empty()) return solution;
-  const MatrixXd normals = problem.normals(Eigen::placeholders::all, active);
-  const MatrixXd inverse = normals.completeOrthogonalDecomposition().pseudoInverse();
-  const VectorXd nearest = -inverse.transpose() * problem.excess(active);
-  const VectorXd along = problem.objective - normals * (inverse * problem.objective);
-  const double room = std::sqrt(std::max(0.0, 1 - nearest.squaredNorm()));
-  const double kl_multiplier = along.norm() > kParallel && room > 0 ? along.norm() / room : 0;
-  solution.point = kl_multiplier > 0 ? VectorXd(nearest + along / kl_multiplier) : nearest;
-  solution.multipliers(active) =
-      (inverse * (problem.objective - kl_multiplier * nearest)).cwiseMax(0);
-  return solution;
-}
-
-// The best of those points that is feasible. Among equals it is the shortest.
-std::optional<BallSolution> solve_in_ball(const BallProblem& problem) {
-  constexpr double kRounding = 1e-9;
-  const auto merit = [&](const VectorXd& y) {
-    return problem.objective.dot(y) - kRounding * y.squaredNorm();
+// The inner product of each row of `a` with each of `b`. On the CPU, the order of the sums does not
+// depend on the machine, so that all ranks get the same.
+MatrixXd inner_products(const Tensor& a, const Tensor& b) {
+  const auto transposed = [](const Tensor& rows) {
+    const std::vector<double> values = download<double>(rows);
+    return MatrixXd(MatrixXd::Map(values.data(), rows.size(1), rows.size(0)));
   };
-  std::optional<BallSolution> best;
-  for (unsigned subset = 0; subset < 1U << problem.excess.size(); ++subset) {
-    std::vector<int> active;
-    for (int i = 0; i < problem.excess.size(); ++i) {
-      if ((subset >> i & 1U) != 0) active.push_back(i);
-    }
-    const BallSolution candidate = solve_with_active(problem, active);
-    const VectorXd& y = candidate.point;
-    const bool feasible =
-        y.squaredNorm() <= 1 + kRounding &&
-        ((problem.excess + problem.normals.transpose() * y).array() <= kRounding).all();
-    if (feasible && (!best || merit(y) > merit(best->point))) best = candidate;
-  }
-  return best;
+  if (!a.is_cpu()) return transposed(b.to(at::kDouble).mm(a.to(at::kDouble).t()));
+  return transposed(a).transpose().lazyProduct(transposed(b));
 }
 
-// Bisects for the largest share of the positive excesses that a step can remove.
-VectorXd recover(BallProblem problem) {
-  constexpr int kHalvings = 40;
-  const VectorXd excess = problem.excess;
-  VectorXd point = VectorXd::Zero(problem.objective.size());
-  double low = 0;
-  double high = 1 / std::max(1.0, excess.maxCoeff());
-  for (int i = 0; i < kHalvings; ++i) {
-    const double share = (low + high) / 2;
-    problem.excess = excess.cwiseMin(0) + share * excess.cwiseMax(0);
-    const std::optional<BallSolution> solution = solve_in_ball(problem);
-    if (solution) point = solution->point;
-    (solution ? low : high) = share;
-  }
-  return point;
-}
-
-// The matrix of aᵢᵀ bⱼ.
-MatrixXd inner_products(const std::vector<Tensor>& a, const std::vector<Tensor>& b) {
-  const auto on_host = [](const std::vector<Tensor>& columns) {
-    const std::vector<double> values = download<double>(at::stack(columns));
-    return MatrixXd(MatrixXd::Map(values.data(), columns[0].numel(), std::ssize(columns)));
-  };
-  return on_host(a).transpose().lazyProduct(on_host(b));
+Tensor combine(const Tensor& rows, const VectorXd& weights) {
+  Tensor sum = at::zeros_like(rows[0]);
+  for (int64_t i = 0; i < weights.size(); ++i) sum.add_(rows[i] * weights[i]);
+  return sum;
 }
 
 // A matrix W with Wᵀ `gram` W = I, but with a column of zeros for each dependent direction.
@@ -107,55 +45,88 @@ MatrixXd whitening(const MatrixXd& gram) {
          inverse_roots(eigen.eigenvalues(), kDependent).asDiagonal();
 }
 
+// The best step among the combinations of some directions. It keeps the constraints and the trust
+// region whatever those are, and so even where conjugate gradients has not converged.
+struct SubspaceStep {
+  SubspaceStep(const Solves& solves, const Tensor& gradients, const VectorXd& excess,
+               double max_kl) {
+    // In these coordinates the trust region is the unit ball.
+    const MatrixXd basis =
+        whitening(inner_products(solves.directions, solves.images)) * std::sqrt(2 * max_kl);
+    const MatrixXd slopes =
+        basis.transpose().lazyProduct(inner_products(solves.directions, gradients));
+    const VectorXd lengths = slopes.colwise().norm();
+    const VectorXd to_unit = (lengths.array() > 0).select(lengths.cwiseInverse(), 0);
+    const MatrixXd unit = slopes * to_unit.asDiagonal();
+    const int64_t count = excess.size();
+    const VectorXd scaled = excess.cwiseProduct(to_unit.tail(count));
+    const BallSolution solution = solve_in_ball({unit.col(0), unit.rightCols(count), scaled});
+
+    weights = basis * solution.point;
+    lagrangian = (VectorXd(count + 1) << 1, -solution.multipliers)
+                     .finished()
+                     .normalized()
+                     .cwiseProduct(to_unit);
+    multipliers = lengths[0] * solution.multipliers.cwiseProduct(to_unit.tail(count));
+    if ((solution.multipliers.array() > 0).any()) kind = StepCase::kBound;
+    if ((scaled.array() > 0).any()) kind = StepCase::kReturning;
+    if (!solution.is_feasible) kind = StepCase::kRecovery;
+  }
+
+  VectorXd weights;     // Of the directions
+  VectorXd lagrangian;  // The weights of the gradients in that of the Lagrangian, to a factor
+  VectorXd multipliers;
+  StepCase kind = StepCase::kFree;
+};
+
 }  // namespace
 
-// The optimum is a combination of the natural gradients of the objective and the constraints. The
-// problem is solved exactly among those combinations, so the step keeps the constraints and the
-// trust region even where conjugate gradients has not converged.
-ConstrainedStep constrained_step(c10::function_ref<Tensor(const Tensor&)> fisher,
-                                 const Tensor& gradient,
-                                 const std::vector<LinearConstraint>& constraints, double max_kl,
-                                 const CgOptions& options) {
-  const auto count = std::ssize(constraints);
-  ConstrainedStep result{.step = at::zeros_like(gradient),
-                         .direction = conjugate_gradients(fisher, gradient, options)};
-  std::vector<Tensor> gradients = {gradient};
-  std::vector<Tensor> directions = {result.direction.solution};
-  VectorXd excess(count);
-  for (int64_t i = 0; i < count; ++i) {
-    gradients.push_back(constraints[i].gradient);
-    directions.push_back(conjugate_gradients(fisher, gradients.back(), options).solution);
-    excess[i] = constraints[i].excess;
+Solves solve_rows(c10::function_ref<Tensor(const Tensor&)> fisher, const Tensor& targets,
+                  const CgOptions& options) {
+  std::vector<Tensor> directions;
+  std::vector<Tensor> images;
+  Tensor figures;
+  for (const Tensor& target : targets.unbind()) {
+    const PendingCg solve(fisher, target, options);
+    if (directions.empty()) figures = solve.figures;
+    directions.push_back(options.iterations > 0 ? solve.solution : target);
+    images.push_back(fisher(directions.back()).detach() + directions.back() * options.damping);
   }
-  std::vector<Tensor> images(directions.size());
-  std::ranges::transform(directions, images.begin(), [&](const Tensor& direction) {
-    return fisher(direction).detach() + direction * options.damping;
-  });
+  return {at::stack(directions), at::stack(images), figures};
+}
 
-  // In these coordinates the trust region is the unit ball.
-  const MatrixXd basis = whitening(inner_products(directions, images)) * std::sqrt(2 * max_kl);
-  const MatrixXd slopes = basis.transpose() * inner_products(directions, gradients);
-  const VectorXd lengths = slopes.colwise().norm();
-  const VectorXd to_unit = (lengths.array() > 0).select(lengths.cwiseInverse(), 0);
-  const MatrixXd unit = slopes * to_unit.asDiagonal();
-  const BallProblem problem{unit.col(0), unit.rightCols(count),
-                            excess.cwiseProduct(to_unit.tail(count))};
+// The optimum is the natural gradient of the Lagrangian. With a few constraints, each gets a solve,
+// and those span it. More share their solves: the plain gradients give first multipliers, and each
+// further solve is for the Lagrangian at the latest ones.
+ConstrainedStep constrained_step(c10::function_ref<Solves(const Tensor&, const CgOptions&)> solve,
+                                 const Tensor& gradients, const std::vector<double>& excesses,
+                                 double max_kl, const CgOptions& options) {
+  constexpr int64_t kCostSolves = 3;
+  const VectorXd excess = VectorXd::Map(excesses.data(), std::ssize(excesses));
+  const bool shares = excess.size() > kCostSolves;
+  Solves solves = solve(shares ? gradients.slice(0, 0, 1) : gradients, options);
+  const auto add = [&](const Solves& more) {
+    solves.directions = at::cat({solves.directions, more.directions});
+    solves.images = at::cat({solves.images, more.images});
+  };
+  if (shares) add(solve(gradients.slice(0, 1), {.iterations = 0, .damping = options.damping}));
+  SubspaceStep best(solves, gradients, excess, max_kl);
+  for (int i = 0; shares && i < kCostSolves && best.kind != StepCase::kFree; ++i) {
+    // It solves only for what the step so far leaves of that gradient.
+    const Tensor wanted = combine(gradients, best.lagrangian);
+    const Tensor step = combine(solves.directions, best.weights);
+    const Tensor image = combine(solves.images, best.weights);
+    const double share = inner_products(step.unsqueeze(0), wanted.unsqueeze(0))(0) / (2 * max_kl);
+    add(solve((wanted - image * share).unsqueeze(0), options));
+    best = SubspaceStep(solves, gradients, excess, max_kl);
+  }
 
-  const std::optional<BallSolution> solution = solve_in_ball(problem);
-  const VectorXd weights = basis * (solution ? solution->point : recover(problem));
-  for (int64_t i = 0; i <= count; ++i) result.step.add_(directions[i] * weights[i]);
-  for (int64_t i = 0; i < count; ++i) {
-    result.multipliers.push_back(solution ? solution->multipliers[i] * lengths[0] * to_unit[i + 1]
-                                          : kMissing);
-  }
-  if (!solution) {
-    result.kind = StepCase::kRecovery;
-  } else if ((problem.excess.array() > 0).any()) {
-    result.kind = StepCase::kReturning;
-  } else if ((solution->multipliers.array() > 0).any()) {
-    result.kind = StepCase::kBound;
-  }
-  return result;
+  if (best.kind == StepCase::kRecovery) best.multipliers.fill(kMissing);
+  return {.step = combine(solves.directions, best.weights),
+          .kind = best.kind,
+          .multipliers = {best.multipliers.begin(), best.multipliers.end()},
+          .direction =
+              PendingCg::summary(solves.directions[0], download<double>(solves.figures), options)};
 }
 
 }  // namespace keel

@@ -6,14 +6,17 @@
 
 namespace keel {
 
-/// The solver tries every subset of the constraints.
-inline constexpr int kMostConstraints = 8;
-
-/// excess + gradientᵀ x ≤ 0, for a step x.
-struct LinearConstraint {
-  Tensor gradient;
-  double excess = 0;
+/// For each row of some targets, a direction and its product with F + damping I.
+struct Solves {
+  Tensor directions;
+  Tensor images;
+  Tensor figures;  ///< Those of the first row's `PendingCg`.
 };
+
+/// The directions are those of conjugate gradients, where `fisher` gives F v. With 0 iterations,
+/// they are the targets themselves.
+Solves solve_rows(c10::function_ref<Tensor(const Tensor&)> fisher, const Tensor& targets,
+                  const CgOptions& options);
 
 enum class StepCase : uint8_t {
   kRecovery,   ///< No step in the trust region meets every constraint.
@@ -32,13 +35,14 @@ struct ConstrainedStep {
   CgSummary direction{};
 };
 
-/// CPO's step (Achiam et al., 2017, section 6): the x that maximises gradientᵀ x, subject to the
-/// constraints and to ½ xᵀ (F + damping I) x ≤ max_kl, where `fisher` gives F v. If there is none,
-/// the step removes the largest share that it can of every positive excess, and breaks no other
-/// constraint. One whose gradient is zero is left out, since no step changes it.
-ConstrainedStep constrained_step(c10::function_ref<Tensor(const Tensor&)> fisher,
-                                 const Tensor& gradient,
-                                 const std::vector<LinearConstraint>& constraints, double max_kl,
-                                 const CgOptions& options = {});
+/// CPO's step (Achiam et al., 2017, section 6). `gradients` has the objective's g in its first row,
+/// and each constraint's b in the next. The step is the x that maximises gᵀ x, subject to each
+/// excess + bᵀ x ≤ 0 and to ½ xᵀ (F + damping I) x ≤ max_kl. If there is none, it removes the
+/// largest share that it can of every positive excess, and breaks no other constraint. One whose
+/// gradient is zero is left out, since no step changes it. `solve` is `solve_rows` for that F.
+ConstrainedStep constrained_step(
+    c10::function_ref<Solves(const Tensor& targets, const CgOptions&)> solve,
+    const Tensor& gradients, const std::vector<double>& excesses, double max_kl,
+    const CgOptions& options = {});
 
 }  // namespace keel

@@ -17,14 +17,18 @@ Minibatches::Minibatches(const MinibatchOptions& options, const Context& context
 
 void Minibatches::for_each(int64_t rows, int64_t steps_taken,
                            const std::function<void(const Tensor&)>& step) const {
-  for_each_pass(rows, steps_taken, [&](const Tensor& order) {
-    for (const Tensor& indices : split(order)) step(indices);
-  });
+  shuffle(rows, steps_taken,
+          [&](const Tensor& orders) { for_each(send(orders, context_.device), step); });
 }
 
-void Minibatches::for_each_of(const std::vector<Tensor>& columns, int64_t steps_taken,
+void Minibatches::for_each(const Tensor& orders,
+                           const std::function<void(const Tensor&)>& step) const {
+  for (const Tensor& order : orders.unbind()) std::ranges::for_each(split(order), step);
+}
+
+void Minibatches::for_each_of(const std::vector<Tensor>& columns, const Tensor& orders,
                               const std::function<void(const std::vector<Tensor>&)>& step) const {
-  for_each_pass(columns.at(0).size(0), steps_taken, [&](const Tensor& order) {
+  for (const Tensor& order : orders.unbind()) {
     std::vector<std::vector<Tensor>> minibatches;
     for (const Tensor& column : columns) {
       const std::vector<Tensor> parts = split(column.index_select(0, order));
@@ -32,12 +36,12 @@ void Minibatches::for_each_of(const std::vector<Tensor>& columns, int64_t steps_
       for (size_t i = 0; i < parts.size(); ++i) minibatches[i].push_back(parts[i]);
     }
     std::ranges::for_each(minibatches, step);
-  });
+  }
 }
 
-void Minibatches::for_each_pass(int64_t rows, int64_t steps_taken,
-                                const std::function<void(const Tensor&)>& pass) const {
-  constexpr int kPassesPerUpload = 16;  // An upload waits for the device.
+void Minibatches::shuffle(int64_t rows, int64_t steps_taken,
+                          const std::function<void(const Tensor&)>& use) const {
+  constexpr int kPassesPerUpload = 16;
   // A batch has at least a row per rank, so no two pairs of step count and rank share a sum.
   Random random(context_.seed, section_, steps_taken + context_.ranks.rank());
   std::vector<int64_t> order(rows);
@@ -45,11 +49,11 @@ void Minibatches::for_each_pass(int64_t rows, int64_t steps_taken,
   for (int left = epochs_; left > 0; left -= kPassesPerUpload) {
     const int passes = std::min(left, kPassesPerUpload);
     std::vector<int64_t> orders;
-    for (int shuffle = 0; shuffle < passes; ++shuffle) {
+    for (int pass = 0; pass < passes; ++pass) {
       for (int64_t i = rows - 1; i > 0; --i) std::swap(order[i], order[random.below(i + 1)]);
       orders.insert(orders.end(), order.begin(), order.end());
     }
-    std::ranges::for_each(upload(orders, context_.device).tensor_split(passes), pass);
+    use(upload(orders, at::kCPU).view({passes, rows}));
   }
 }
 

@@ -33,14 +33,18 @@ class Minibatches {
   /// device. `rows` counts this rank's rows; `steps_taken` counts environment steps so far.
   void for_each(int64_t rows, int64_t steps_taken,
                 const std::function<void(const Tensor& indices)>& step) const;
+
+  /// The halves of `for_each`, of which a graph can hold the second. `shuffle` calls `use` with the
+  /// orders of some passes, as [passes, rows] on the CPU, until it has given all.
+  void shuffle(int64_t rows, int64_t steps_taken,
+               const std::function<void(const Tensor& orders)>& use) const;
+  void for_each(const Tensor& orders, const std::function<void(const Tensor& indices)>& step) const;
   /// The same minibatches, as the rows of each of `columns`. They are gathered once a pass, into
   /// copies that `step` may change.
-  void for_each_of(const std::vector<Tensor>& columns, int64_t steps_taken,
+  void for_each_of(const std::vector<Tensor>& columns, const Tensor& orders,
                    const std::function<void(const std::vector<Tensor>& rows)>& step) const;
 
  private:
-  void for_each_pass(int64_t rows, int64_t steps_taken,
-                     const std::function<void(const Tensor& order)>& pass) const;
   [[nodiscard]] std::vector<Tensor> split(const Tensor& pass) const;
 
   const Context& context_;

@@ -15,7 +15,9 @@ StepSummary search(const Tensor& parameters, const Tensor& direction, double len
   if (!(length > 0 && length < std::numeric_limits<float>::max())) return {};
   const Tensor start = parameters.detach();
   for (int failed = 0; failed < options.trials; ++failed, length *= options.shrink) {
-    const Tensor candidate = start.add(direction, length);
+    // On an accelerator it rounds as ReplayedStep does.
+    const Tensor candidate =
+        start.is_cpu() ? start.add(direction, length) : direction.mul(length).add_(start);
     const Trial trial = measure(candidate);
     if (std::isfinite(trial.improvement) && std::isfinite(trial.kl) && accept(candidate, trial)) {
       start.copy_(candidate);

@@ -2,8 +2,6 @@
 
 #include <ATen/TensorOperators.h>
 
-#include <keel/tensors/transfer.h>
-
 namespace keel {
 
 std::vector<float> padding_logits(const Spaces& spaces) {
@@ -17,10 +15,15 @@ std::vector<float> padding_logits(const Spaces& spaces) {
   return mask;
 }
 
-Distribution choose_among(const Tensor& logits, const Spaces& spaces) {
-  if (spaces.action.size() == 1) return Distribution::categorical(logits);
-  return Distribution::categorical((logits + upload(padding_logits(spaces), logits.device()))
-                                       .view({logits.size(0), -1, spaces.choices}));
+Choices::Choices(const Context& context) : choices_(context.spaces.choices) {
+  const std::vector<float> padding = padding_logits(context.spaces);
+  if (!padding.empty()) padding_ = {upload(padding, at::kCPU), context.device};
+}
+
+Distribution Choices::operator()(const Tensor& logits) const {
+  if (!padding_.defined()) return Distribution::categorical(logits);
+  return Distribution::categorical(
+      (logits + padding_.beside(logits)).view({logits.size(0), -1, choices_}));
 }
 
 }  // namespace keel

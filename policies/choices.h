@@ -1,6 +1,7 @@
 #pragma once
 
 #include <keel/nn/distribution.h>
+#include <keel/tensors/transfer.h>
 
 namespace keel {
 
@@ -8,7 +9,16 @@ namespace keel {
 /// action lacks. It is empty unless there are several discrete actions.
 std::vector<float> padding_logits(const Spaces& spaces);
 
-/// The distribution of a network's `logits`, which are [rows, `policy_outputs`].
-Distribution choose_among(const Tensor& logits, const Spaces& spaces);
+/// Gives the distribution of a network's logits, which are [rows, `policy_outputs`].
+class Choices {
+ public:
+  explicit Choices(const Context& context);
+
+  Distribution operator()(const Tensor& logits) const;
+
+ private:
+  int choices_;
+  Mirrored padding_;
+};
 
 }  // namespace keel

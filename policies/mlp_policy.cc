@@ -6,7 +6,6 @@
 
 #include <cmath>
 
-#include <keel/policies/choices.h>
 #include <keel/tensors/autograd.h>
 #include <keel/tensors/transfer.h>
 
@@ -53,7 +52,7 @@ MlpPolicy::MlpPolicy(const Options& options, const Context& context)
 }
 
 Tensor MlpPolicy::learned_part(const Tensor& change) const {
-  return options_.log_std_steps > 0 ? change - change.mean() : change;
+  return options_.log_std_steps > 0 ? change - change.mean(-1, true) : change;
 }
 
 void MlpPolicy::follow_schedule(int64_t steps) {
@@ -67,8 +66,17 @@ void MlpPolicy::follow_schedule(int64_t steps) {
   noise.add_(options_.final_log_std - noise.mean(), share);
 }
 
+// The drift is a step that no trust region bounds. It can topple a policy that holds a balance.
+void MlpPolicy::cancel_drift(const std::vector<double>& drift) {
+  if (!options_.cancel_drift) return;
+  const auto [weight, bias] =
+      network_.mlp().layers(network_.mlp_part(weights(parameters()))).front();
+  const Tensor column = upload(drift, context().device).to(at::kFloat).unsqueeze(1);
+  bias.add_(weight.slice(0, 0, std::ssize(drift)).mul(column).sum(0));
+}
+
 Distribution MlpPolicy::interpret(const Tensor& output, const Tensor& log_std) const {
-  if (head_ == Head::kLogits) return choose_among(output, context().spaces);
+  if (head_ == Head::kLogits) return choices_(output);
   if (head_ == Head::kMean) {
     const bool hides_mean = options_.log_std_steps > 0 && log_std.requires_grad();
     return Distribution::gaussian(
@@ -97,6 +105,22 @@ Tensor MlpPolicy::gradient(const States& states, const Objective& objective) con
   const auto gradients = differentiate(
       objective(interpret(output, noise).masked(states.action_mask)), {output, noise});
   return at::cat({pass->transposed_jacobian_times(gradients[0]), gradients[1]});
+}
+
+// A row's score depends on its own outputs alone, so one pass and one derivative serve every sum.
+Tensor MlpPolicy::score_sums(const States& states, const Tensor& actions,
+                             const Tensor& weights) const {
+  const at::AutoGradMode record(true);
+  const auto pass = network_.pass(this->weights(parameters()), states, context().pool);
+  const Tensor output = pass->output().detach().requires_grad_();
+  const Tensor noise = log_std(parameters()).expand({states.rows(), -1}).detach().requires_grad_();
+  const auto scores = differentiate(
+      interpret(output, noise).masked(states.action_mask).log_probability(actions).sum(),
+      {output, noise});
+  std::vector<Tensor> sums;
+  for (const Tensor& row : weights.unbind())
+    sums.push_back(pass->transposed_jacobian_times(scores[0] * row.unsqueeze(1)));
+  return at::cat({at::stack(sums), weights.mm(scores[1])}, 1);
 }
 
 // F = Jᵀ M J, where M is the Fisher matrix of the distributions with respect to the network's

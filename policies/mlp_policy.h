@@ -1,6 +1,7 @@
 #pragma once
 
 #include <keel/nn/state_network.h>
+#include <keel/policies/choices.h>
 #include <keel/policies/mlp_actor.h>
 #include <keel/policies/policy.h>
 
@@ -21,6 +22,7 @@ class MlpPolicy : public Policy {
     double final_log_std = -2;
     double input_weight_scale = 1;
     bool scale_actions = true;
+    bool cancel_drift = false;
 
     void declare(OptionReader& reader) {
       network.declare(reader);
@@ -41,6 +43,9 @@ class MlpPolicy : public Policy {
                "Multiplies the initial weights of the first layer", above(0, 100));
       reader.add("scale_actions", scale_actions,
                  "Act in units in which each bounded action's range is -1 to 1");
+      reader.as(Role::kTraining)
+          .add("cancel_drift", cancel_drift,
+               "When the observations' normaliser changes, shift the first layer's bias to match");
       if (log_std_steps > 0 && state_dependent_std)
         reader.refuse("log_std_steps", "a schedule needs state_dependent_std: false");
     }
@@ -57,9 +62,13 @@ class MlpPolicy : public Policy {
   [[nodiscard]] Distribution evaluate(const Tensor& parameters,
                                       const States& states) const override;
   [[nodiscard]] Tensor gradient(const States& states, const Objective& objective) const override;
+  [[nodiscard]] Tensor score_sums(const States& states, const Tensor& actions,
+                                  const Tensor& weights) const override;
   [[nodiscard]] Product closed_form_fisher_at(const States& states) const override;
   [[nodiscard]] std::unique_ptr<Actor> actor() const override;
+  [[nodiscard]] bool is_replayable() const override { return true; }
   void follow_schedule(int64_t steps) override;
+  void cancel_drift(const std::vector<double>& drift) override;
   void visit(const State& state) override;
 
   /// A host copy of the network that outputs only the Gaussian's mean, in the task's units, or the
@@ -82,6 +91,7 @@ class MlpPolicy : public Policy {
   ActionUnits units_;
   Head head_;
   StateNetwork network_;
+  Choices choices_{context()};
 };
 
 }  // namespace keel

@@ -20,10 +20,17 @@ class ModulePolicy : public Policy {
       : Policy(context),
         discrete_(context.spaces.choices > 0),
         units_(options.scale_actions ? context.spaces.range_units() : ActionUnits()),
-        module_(options.make, context.spaces, context.spaces.policy_outputs(), "the policy") {
+        module_(options.make, context, context.spaces.policy_outputs(), "the policy") {
     set_parameters(
         at::cat({module_.initial_weights(), at::full({discrete_ ? 0 : context.spaces.action.size()},
                                                      options.initial_log_std)}));
+    const auto mirror = [&](const std::vector<double>& values) {
+      return Mirrored(upload(values, at::kCPU).to(at::kFloat), context.device);
+    };
+    if (!units_.scale.empty()) {
+      offset_ = mirror(units_.offset);
+      scale_ = mirror(units_.scale);
+    }
     const double widest = units_.scale.empty() ? 0 : std::ranges::max(units_.scale);
     if (context.batch_rows > 1 && widest > 10 && module_.reach() < widest / 20) {
       warn(concat(
@@ -53,6 +60,8 @@ class ModulePolicy : public Policy {
     return actor;
   }
 
+  [[nodiscard]] bool is_replayable() const override { return true; }
+
   void observe(const States& states) override { module_.observe(parameters(), states, context()); }
 
   void visit(const State& state) override {
@@ -62,18 +71,19 @@ class ModulePolicy : public Policy {
 
  private:
   [[nodiscard]] Distribution interpret(const Tensor& output, const Tensor& parameters) const {
-    if (discrete_) return choose_among(output, context().spaces);
-    const auto row = [&](const std::vector<double>& values) {
-      return upload(std::vector<float>(values.begin(), values.end()), output.device());
-    };
+    if (discrete_) return choices_(output);
     return Distribution::gaussian(
-        units_.scale.empty() ? output : output.sub(row(units_.offset)).div(row(units_.scale)),
+        units_.scale.empty() ? output
+                             : output.sub(offset_.beside(output)).div(scale_.beside(output)),
         parameters.slice(0, module_.size()));
   }
 
   bool discrete_;
   ActionUnits units_;
   FlatModule module_;
+  Choices choices_{context()};
+  Mirrored offset_;
+  Mirrored scale_;
 };
 
 }  // namespace

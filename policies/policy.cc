@@ -1,5 +1,7 @@
 #include <keel/policies/policy.h>
 
+#include <ATen/ops/stack.h>
+
 #include <keel/core/errors.h>
 #include <keel/policies/tensor_actor.h>
 #include <keel/tensors/autograd.h>
@@ -28,6 +30,17 @@ Tensor Policy::gradient(const States& states, const Objective& objective) const 
   const at::AutoGradMode record(true);
   const Tensor leaf = parameters_.detach().requires_grad_();
   return differentiate(objective(distribution(leaf, states)), {leaf}).front();
+}
+
+Tensor Policy::score_sums(const States& states, const Tensor& actions,
+                          const Tensor& weights) const {
+  std::vector<Tensor> sums;
+  for (const Tensor& row : weights.unbind()) {
+    sums.push_back(gradient(states, [&](const Distribution& policy) {
+      return policy.log_probability(actions).dot(row);
+    }));
+  }
+  return at::stack(sums);
 }
 
 Policy::Product Policy::closed_form_fisher_at(const States& states) const {

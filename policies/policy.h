@@ -49,6 +49,10 @@ class Policy {
   /// The flat gradient of the scalar `objective(distribution(θ, states))` at θ = `parameters()`.
   /// It is not averaged over ranks.
   [[nodiscard]] virtual Tensor gradient(const States& states, const Objective& objective) const;
+  /// For each row of `weights`, [count, rows], the gradient of the sum of the `actions`'
+  /// log-probabilities under those weights: [count, parameters].
+  [[nodiscard]] virtual Tensor score_sums(const States& states, const Tensor& actions,
+                                          const Tensor& weights) const;
   /// Optionally returns a function that computes F v without autograd, where F is the Fisher matrix
   /// averaged over these observations. The default is an empty function, meaning unsupported.
   [[nodiscard]] virtual Product closed_form_fisher(const Tensor& /*observations*/) const {
@@ -60,10 +64,16 @@ class Policy {
   /// the policy. The default throws InputError if `forward`'s result does not match the action
   /// space.
   [[nodiscard]] virtual std::unique_ptr<Actor> actor() const;
+  /// Whether a CUDA graph may hold `forward`. That would freeze any number that it reads from the
+  /// host, such as a member that `follow_schedule` changes.
+  [[nodiscard]] virtual bool is_replayable() const { return false; }
   /// The trainer calls this after each update, with the environment steps taken so far.
   virtual void follow_schedule(int64_t /*steps*/) {}
   /// The trainer calls this after each update, for a network that keeps statistics of its inputs.
   virtual void observe(const States& /*states*/) {}
+  /// The trainer calls this when a change to the normaliser has lowered typical observations by
+  /// `drift`. A policy may change its weights so as to act on those as before.
+  virtual void cancel_drift(const std::vector<double>& /*drift*/) {}
   virtual void visit(const State& state);
 
   /// A flat float32 tensor on the run's device, detached. Algorithms update it in place.

@@ -6,7 +6,7 @@ namespace keel {
 
 MlpValueFunction::MlpValueFunction(const Options& options, const Context& context)
     : context_(context),
-      network_(context, options.network, 1),
+      network_(context, options.network, context.value_heads),
       weights_(network_.initial_weights(Random(context.seed, "critic"), 1).to(context.device)),
       adam_(weights_, options.adam),
       minibatches_(options.minibatches, context, "value_function"),
@@ -17,30 +17,39 @@ Tensor MlpValueFunction::predict(const States& states) const {
 }
 
 void MlpValueFunction::fit(const States& states, const Tensor& returns, int64_t steps_taken) {
-  const Tensor targets = returns.detach().unsqueeze(1);
-  const auto descend = [&](const Tensor& gradient) {
-    adam_.descend(context_.mean_over_ranks(gradient), steps_taken);
+  const Tensor targets = returns.detach().reshape({states.rows(), heads()});
+  adam_.set_rate(steps_taken);
+  minibatches_.shuffle(states.rows(), steps_taken, [&](const Tensor& orders) {
+    replay_(states, {targets, orders}, [&](const States& all, const Tensors& inputs) {
+      descend(all, inputs[0], inputs[1]);
+      return Tensors();
+    });
+  });
+}
+
+void MlpValueFunction::descend(const States& states, const Tensor& targets, const Tensor& orders) {
+  const auto follow = [&](const Tensor& gradient) {
+    adam_.step(context_.mean_over_ranks(gradient));
   };
   const auto step = [&](const States& some, const Tensor& own_targets) {
     const auto pass = network_.pass(weights_, some, context_.pool);
-    const double scale = 2 / static_cast<double>(some.rows());
-    descend(pass->transposed_jacobian_times(own_targets.sub_(pass->output()).mul_(-scale)));
+    const double scale = 2 / static_cast<double>(own_targets.numel());
+    follow(pass->transposed_jacobian_times(own_targets.sub_(pass->output()).mul_(-scale)));
   };
   if (!states.images.empty()) {  // They are too large to shuffle all at once.
-    minibatches_.for_each(states.rows(), steps_taken, [&](const Tensor& rows) {
+    minibatches_.for_each(orders, [&](const Tensor& rows) {
       step(states.select(rows), targets.index_select(0, rows));
     });
     return;
   }
   if (weights_.is_cpu()) {
-    minibatches_.for_each_of({states.observations, targets}, steps_taken,
+    minibatches_.for_each_of({states.observations, targets}, orders,
                              [&](const auto& rows) { step({rows[0]}, rows[1]); });
     return;
   }
   SquaredError error(network_.mlp(), weights_, std::min(minibatch_, targets.size(0)));
-  minibatches_.for_each_of({SquaredError::with_ones(states.observations.detach()), targets},
-                           steps_taken,
-                           [&](const auto& rows) { descend(error.gradient(rows[0], rows[1])); });
+  minibatches_.for_each_of({SquaredError::with_ones(states.observations.detach()), targets}, orders,
+                           [&](const auto& rows) { follow(error.gradient(rows[0], rows[1])); });
 }
 
 void MlpValueFunction::visit(const State& state) {

@@ -3,6 +3,7 @@
 #include <keel/nn/state_network.h>
 #include <keel/optimizers/adam.h>
 #include <keel/optimizers/minibatches.h>
+#include <keel/tensors/replay.h>
 #include <keel/value_functions/value_function.h>
 
 namespace keel {
@@ -28,15 +29,19 @@ class MlpValueFunction : public ValueFunction {
 
   [[nodiscard]] Tensor predict(const States& states) const override;
   void fit(const States& states, const Tensor& returns, int64_t steps_taken) override;
+  [[nodiscard]] int64_t heads() const override { return context_.value_heads; }
   void visit(const State& state) override;
 
  private:
+  void descend(const States& states, const Tensor& targets, const Tensor& orders);
+
   const Context& context_;
   StateNetwork network_;
   Tensor weights_;
   Adam adam_;
   Minibatches minibatches_;
   int64_t minibatch_;
+  Replay replay_{context_, "the value function's steps", adam_.state()};
 };
 
 }  // namespace keel

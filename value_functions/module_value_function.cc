@@ -2,6 +2,7 @@
 
 #include <keel/nn/flat_module.h>
 #include <keel/tensors/autograd.h>
+#include <keel/tensors/replay.h>
 
 namespace keel {
 namespace {
@@ -10,7 +11,7 @@ class ModuleValueFunction : public ValueFunction {
  public:
   ModuleValueFunction(const ModuleValueFunctionFactory& options, const Context& context)
       : context_(context),
-        module_(options.make, context.spaces, 1, "the value function"),
+        module_(options.make, context, 1, "the value function"),
         weights_(module_.initial_weights().to(context.device)),
         adam_(weights_, options.adam),
         minibatches_(options.minibatches, context, "value_function") {}
@@ -22,12 +23,18 @@ class ModuleValueFunction : public ValueFunction {
 
   void fit(const States& states, const Tensor& returns, int64_t steps_taken) override {
     const at::AutoGradMode record(true);
-    minibatches_.for_each(returns.size(0), steps_taken, [&](const Tensor& rows) {
-      const Tensor leaf = weights_.detach().requires_grad_();
-      const Tensor values = module_.bind(leaf)(states.select(rows)).squeeze(1);
-      const Tensor loss = values.sub(returns.index_select(0, rows)).square().mean();
-      adam_.descend(context_.mean_over_ranks(differentiate(loss, {leaf}).front()), steps_taken);
-    });
+    const auto passes = [&](const States& all, const Tensors& inputs) {
+      minibatches_.for_each(inputs[1], [&](const Tensor& rows) {
+        const Tensor leaf = weights_.detach().requires_grad_();
+        const Tensor values = module_.bind(leaf)(all.select(rows)).squeeze(1);
+        const Tensor loss = values.sub(inputs[0].index_select(0, rows)).square().mean();
+        adam_.step(context_.mean_over_ranks(differentiate(loss, {leaf}).front()));
+      });
+      return Tensors();
+    };
+    adam_.set_rate(steps_taken);
+    minibatches_.shuffle(states.rows(), steps_taken,
+                         [&](const Tensor& orders) { replay_(states, {returns, orders}, passes); });
   }
 
   void observe(const States& states) override { module_.observe(weights_, states, context_); }
@@ -43,6 +50,7 @@ class ModuleValueFunction : public ValueFunction {
   Tensor weights_;
   Adam adam_;
   Minibatches minibatches_;
+  Replay replay_{context_, "the value function's steps", adam_.state()};
 };
 
 }  // namespace

@@ -16,6 +16,8 @@ class ValueFunction {
   /// environment steps, for schedules. On the CPU this may run on another thread, at the same time
   /// as the policy's step.
   virtual void fit(const States& states, const Tensor& returns, int64_t steps_taken) = 0;
+  /// How many values it gives a state. Above 1, predictions and returns are [rows, heads].
+  [[nodiscard]] virtual int64_t heads() const { return 1; }
   /// False if the predictions say nothing about the future. Advantages then use λ = 1, and the
   /// batch's mean return stands in for what follows its edge.
   [[nodiscard]] virtual bool learns() const { return true; }

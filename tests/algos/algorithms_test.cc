@@ -78,15 +78,11 @@ TEST(Trpo, ARejectedStepIsLoggedAndChangesNothing) {
 }
 
 TEST(Ppo, RowsPastTheClipGiveNoGradient) {
-  Bandit bandit;
-  std::ranges::fill(bandit.batch.host.rewards, -1);
-  const Samples samples = estimate_advantages(bandit.batch, bandit.agent, {.center = false});
-  const Surrogate surrogate(bandit.agent, samples);
-  const Tensor rows = at::arange(300);
-  EXPECT_LT(relative_error(surrogate.clipped_gradient(rows, 0.2), surrogate.gradient()), 1e-6);
-  bandit.policy.parameters().slice(0, -3).fill_(3.9);  // Every old action is now far less likely.
-  EXPECT_EQ(surrogate.clipped_gradient(rows, 0.2).abs().max().item<double>(), 0);
-  EXPECT_GT(surrogate.gradient().abs().max().item<double>(), 0);
+  const Tensor log_ratios = upload<float>({0.5, 1, 2, 0.5, 1, 2}, at::kCPU).log().requires_grad_();
+  const Tensor advantages = upload<float>({1, 1, 1, -1, -1, -1}, at::kCPU);
+  clipped_objectives(log_ratios, advantages, upload<float>({0.8, 1.2}, at::kCPU)).sum().backward();
+  EXPECT_THAT(download(log_ratios.grad()),
+              testing::Pointwise(testing::FloatEq(), {0.5, 1.0, 0.0, 0.0, -1.0, -2.0}));
 }
 
 class Learning : public testing::TestWithParam<std::string> {

@@ -1,6 +1,7 @@
 #include <keel/optimizers/constrained_step.h>
 
 #include <numeric>
+#include <set>
 
 #include "support/tensor_fixtures.h"
 
@@ -61,19 +62,19 @@ struct DenseProblem {
   }
 
   [[nodiscard]] ConstrainedStep ours(const CgOptions& cg = {30, 0, 1e-7}) const {
-    std::vector<LinearConstraint> constraints(excess.size());
-    for (int64_t i = 0; i < std::ssize(excess); ++i)
-      constraints[i] = {gradients[i + 1].to(at::kFloat), excess[i]};
     const Tensor fisher = curvature.to(at::kFloat);
-    return constrained_step([&](const Tensor& v) { return fisher.mv(v); },
-                            gradients[0].to(at::kFloat), constraints, kMaxKl, cg);
+    const auto solve = [&](const Tensor& targets, const CgOptions& options) {
+      return solve_rows([&](const Tensor& v) { return fisher.mv(v); }, targets, options);
+    };
+    return constrained_step(solve, gradients.to(at::kFloat), excess, kMaxKl, cg);
   }
 };
 
-DenseProblem random_problem(int seed, int64_t constraints) {
+DenseProblem random_problem(int seed, int64_t constraints, int64_t size = 8) {
   at::manual_seed(seed);
-  const Tensor root = at::randn({8, 16}, at::kDouble);
-  return {root.mm(root.t()) / 16 + 0.1 * at::eye(8), at::randn({constraints + 1, 8}, at::kDouble),
+  const Tensor root = at::randn({size, 2 * size}, at::kDouble);
+  return {root.mm(root.t()) / (2 * size) + 0.1 * at::eye(size),
+          at::randn({constraints + 1, size}, at::kDouble),
           download<double>(0.6 * at::randn({constraints}) - 0.2)};
 }
 
@@ -108,6 +109,26 @@ TEST(ConstrainedStep, KeepsItsBoundsWhenConjugateGradientsStopsEarly) {
       EXPECT_LE(problem.gradients[i + 1].dot(x).item<double>(), most + 1e-5);
     }
   }
+}
+
+TEST(ConstrainedStep, SharedSolvesKeepTenConstraintsAndComeCloseToTheBestStep) {
+  std::set<StepCase> seen;
+  for (int seed = 0; seed < 40; ++seed) {
+    SCOPED_TRACE(seed);
+    const DenseProblem problem = random_problem(seed, 10, 100);
+    const ConstrainedStep expected = problem.solve();
+    const ConstrainedStep actual = problem.ours();
+    const Tensor x = actual.step.to(at::kDouble);
+    EXPECT_NEAR(x.dot(problem.curvature.mv(x)).item<double>() / 2, kMaxKl, 1e-5);
+    EXPECT_GT(x.dot(problem.curvature.mv(expected.step)).item<double>() / 2, 0.97 * kMaxKl);
+    for (int i = 0; i < 10; ++i) {
+      const double most = actual.kind == StepCase::kRecovery ? std::max(0.0, -problem.excess[i])
+                                                             : -problem.excess[i];
+      EXPECT_LE(problem.gradients[i + 1].dot(x).item<double>(), most + 1e-5);
+    }
+    seen.insert(actual.kind);
+  }
+  EXPECT_THAT(seen, testing::Contains(StepCase::kReturning));
 }
 
 TEST(ConstrainedStep, IgnoresACostWithNoGradient) {

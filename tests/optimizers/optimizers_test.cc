@@ -108,10 +108,13 @@ TEST(Minibatches, GatheredColumnsHoldTheRowsOfTheSameIndices) {
   ASSERT_EQ(indices.size(), 40);
   const Tensor matrix = at::randn({65, 3});
   size_t count = 0;
-  minibatches.for_each_of({at::arange(65), matrix}, 7, [&](const std::vector<Tensor>& rows) {
+  const auto expect_same = [&](const std::vector<Tensor>& rows) {
     EXPECT_TRUE(rows[0].equal(indices.at(count++)));
     EXPECT_TRUE(rows[1].equal(matrix.index_select(0, rows[0])));
     rows[1].zero_();
+  };
+  minibatches.shuffle(65, 7, [&](const Tensor& orders) {
+    minibatches.for_each_of({at::arange(65), matrix}, orders, expect_same);
   });
   EXPECT_EQ(count, 40);
   EXPECT_EQ(matrix.count_nonzero().item<int>(), matrix.numel());
