@@ -35,7 +35,7 @@ keel_target(keel_base)
 target_link_libraries(keel_base PUBLIC mujoco::mujoco yaml-cpp::yaml-cpp
                       nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 
-keel_sources(sources tensors memory nn optimizers policies value_functions algos experiments experiments/run
+keel_sources(sources tensors memory nn optimizers policies value_functions simulators algos experiments experiments/run
              cli)
 list(FILTER sources EXCLUDE REGEX "/(main|heap_tracking)\\.cc$")
 add_library(keel SHARED ${sources})
@@ -49,6 +49,10 @@ target_link_options(keel INTERFACE "LINKER:-rpath-link,$<TARGET_FILE_DIR:keel::k
 if(cpptrace_FOUND)
   target_link_libraries(keel PRIVATE cpptrace::cpptrace)
   target_compile_definitions(keel PRIVATE KEEL_HAVE_CPPTRACE)
+endif()
+if(KEEL_CUDA_HEADERS_WORK)
+  target_include_directories(keel SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_compile_definitions(keel PRIVATE KEEL_HAVE_CUDA_HEADERS)
 endif()
 set_source_files_properties(cli/launcher.cc PROPERTIES
                             COMPILE_DEFINITIONS KEEL_VERSION="${PROJECT_VERSION}")

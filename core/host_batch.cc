@@ -22,8 +22,8 @@ HostBatch::HostBatch(const BatchHeader& header, const Spaces& spaces,
     place(critic_observations, critic_observation_size);
     for (size_t i = 0; i < images.size(); ++i) place(images[i], spaces.channels.images[i].bytes());
     place(action_masks, spaces.channels.action_mask ? spaces.policy_outputs() : 0);
-    place(times, 1);
     place(actions, spaces.action.size());
+    place(times, 1);  // From here on, the host writes them under any collector.
     place(rewards, 1);
     place(endings, 1);
     for (std::span<float>& cost : costs) place(cost, 1);

@@ -61,6 +61,7 @@ class Environment {
   virtual void visit(const State& state) { state.undeclared(); }
 };
 
+class TensorSimulator;
 class VectorEnvironment;
 
 /// The `max_episode_steps` of a task that ends its episodes by itself, or never.
@@ -79,6 +80,10 @@ struct Task {
   /// a second simulator with a `count` of 1.
   std::function<std::unique_ptr<VectorEnvironment>(int64_t count, int64_t max_episode_steps)>
       make_vector{};
+  /// Instead of both, for a simulator whose steps are tensors (see tensor_simulator.h): gives the
+  /// one instance, which must have `count` environments. It needs `spaces`.
+  std::function<std::unique_ptr<TensorSimulator>(int64_t count, int64_t max_episode_steps)>
+      make_tensor_simulator{};
 };
 
 }  // namespace keel

@@ -29,6 +29,12 @@ std::string list_fault(const char* list, const char* prefix, const std::vector<s
 
 std::unique_ptr<Environment> make_environment(const Task& task) {
   if (!task.make && task.make_vector) return std::make_unique<SingleEnvironment>(task);
+  if (task.make_tensor_simulator) {
+    throw InputError(
+        task.name +
+        " is a tensor simulator, of which Keel cannot make a second. Leave evaluation.every at 0, "
+        "and score a policy on it with keel.evaluate in Python");
+  }
   if (!task.make)
     throw InputError(concat(task.name, ": the task has neither `make` nor `make_vector`"));
   std::unique_ptr<Environment> environment = task.make();

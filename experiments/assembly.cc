@@ -13,7 +13,9 @@
 #include <keel/experiments/settings/difference.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/samplers/calibration.h>
+#include <keel/simulators/tensor_collector.h>
 #include <keel/tensors/device.h>
+#include <keel/tensors/replay.h>
 
 namespace keel {
 namespace {
@@ -39,6 +41,13 @@ Context make_context(const Config& config, ThreadPool& pool, Collectives& ranks,
                   rows};
   if (is_new && !spaces.channels.images.empty())
     context.image_scalings = calibrate_images(config.task(), seed);
+  if (is_new && config.run().cuda_graphs && !context.device.is_cpu()) {
+    if (ranks.size() > 1)
+      throw InputError(
+          "cuda_graphs is true, but a graph cannot hold MPI's sums; set it to false, or use one "
+          "rank");
+    context.captures = std::make_shared<Captures>(context.device);
+  }
   return context;
 }
 
@@ -91,22 +100,33 @@ TrainingAssembly::TrainingAssembly(const Config& config, Collectives* world,
     : ActingAssembly(config, world, header.rows),
       batch(header, context.spaces, context.device),
       sampler(config.run().sampler, config.task(), context.spaces, batch.host, context.seed, pool,
-              ranks) {
-  const auto critic =
-      [this, make = config.make_value_function_,
-       own_size = header.critic_observation_size](const std::string& name) -> ValueFunction& {
+              ranks, [&](RunStatistics& statistics) {
+                return make_tensor_collector(config.task(), config.run().sampler, *policy, context,
+                                             batch, statistics);
+              }) {
+  if (context.captures) context.captures->batch = batch.rewards;
+  const auto critic = [this, make = config.make_value_function_](const std::string& name,
+                                                                 int64_t heads) -> ValueFunction* {
     const auto known = std::ranges::find(critics, name, &Critic::name);
-    if (known != critics.end()) return known->function();
+    if (known != critics.end()) return &known->function();
     if (algorithm)
       throw Error(
           concat("ask for the critic named '", name, "' in the algorithm's constructor first"));
-    return critics.emplace_back(make, context, name, own_size).function();
+    ValueFunction& made =
+        critics.emplace_back(make, context, name, batch.critic_observation_size, heads).function();
+    if (made.heads() == heads) return &made;
+    critics.pop_back();
+    return nullptr;
   };
   const auto further_critic = [critic](const std::string& name) -> ValueFunction& {
     if (name.empty()) throw InputError("a further critic needs a name");
-    return critic(name);
+    return *critic(name, 1);
   };
-  algorithm = config.make_algorithm_({*policy, critic(""), context, further_critic});
+  const auto shared_critic = [critic](const std::vector<std::string>& names) {
+    return critic(join(names, "+"), std::ssize(names));
+  };
+  algorithm =
+      config.make_algorithm_({*policy, *critic("", 1), context, further_critic, shared_critic});
   // Made later, its environments would count as growth. But a second simulator may be costly or
   // impossible to make, so a run that never evaluates does without.
   if (config.task().make || config.run().evaluate_every > 0) evaluator.prepare();
@@ -119,7 +139,7 @@ Metrics TrainingAssembly::collect() {
 }
 
 void TrainingAssembly::accept_batch() {
-  sampler.recorder.accept();
+  if (const auto drift = sampler.statistics.accept(); !drift.empty()) policy->cancel_drift(drift);
   policy->observe(batch.states);
   for (const Critic& critic : critics) critic.function().observe(batch.states);
   actor = policy->actor();

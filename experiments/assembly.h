@@ -37,8 +37,8 @@ struct TrainingAssembly : ActingAssembly {
   /// After an update: adds the batch to every running statistic, and renews the actor.
   void accept_batch();
   Evaluation evaluate(const Evaluator::Request& request) {
-    return evaluator.run(*actor, sampler.recorder.observation_normalizer(), request,
-                         sampler.recorder.episode_length());
+    return evaluator.run(*actor, sampler.statistics.observations, request,
+                         sampler.statistics.episode_length());
   }
   void visit(const State& state);
   /// The arrays that differ from rank to rank: the environments', and the generator's once used.

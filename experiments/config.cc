@@ -37,7 +37,7 @@ Result read_choice(OptionReader& reader, Role role, const char* key, std::string
     reader.as(role).add(key, name, help);
     return entries[family - names.begin()].read(reader);
   }
-  if ((prefix == "gym:" || prefix == "envpool:" || prefix == "python:") &&
+  if ((prefix == "gym:" || prefix == "envpool:" || prefix == "python:" || prefix == "tensors:") &&
       std::ranges::count(names, given) == 0) {
     reader.refuse(key,
                   "that needs the keel command of the Python package, keel-rl; in a checkout, use "
@@ -89,7 +89,8 @@ int read_threads(OptionReader& reader) {
 
 Registry TrainerParts::registry() const {
   Registry all;
-  if (task.make || task.make_vector) all.add_task(kPartsName, "", task);
+  if (task.make || task.make_vector || task.make_tensor_simulator)
+    all.add_task(kPartsName, "", task);
   if (algorithm) all.add_algorithm(kPartsName, "", *algorithm);
   if (policy) all.add_policy(kPartsName, "", *policy);
   if (value_function) all.add_value_function(kPartsName, "", *value_function);
@@ -107,7 +108,7 @@ Config Config::load(const std::filesystem::path& file, const Overrides& override
 }
 
 Config Config::of(const TrainerParts& parts, const Overrides& overrides) {
-  if (!parts.task.make && !parts.task.make_vector &&
+  if (!parts.task.make && !parts.task.make_vector && !parts.task.make_tensor_simulator &&
       parse_overrides(overrides).find("env.name") == nullptr) {
     throw InputError("the parts have no task; give one, or name one as env.name=NAME");
   }
@@ -149,6 +150,8 @@ void Config::declare(OptionReader& reader, const std::vector<std::string>& secti
   };
   reader.add("seed", run_.seed, "Fixes every random stream", at_least(0));
   reader.as(kOperation).add("device", run_.device, "Where the update runs: cpu, cuda or cuda:N");
+  reader.as(kOperation)
+      .add("cuda_graphs", run_.cuda_graphs, "On a GPU, replay the update as CUDA graphs");
   run_.threads = read_threads(reader);
   reader.as(kLength).add("total_steps", run_.total_steps,
                          "Environment steps, rounded up to whole epochs", at_least(1));

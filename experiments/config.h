@@ -31,6 +31,7 @@ class Config {
   struct Run {
     int64_t seed = 1;
     std::string device = "cpu";
+    bool cuda_graphs = false;
     int threads = 0;  ///< 0 is `auto`.
     int64_t total_steps = 1000000;
     SamplerOptions sampler;

@@ -19,6 +19,7 @@ class CriticsView : public ValueFunction {
   void fit(const States& states, const Tensor& returns, int64_t steps_taken) override {
     inner_->fit(view(states), returns, steps_taken);
   }
+  [[nodiscard]] int64_t heads() const override { return inner_->heads(); }
   [[nodiscard]] bool learns() const override { return inner_->learns(); }
   void observe(const States& states) override { inner_->observe(view(states)); }
   void visit(const State& state) override { inner_->visit(state); }
@@ -42,7 +43,7 @@ class CriticsView : public ValueFunction {
 }  // namespace
 
 Critic::Critic(const Registry::Maker<ValueFunction, Context>& make, const Context& run,
-               const std::string& name, int64_t own_size)
+               const std::string& name, int64_t own_size, int64_t heads)
     : name_(name),
       ranks_(run.ranks.duplicate()),
       context_{run.spaces,
@@ -51,7 +52,9 @@ Critic::Critic(const Registry::Maker<ValueFunction, Context>& make, const Contex
                *ranks_,
                name.empty() ? run.seed : Random(run.seed, scope()).bits(),
                run.batch_rows,
-               run.image_scalings} {
+               run.image_scalings,
+               heads,
+               run.captures} {
   Channels& channels = context_.spaces.channels;
   if (channels.critic_observation_size > 0) channels.images.clear();
   if (own_size > 0) context_.spaces.observation = Box::symmetric(own_size);

@@ -11,7 +11,7 @@ class Critic {
   /// The run's first critic has the empty name, and the run's own seed. `own_size` is the width
   /// of the batch's `critic_observations`.
   Critic(const Registry::Maker<ValueFunction, Context>& make, const Context& run,
-         const std::string& name, int64_t own_size);
+         const std::string& name, int64_t own_size, int64_t heads = 1);
   Critic(const Critic&) = delete;
   Critic& operator=(const Critic&) = delete;
 

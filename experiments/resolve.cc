@@ -1,6 +1,7 @@
 #include <keel/experiments/resolve.h>
 
 #include <keel/core/text.h>
+#include <keel/experiments/settings/batch_defaults.h>
 #include <keel/experiments/settings/presets.h>
 #include <keel/experiments/settings/yaml.h>
 
@@ -20,6 +21,7 @@ Setting preset_for(const Setting& given, const Registry& registry) {
   }
   Setting tuned =
       preset_settings(presets_of.empty() ? text("algo.name") : presets_of, text("env.name"));
+  if (tuned.children.empty()) tuned = batch_defaults(given);
   // What was tuned for one type of model says nothing of another.
   if (text("policy.type", "mlp") != "mlp") tuned.erase("policy");
   if (text("value_function.type", "mlp") != "mlp") tuned.erase("value_function");

@@ -16,8 +16,9 @@ struct ConfigSources {
   bool trusted = false;
 };
 
-/// Lays the sources over the algorithm's defaults and the task's preset. It reads no file. Every
-/// config comes about in this way, whether from a command, a file, C++ or Python.
+/// Lays the sources over the algorithm's defaults and the task's preset, or with no preset those
+/// defaults that follow the batch's size. It reads no file. Every config comes about in this way,
+/// whether from a command, a file, C++ or Python.
 Setting resolve(const ConfigSources& sources, const Registry& registry);
 
 }  // namespace keel

@@ -19,17 +19,31 @@
 #include <keel/experiments/warm_start.h>
 #include <keel/memory/thread_caches.h>
 #include <keel/tensors/device.h>
+#include <keel/tensors/replay.h>
 #include <keel/tensors/second_derivatives.h>
 
 namespace keel {
 namespace {
 
 void require_own_names(const Metrics& update, const Channels& channels) {
-  std::vector<std::string> taken = {
-      "epoch",          "steps",           "seconds",          "return_mean", "episode_length_mean",
-      "episodes",       "divergences",     "refused",          "eval_return", "sample_seconds",
-      "update_seconds", "eval_seconds",    "memory_allocated", "memory_peak", "rss",
-      "heap",           "eval_divergences"};
+  std::vector<std::string> taken = {"epoch",
+                                    "steps",
+                                    "seconds",
+                                    "return_mean",
+                                    "episode_length_mean",
+                                    "episodes",
+                                    "divergences",
+                                    "refused",
+                                    "eval_return",
+                                    "sample_seconds",
+                                    "update_seconds",
+                                    "eval_seconds",
+                                    "memory_allocated",
+                                    "memory_peak",
+                                    "rss",
+                                    "heap",
+                                    "eval_divergences",
+                                    "memory_reserved"};
   for (const std::string& cost : channels.costs)
     taken.insert(taken.end(), {"cost/" + cost, "eval_cost/" + cost});
   for (const auto& [name, value] : update) {
@@ -90,6 +104,8 @@ Metrics Trainer::run_epoch() {
   const SameThreadAutograd same_thread;
   const MemoryAccount::Scope own(guard_.account());
   Stopwatch stopwatch;
+  if (const auto& captures = assembly_->context.captures)
+    captures->may_capture = guard_.is_warming_up();
 
   failure_is_harmless_ = !assembly_->sampler.restores_episodes();
   const Metrics episodes = assembly_->collect();
@@ -97,6 +113,7 @@ Metrics Trainer::run_epoch() {
   const double sample_seconds = stopwatch.lap();
   Metrics metrics = {{"epoch", ++epoch_}, {"steps", steps()}};
   metrics.merge(episodes).merge(guard_.watch_update([this] { return update(); }));
+  assembly_->batch.device_bootstraps.reset();
   const double update_seconds = stopwatch.lap();
   failure_is_harmless_ = true;
   const std::optional<Evaluation> score = evaluate_if_due();
@@ -118,7 +135,7 @@ Metrics Trainer::update() {
   if (device().is_cpu()) kernels.emplace();
   Metrics metrics;
   try {
-    assembly_->sampler.recorder.require_finite();
+    assembly_->sampler.statistics.require_finite();
     metrics = assembly_->algorithm->update(assembly_->batch);
   } catch (const RefusedBatch& reason) {
     refusal_ = reason.what();
@@ -198,7 +215,7 @@ Checkpoint Trainer::models() {
                            const Critic& critic = assembly_->critics.front();
                            assembly_->policy->visit(state.scope("policy"));
                            critic.function().visit(state.scope(critic.scope()));
-                           assembly_->sampler.recorder.visit(state.scope("sampler"));
+                           assembly_->sampler.statistics.visit(state.scope("sampler"));
                          }));
 }
 
@@ -290,7 +307,7 @@ void Trainer::reconfigure(const ConfigSources& sources, const std::function<void
   }
 }
 
-int64_t Trainer::steps() const { return assembly_->sampler.recorder.steps(); }
+int64_t Trainer::steps() const { return assembly_->sampler.statistics.steps(); }
 const Policy& Trainer::policy() const { return *assembly_->policy; }
 at::Device Trainer::device() const { return assembly_->context.device; }
 Collectives& Trainer::ranks() const { return assembly_->ranks; }

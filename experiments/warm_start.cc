@@ -17,7 +17,7 @@ constexpr const char* kLogStd = "policy/log_std";
 void load_critic(const Critic& critic, Sampler& sampler, Arrays stored) {
   const State::Visit visit = [&](const State& state) {
     critic.function().visit(state.scope(critic.scope()));
-    sampler.recorder.visit_critic_normalizer(state.scope("sampler"));
+    sampler.statistics.visit_critic_normalizer(state.scope("sampler"));
   };
   const Arrays fresh = State::save(visit);
   if (fresh.contains(kCriticNormalizer) != stored.contains(kCriticNormalizer)) {
@@ -41,7 +41,7 @@ void load_policy(TrainingAssembly& assembly, const Config& config, const Setting
   require_same(config.resolved(), policy, {Role::kPolicy}, "the stored run");
   const State::Visit visit = [&](const State& state) {
     assembly.policy->visit(state.scope("policy"));
-    assembly.sampler.recorder.visit_normalizers(state.scope("sampler"));
+    assembly.sampler.statistics.visit_normalizers(state.scope("sampler"));
   };
   // The noise goes on from its stored level, unless the user asks for another start.
   for (const Difference& change : differences(config.resolved(), policy)) {

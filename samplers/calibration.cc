@@ -52,7 +52,7 @@ ImageScaling scaling_of(const Image& image, const std::vector<uint8_t>& pictures
 }  // namespace
 
 void calibrate_normalizers(const Task& task, uint64_t seed, int64_t most_steps,
-                           BatchRecorder& recorder) {
+                           RunStatistics& statistics) {
   std::vector<std::vector<double>> observations;
   std::vector<std::vector<double>> critic_observations;
   play_randomly(task, seed, std::min(kRandomSteps, most_steps), [&](const EpisodeTracker& episode) {
@@ -60,7 +60,9 @@ void calibrate_normalizers(const Task& task, uint64_t seed, int64_t most_steps,
     critic_observations.emplace_back(episode.critic_observation().begin(),
                                      episode.critic_observation().end());
   });
-  recorder.calibrate(observations, critic_observations);
+  statistics.observations.calibrate(observations);
+  if (statistics.critic_observations)
+    statistics.critic_observations->calibrate(critic_observations);
 }
 
 std::vector<ImageScaling> calibrate_images(const Task& task, uint64_t seed) {

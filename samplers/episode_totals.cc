@@ -5,21 +5,20 @@ namespace keel {
 EpisodeTotals::EpisodeTotals(const Channels& channels, int64_t environments)
     : columns_(channels.columns()), tallies_(environments) {}
 
-void EpisodeTotals::add(int64_t environment, const EpisodeTracker& episode, bool diverged) {
+void EpisodeTotals::add(int64_t environment, double total_reward, int64_t length,
+                        std::span<const double> channel_sums) {
   std::vector<double>& totals = tallies_[environment];
   totals[kEpisodes] += 1;
-  totals[kReturns] += episode.total_reward();
-  totals[kLengths] += static_cast<double>(episode.length());
-  totals[kDivergences] += diverged ? 1 : 0;
-  if (!all_finite(episode.channel_sums())) return;
+  totals[kReturns] += total_reward;
+  totals[kLengths] += static_cast<double>(length);
+  if (!all_finite(channel_sums)) return;
   totals[kWithChannels] += 1;
   const std::span channels = std::span(totals).subspan(kFirstChannel);
-  std::ranges::transform(channels, episode.channel_sums(), channels.begin(), std::plus());
+  std::ranges::transform(channels, channel_sums, channels.begin(), std::plus());
 }
 
 Metrics EpisodeTotals::end_batch(Collectives& ranks) {
-  tallies_.add_up(ranks);
-  const std::vector<double>& totals = tallies_.sum();
+  const std::vector<double> totals = tallies_.sum(ranks);
   const auto mean = [&](size_t sum, Total count) {
     return totals[count] > 0 ? totals[sum] / totals[count] : kMissing;
   };

@@ -2,7 +2,7 @@
 
 #include <keel/core/collectives.h>
 #include <keel/core/metrics.h>
-#include <keel/samplers/episode_tracker.h>
+#include <keel/core/spaces.h>
 #include <keel/samplers/tallies.h>
 
 namespace keel {
@@ -13,7 +13,9 @@ class EpisodeTotals {
   EpisodeTotals(const Channels& channels, int64_t environments);
 
   void begin_batch() { tallies_.reset(std::vector<double>(kFirstChannel + columns_.size())); }
-  void add(int64_t environment, const EpisodeTracker& episode, bool diverged);
+  void add(int64_t environment, double total_reward, int64_t length,
+           std::span<const double> channel_sums);
+  void add_divergence(int64_t environment) { tallies_[environment][kDivergences] += 1; }
   /// Their statistics, over all ranks.
   Metrics end_batch(Collectives& ranks);
 

@@ -12,10 +12,10 @@ namespace {
 // than others. Those cannot be paused, so they play on, and their further steps get no rows.
 class LockstepCollector : public Collector {
  public:
-  LockstepCollector(const Task& task, uint64_t seed, BatchRecorder& recorder)
+  LockstepCollector(const Task& task, uint64_t seed, BatchRecorder recorder)
       : task_name_(task.name),
-        recorder_(recorder),
-        count_(recorder.environments()),
+        recorder_(std::move(recorder)),
+        count_(recorder_.environments()),
         vector_(task, count_),
         episodes_(count_, EpisodeTracker(task, vector_.spaces())),
         awaits_reset_(count_),
@@ -25,11 +25,12 @@ class LockstepCollector : public Collector {
         action_masks_(count_ * episodes_.front().action_mask().size(), 1),
         actions_(count_ * vector_.spaces().action.size()),
         clipped_(actions_.size()) {
-    for (int64_t i = 0; i < count_; ++i) random_.push_back(stream_of(seed, recorder, i));
+    for (int64_t i = 0; i < count_; ++i) random_.push_back(stream_of(seed, recorder_, i));
     reset_all();
   }
 
-  void collect(const Actor& actor) override {
+  Metrics collect(const Actor& actor) override {
+    recorder_.begin_batch();
     for (bool unfinished = true; unfinished;) {
       choose_actions(actor);
       vector_.step(clipped_, random_);
@@ -39,6 +40,7 @@ class LockstepCollector : public Collector {
         unfinished |= recorder_.rows_left(i) > 0;
       }
     }
+    return recorder_.end_batch();
   }
 
   void visit(const State& state) override {
@@ -113,7 +115,7 @@ class LockstepCollector : public Collector {
   }
 
   std::string task_name_;
-  BatchRecorder& recorder_;
+  BatchRecorder recorder_;
   int64_t count_;
   CheckedVector vector_;
   std::vector<EpisodeTracker> episodes_;
@@ -131,8 +133,8 @@ class LockstepCollector : public Collector {
 }  // namespace
 
 std::unique_ptr<Collector> make_lockstep_collector(const Task& task, uint64_t seed,
-                                                   BatchRecorder& recorder) {
-  return std::make_unique<LockstepCollector>(task, seed, recorder);
+                                                   BatchRecorder recorder) {
+  return std::make_unique<LockstepCollector>(task, seed, std::move(recorder));
 }
 
 }  // namespace keel

@@ -50,6 +50,18 @@ void Normalizer::merge(const Tally& tally) {
   update_scale();
 }
 
+std::vector<double> Normalizer::drift_from(const Normalizer& before, const Tally& tally) const {
+  std::vector<double> drift;
+  for (size_t i = 0; enabled_ && tally[0] > 0 && i < mean_.size(); ++i) {
+    const double center = before.mean_[i] + tally[1 + i] / tally[0];
+    const auto seen_by = [&](const Normalizer& it) {
+      return std::clamp((center - it.mean_[i]) * it.scale_[i], -kClip, kClip);
+    };
+    drift.push_back(seen_by(before) - seen_by(*this));
+  }
+  return drift;
+}
+
 void Normalizer::calibrate(const std::vector<std::vector<double>>& rows) {
   Normalizer trial(std::ssize(mean_), enabled_, spike_shrinkage_);
   trial.mean_ = rows.front();  // About a value of its own, a constant's variance is exactly 0.

@@ -31,9 +31,12 @@ class Normalizer {
   }
   void count(std::span<const double> row, Tally& tally) const;
   void merge(const Tally& tally);
+  /// By how much merging that tally into `before` has lowered the normalised mean of its rows.
+  [[nodiscard]] std::vector<double> drift_from(const Normalizer& before, const Tally& tally) const;
   /// Takes the statistics of `rows`, until the first `merge` replaces them.
   void calibrate(const std::vector<std::vector<double>>& rows);
 
+  [[nodiscard]] bool has_merged() const { return count_ > 0; }
   [[nodiscard]] bool enabled() const { return enabled_; }
   [[nodiscard]] const std::vector<double>& mean() const { return mean_; }
   /// 1 / standard deviation, times any shrinkage factor, or 0 for a value that has never changed.

@@ -26,9 +26,10 @@ BatchHeader Sampler::header(const SamplerOptions& options, const Task& task,
   const auto floats =
       static_cast<double>(observed + spaces.action.size() + std::ssize(spaces.channels.costs) + 3);
   const double row_bytes = 4 * floats + static_cast<double>(spaces.channels.image_bytes());
-  constexpr double kEnvironmentBytes = 256e3;  // What a small MuJoCo model touches.
+  // What a small MuJoCo model touches. A tensor simulator has its memory already.
+  const double environment_bytes = task.make_tensor_simulator ? 0 : 256e3;
   require_memory(
-      row_bytes * static_cast<double>(rows) + kEnvironmentBytes * static_cast<double>(envs),
+      row_bytes * static_cast<double>(rows) + environment_bytes * static_cast<double>(envs),
       concat("sampler.batch_steps of ", with_commas(options.batch_steps), " with sampler.envs of ",
              with_commas(options.envs)));
   return {.rows = rows,
@@ -39,26 +40,26 @@ BatchHeader Sampler::header(const SamplerOptions& options, const Task& task,
 }
 
 Sampler::Sampler(const SamplerOptions& options, const Task& task, const Spaces& spaces,
-                 HostBatch& batch, uint64_t seed, ThreadPool& pool, Collectives& ranks)
-    : recorder(options, spaces, batch, ranks) {
+                 HostBatch& batch, uint64_t seed, ThreadPool& pool, Collectives& ranks,
+                 const MakeCollector& own_collector)
+    : statistics(options, spaces, batch, ranks) {
+  if (task.make_tensor_simulator) {
+    collector_ = own_collector(statistics);
+    return;
+  }
   Task trained = task;
   trained.max_episode_steps = batch.time_limit;
   trained.spaces = spaces;  // Every instance must have these, since the batch is sized by them.
   const bool has_numbers = spaces.observation.size() + batch.critic_observation_size > 0;
   if (has_numbers && (options.normalizes_for_policy() || options.normalizes_for_critic()))
-    calibrate_normalizers(trained, seed, options.batch_steps, recorder);
-  collector_ = task.make_vector ? make_lockstep_collector(trained, seed, recorder)
-                                : make_threaded_collector(trained, seed, recorder, pool);
-}
-
-Metrics Sampler::collect(const Actor& actor) {
-  recorder.begin_batch();
-  collector_->collect(actor);
-  return recorder.end_batch();
+    calibrate_normalizers(trained, seed, options.batch_steps, statistics);
+  BatchRecorder recorder(options, spaces, batch, statistics, ranks);
+  collector_ = task.make_vector ? make_lockstep_collector(trained, seed, std::move(recorder))
+                                : make_threaded_collector(trained, seed, std::move(recorder), pool);
 }
 
 void Sampler::visit(const State& state) {
-  recorder.visit(state);
+  statistics.visit(state);
   visit_environments(state);
 }
 

@@ -35,7 +35,6 @@ void SamplerOptions::declare(OptionReader& reader) {
            "How strongly normalisation scales down observations that come in rare spikes, such "
            "as contact forces; 0 is not at all",
            between(0, 4));
-  constexpr int64_t kFewestRows = 32;  // With fewer, advantages are little but the critic's guess.
   const int64_t fitting = envs * std::max(kFewestRows, (batch_steps + envs - 1) / envs);
   if (reader.revise("batch_steps", fitting)) batch_steps = fitting;
   if (batch_steps % envs != 0) {

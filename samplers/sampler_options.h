@@ -7,6 +7,9 @@ namespace keel {
 /// The `sampler` section of a config: how an epoch's batch is collected and normalised.
 /// docs/options.md describes each key.
 struct SamplerOptions {
+  /// For each environment, by default. With fewer, advantages are little but the critic's guess.
+  static constexpr int64_t kFewestRows = 32;
+
   int envs = 8;
   int64_t batch_steps = 4096;
   bool normalize_observations = true;

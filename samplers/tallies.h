@@ -21,18 +21,17 @@ class Tallies {
   void reset(const std::vector<double>& zeros) { std::ranges::fill(own_, zeros); }
   std::vector<double>& operator[](int64_t environment) { return own_[environment]; }
 
-  void add_up(Collectives& ranks) {
-    sum_.assign(own_.front().size(), 0);
+  /// Over all environments of all ranks.
+  [[nodiscard]] std::vector<double> sum(Collectives& ranks) const {
+    std::vector<double> total(own_.front().size());
     for (const std::vector<double>& own : own_)
-      std::ranges::transform(sum_, own, sum_.begin(), std::plus());
-    ranks.sum(sum_);
+      std::ranges::transform(total, own, total.begin(), std::plus());
+    if (!total.empty()) ranks.sum(total);
+    return total;
   }
-  /// Over all ranks, as of the last `add_up`.
-  [[nodiscard]] const std::vector<double>& sum() const { return sum_; }
 
  private:
   std::vector<std::vector<double>> own_;
-  std::vector<double> sum_;
 };
 
 }  // namespace keel

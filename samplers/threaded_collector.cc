@@ -11,11 +11,11 @@ namespace {
 
 class ThreadedCollector : public Collector {
  public:
-  ThreadedCollector(const Task& task, uint64_t seed, BatchRecorder& recorder, ThreadPool& pool)
-      : recorder_(recorder), pool_(pool) {
-    slots_.reserve(recorder.environments());
-    for (int64_t i = 0; i < recorder.environments(); ++i) {
-      slots_.push_back({EnvironmentRunner(task, stream_of(seed, recorder, i))});
+  ThreadedCollector(const Task& task, uint64_t seed, BatchRecorder recorder, ThreadPool& pool)
+      : recorder_(std::move(recorder)), pool_(pool) {
+    slots_.reserve(recorder_.environments());
+    for (int64_t i = 0; i < recorder_.environments(); ++i) {
+      slots_.push_back({EnvironmentRunner(task, stream_of(seed, recorder_, i))});
     }
     restores_episodes_ = !State::is_undeclared(
         [&](const State& state) { slots_.front().runner.environment().visit(state); });
@@ -23,7 +23,8 @@ class ThreadedCollector : public Collector {
 
   // Steps differ in cost, so threads take short turns on whichever free environment is furthest
   // behind. They then finish together, whatever the numbers of threads and environments.
-  void collect(const Actor& actor) override {
+  Metrics collect(const Actor& actor) override {
+    recorder_.begin_batch();
     constexpr int64_t kShortestTurn = 4;
     constexpr int64_t kNone = -1;
     std::mutex mutex;
@@ -53,6 +54,7 @@ class ThreadedCollector : public Collector {
         throw;
       }
     });
+    return recorder_.end_batch();
   }
 
   void visit(const State& state) override {
@@ -84,7 +86,7 @@ class ThreadedCollector : public Collector {
     if (ended || abandoned) runner.reset();
   }
 
-  BatchRecorder& recorder_;
+  BatchRecorder recorder_;
   ThreadPool& pool_;
   std::vector<Slot> slots_;
   bool restores_episodes_ = true;
@@ -93,8 +95,8 @@ class ThreadedCollector : public Collector {
 }  // namespace
 
 std::unique_ptr<Collector> make_threaded_collector(const Task& task, uint64_t seed,
-                                                   BatchRecorder& recorder, ThreadPool& pool) {
-  return std::make_unique<ThreadedCollector>(task, seed, recorder, pool);
+                                                   BatchRecorder recorder, ThreadPool& pool) {
+  return std::make_unique<ThreadedCollector>(task, seed, std::move(recorder), pool);
 }
 
 }  // namespace keel

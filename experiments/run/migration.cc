@@ -18,7 +18,7 @@ constexpr std::string_view kEarlierValues = R"(
   sampler: {episode_steps: 0, spike_shrinkage: 0, reward_clip: 10, stagger_episodes: false}
   policy: {log_std_steps: 0, final_log_std: -2, input_weight_scale: 1, scale_actions: false, raw_observations: false}
   value_function: {raw_observations: false}
-  algo: {value_target_lambda: null, fit_value_first: false, standardize_advantages: true}
+  algo: {value_target_lambda: null, fit_value_first: false, standardize_advantages: true, share_cost_critic: false}
 )";
 
 void upgrade_format_1(Arrays& state, const Arrays& environments) {

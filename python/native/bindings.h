@@ -95,6 +95,10 @@ py::object call(const py::object& object, const char* method, const Arguments&..
 
 /// Adds the task families gym:, envpool: and python:. `tasks` is a keel._tasks.Tasks.
 void add_python_tasks(Registry& registry, const SharedObject& tasks);
+/// Adds the family tensors:, whose one task is the simulator that `tasks` was given.
+void add_tensor_tasks(Registry& registry, const SharedObject& tasks);
+/// The spaces that a Python task's JSON `text` describes. It adds their images to `channels`.
+Spaces flat_spaces(const py::object& tasks, const std::string& text, Channels& channels);
 /// Adds the policy and value function `module`. Each is a keel._networks.Network, or None.
 void add_python_networks(Registry& registry, const SharedObject& policy,
                          const SharedObject& value_function);
@@ -103,6 +107,7 @@ void add_python_algorithm(Registry& registry, const SharedObject& maker);
 /// `make` takes a device and the memory options, and returns a keel._memory.host.HostGuard or None.
 void add_host_guard(Registry& registry, const SharedObject& make);
 
+void use_torch_cuda_graphs();
 void bind_training(py::module_& module);
 void bind_policy(py::module_& module);
 void bind_evaluation(py::module_& module);

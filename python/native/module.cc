@@ -63,6 +63,7 @@ void bind_warnings(py::module_& module) {
 
 PYBIND11_MODULE(_core, module) {
   pybind11::register_local_exception_translator(keel::python::translate);
+  keel::python::use_torch_cuda_graphs();
   keel::python::bind_warnings(module);
   keel::python::bind_training(module);
   keel::python::bind_policy(module);

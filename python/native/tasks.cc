@@ -107,19 +107,6 @@ void require_time_limit(const py::object& source, int64_t stored) {
              "; to evaluate on this task, or start a new run, set env.max_episode_steps"));
 }
 
-// It adds the images to `channels`.
-Spaces flat_spaces(const py::object& tasks, const std::string& text, Channels& channels) {
-  using Images = std::vector<std::tuple<std::string, std::vector<int64_t>, bool>>;
-  using Bounds = std::vector<double>;
-  const auto [size, images, low, high, counts] =
-      call(tasks, "flat_spaces", text)
-          .cast<std::tuple<int64_t, Images, Bounds, Bounds, std::vector<int>>>();
-  for (const auto& [name, shape, is_float] : images)
-    channels.images.push_back({name, shape, is_float});
-  return counts.empty() ? Spaces{Box::symmetric(size), {low, high}}
-                        : Spaces::multi_discrete(Box::symmetric(size), counts);
-}
-
 Task read_python_task(OptionReader& reader, const SharedObject& tasks) {
   Setting arguments;
   Channels channels;
@@ -179,6 +166,18 @@ Task read_python_task(OptionReader& reader, const SharedObject& tasks) {
 }
 
 }  // namespace
+
+Spaces flat_spaces(const py::object& tasks, const std::string& text, Channels& channels) {
+  using Images = std::vector<std::tuple<std::string, std::vector<int64_t>, bool>>;
+  using Bounds = std::vector<double>;
+  const auto [size, images, low, high, counts] =
+      call(tasks, "flat_spaces", text, channels.critic_observation_size)
+          .cast<std::tuple<int64_t, Images, Bounds, Bounds, std::vector<int>>>();
+  for (const auto& [name, shape, is_float] : images)
+    channels.images.push_back({name, shape, is_float});
+  return counts.empty() ? Spaces{Box::symmetric(size), {low, high}}
+                        : Spaces::multi_discrete(Box::symmetric(size), counts);
+}
 
 py::object to_value(const Setting& setting) {
   if (setting.kind == Setting::Kind::kEmpty) return py::none();

@@ -64,6 +64,7 @@ void bind_training(py::module_& module) {
                        const py::object& make_guard) {
         Registry registry;
         add_python_tasks(registry, share(tasks));
+        add_tensor_tasks(registry, share(tasks));
         add_python_networks(registry, share(policy), share(value_function));
         add_python_algorithm(registry, share(algorithm));
         add_host_guard(registry, share(make_guard));

@@ -21,9 +21,9 @@ int line_of_leak(const std::string& name) {
   return number;
 }
 
-class Replay : public DeviceTest {
+class AlarmReplay : public DeviceTest {
  protected:
-  Replay() { add_planted_leaks(registry_); }
+  AlarmReplay() { add_planted_leaks(registry_); }
 
   int keel(std::vector<std::string> words) {
     words.insert(words.begin(), "keel");
@@ -71,28 +71,28 @@ class Replay : public DeviceTest {
   std::string said_;
   std::string printed_;
 };
-KEEL_ON_EVERY_DEVICE(Replay);
+KEEL_ON_EVERY_DEVICE(AlarmReplay);
 
-TEST_P(Replay, ATensorKeptOnceAndLate) {
+TEST_P(AlarmReplay, ATensorKeptOnceAndLate) {
   ASSERT_EQ(train("hoarder", "Pendulum-v1", {"algo.keep=late", "checkpoint.every=5"}), 3) << said_;
   EXPECT_THAT(said_, HasSubstr("memory grew in epoch 16 on " + device().str()));
   expect_traced("late");
   EXPECT_THAT(said_, HasSubstr("before-alarm"));
 }
 
-TEST_P(Replay, ACpuTensor) {
+TEST_P(AlarmReplay, ACpuTensor) {
   ASSERT_EQ(train("hoarder", "Pendulum-v1", {"algo.keep=cpu"}), 3) << said_;
   EXPECT_THAT(said_, HasSubstr("memory grew in epoch 3 on cpu"));
   expect_traced("cpu");
 }
 
-TEST_P(Replay, AGraphThatKeelsOwnCodeBuiltIsBlamedOnItsCaller) {
+TEST_P(AlarmReplay, AGraphThatKeelsOwnCodeBuiltIsBlamedOnItsCaller) {
   ASSERT_EQ(train("hoarder", "Pendulum-v1", {"algo.keep=loss"}), 3) << said_;
   expect_traced("loss", /*graph=*/true);
 }
 
 #ifndef __SANITIZE_ADDRESS__  // Its allocator is not glibc's.
-TEST_P(Replay, ARunningAverageOfALoss) {
+TEST_P(AlarmReplay, ARunningAverageOfALoss) {
   ASSERT_EQ(train("trpo", "Pendulum-v1", {"value_function.type=averaging"}), 0) << said_;
   EXPECT_THAT(said_, testing::ContainsRegex(
                          "warning: the heap grew by .* since epoch 2, to .* in epoch 12"));
@@ -100,13 +100,13 @@ TEST_P(Replay, ARunningAverageOfALoss) {
   expect_traced("average", /*graph=*/true);
 }
 
-TEST_P(Replay, AVectorThatGrowsInAnEnvironment) {
+TEST_P(AlarmReplay, AVectorThatGrowsInAnEnvironment) {
   ASSERT_EQ(train("trpo", "diary"), 0) << said_;
   EXPECT_THAT(said_, testing::ContainsRegex("warning: the heap grew by .* in epoch 12"));
   expect_traced("vector");
 }
 
-TEST_P(Replay, AFullQueueBesideALeakIsNotBlamed) {
+TEST_P(AlarmReplay, AFullQueueBesideALeakIsNotBlamed) {
   ASSERT_EQ(
       train("hoarder", "Pendulum-v1",
             {"algo.keep=queue", "total_steps=20480", "checkpoint.every=0", "memory.heap=assert"}),
@@ -118,13 +118,13 @@ TEST_P(Replay, AFullQueueBesideALeakIsNotBlamed) {
   EXPECT_NEAR(sites.at(0).at("heap_bytes").get<double>(), 1e5, 1e4);
 }
 
-TEST_P(Replay, ABufferThatFillsAndStaysRaisesNoAlarm) {
+TEST_P(AlarmReplay, ABufferThatFillsAndStaysRaisesNoAlarm) {
   ASSERT_EQ(train("hoarder", "Pendulum-v1", {"algo.keep=buffer", "memory.heap=assert"}), 0)
       << said_;
   EXPECT_THAT(said_, HasSubstr("no steady growth"));
 }
 
-TEST_P(Replay, TheReadyAssertionChecksTheHeapOnlyIfAskedTo) {
+TEST_P(AlarmReplay, TheReadyAssertionChecksTheHeapOnlyIfAskedTo) {
   const auto result = [&](const std::string& task, int epochs, const auto&... options) {
     Trainer trainer(Config::preset("trpo", task, small({"memory.heap=off"}), registry_));
     return has_constant_memory(trainer, epochs, options...);

@@ -1,5 +1,6 @@
 // What only the simulated accelerator can show: who touches the device, and how often.
 #include <keel/algos/trpo.h>
+#include <keel/simulators/tensor_simulator.h>
 #include <keel/value_functions/mlp_value_function.h>
 
 #include "support/simulated_device.h"
@@ -48,7 +49,7 @@ TEST(SimulatedAccelerator, FittingFirstMovesOnlyTheValuesAndAdvantagesAgain) {
   const simulated::Traffic first =
       traffic_of_an_epoch(on_accelerator({"algo.max_kl=1e-4", "algo.fit_value_first=true"}));
   EXPECT_EQ(first.waits - plain.waits, 1);
-  EXPECT_EQ(first.uploads - plain.uploads, 1);
+  EXPECT_EQ(first.uploads, plain.uploads);
   EXPECT_EQ(first.bytes_in - plain.bytes_in, 4 * 2 * 512);
   EXPECT_THAT(first.bytes_out - plain.bytes_out,
               AllOf(testing::Gt(4 * 512), testing::Le(4 * (512 + 32))));
@@ -74,6 +75,69 @@ TEST(SimulatedAccelerator, AnUpdateHasFewLaunchesAndWaits) {
   EXPECT_LE(traffic.waits + traffic.uploads, 10);  // Two are for the advantages after the fit.
   std::cout << traffic.launches << " launches, " << traffic.waits << " reads and "
             << traffic.uploads << " uploads\n";
+}
+
+class MeteredTrpo : public Trpo {
+ public:
+  using Trpo::Trpo;
+
+  Metrics update(const Batch& batch) override {
+    simulated::take_traffic();
+    Metrics metrics = Trpo::update(batch);
+    traffic = simulated::take_traffic();
+    return metrics;
+  }
+
+  static inline simulated::Traffic traffic;
+};
+
+TEST(SimulatedAccelerator, WithGraphsAPendulumUpdateIsAFewLaunches) {
+  Registry registry;
+  registry.add_algorithm<MeteredTrpo>("metered");
+  Setting settings =
+      Config::preset("trpo", "InvertedDoublePendulum-v5",
+                     {std::string("device=") + simulated::kDevice, "cuda_graphs=true"})
+          .resolved();
+  settings.set("algo.name", Setting::of("metered"));
+  Trainer trainer(Config({.file = settings}, registry));
+  run_epochs(trainer, 3);
+  const simulated::Traffic& traffic = MeteredTrpo::traffic;
+  EXPECT_THAT(traffic.launches, AllOf(testing::Gt(2), testing::Le(60)));
+  EXPECT_LE(traffic.waits + traffic.uploads, 3);
+  std::cout << traffic.launches << " launches, " << traffic.waits << " reads and "
+            << traffic.uploads << " uploads\n";
+}
+
+// It pays each action's negative square, and never ends.
+class Still : public TensorSimulator {
+ public:
+  Start start(int64_t /*seed*/, bool /*stagger*/) override { return {{zeros_}, zeros_.flatten()}; }
+  Outcome step(const Tensor& actions) override {
+    return {.next = {actions}, .figures = at::cat({-actions.square(), zeros_, zeros_}, 1)};
+  }
+
+ private:
+  Tensor zeros_ = at::zeros({8, 1}, open_device(simulated::kDevice));
+};
+
+TEST(SimulatedAccelerator, ATensorSimulatorsStepsNeverWaitOrCrossToTheHost) {
+  const auto traffic_with = [](int rows) {
+    TrainerParts parts;
+    parts.task.spaces = continuous_spaces(1, 1);
+    parts.task.make_tensor_simulator = [](int64_t, int64_t) { return std::make_unique<Still>(); };
+    Trainer trainer(Config::of(
+        parts,
+        {std::string("device=") + simulated::kDevice, "evaluation.every=0", "sampler.envs=8",
+         concat("sampler.batch_steps=", rows), "algo={line_search_trials: 1, cg_iterations: 1}"}));
+    trainer.run_epoch();
+    simulated::take_traffic();
+    trainer.run_epoch();
+    return simulated::take_traffic();
+  };
+  const simulated::Traffic few = traffic_with(32);
+  const simulated::Traffic many = traffic_with(128);
+  EXPECT_EQ(many.waits, few.waits);
+  EXPECT_EQ(many.uploads, few.uploads);
 }
 
 TEST(SimulatedAccelerator, AnEpochAddsOnlyItsChecksAndTheActorsWeights) {

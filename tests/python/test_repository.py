@@ -10,7 +10,7 @@ LAYERS = [
     ["tensors"],
     ["envs", "memory", "nn", "io", "optimizers"],
     ["samplers", "policies", "value_functions"],
-    ["algos"],
+    ["algos", "simulators"],
     ["experiments"],
     ["cli"],
 ]

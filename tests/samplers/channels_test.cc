@@ -86,7 +86,7 @@ TEST(Channels, ADivergedStepReportsNone) {
 TEST(Channels, TheCriticsObservationHasItsOwnNormaliser) {
   Sampling run(walker_task(), {.envs = 8, .batch_steps = 4000});
   run.collect(FixedActor(0, 1));
-  run.sampler.recorder.accept();
+  run.sampler.statistics.accept();
   const std::span<float> seen = run.collect(FixedActor(0, 1)).critic_observations;
   double squares = 0;
   for (size_t i = 1; i < seen.size(); i += 2) squares += seen[i] * seen[i];

@@ -33,8 +33,8 @@ void expect_same_batches(const Task& task, Autoreset mode, int batches) {
     if (batches > 1) {
       EXPECT_EQ(entries_of(lockstep.metrics), entries_of(threaded.metrics));
     }
-    threaded.sampler.recorder.accept();
-    lockstep.sampler.recorder.accept();
+    threaded.sampler.statistics.accept();
+    lockstep.sampler.statistics.accept();
   }
   EXPECT_EQ(lockstep.evaluate(7).return_mean, threaded.evaluate(7).return_mean);
   EXPECT_EQ(entries_of(lockstep.evaluate(7).channels), entries_of(threaded.evaluate(7).channels));
@@ -82,7 +82,7 @@ TEST(Lockstep, ResumesExactlyIfItsStateIsSavedAndElseStartsNewEpisodes) {
       Sampling second(task, kFiveWalkers, 2, /*seed=*/9);
       for (int round = 0; round < 5; ++round) {
         first.collect(FixedActor(0, 1));
-        first.sampler.recorder.accept();
+        first.sampler.statistics.accept();
         State::load(State::save([&](const State& state) { first.sampler.visit(state); }),
                     [&](const State& state) { second.sampler.visit(state); });
         const HostBatch& resumed = second.collect(FixedActor(0, 1));

@@ -71,7 +71,7 @@ TEST(Sampler, GivesTheSameBitsAtAnyThreadCount) {
     Sampling run(builtin_task("Hopper-v5"), {.envs = 6, .batch_steps = 240}, threads);
     for (int epoch = 0; epoch < 3; ++epoch) {
       run.collect(FixedActor(0, 1));
-      run.sampler.recorder.accept();
+      run.sampler.statistics.accept();
     }
     const HostBatch& batch = run.batch;
     return std::tuple(copy_of(batch.observations), copy_of(batch.actions), copy_of(batch.rewards),
@@ -234,7 +234,7 @@ TEST(Sampler, UnitsChangeNoBatch) {
     for (int epoch = 0; epoch < 3; ++epoch) {
       const HostBatch& batch = run.collect(FixedActor(0, 1));
       seen.insert(seen.end(), {copy_of(batch.observations), copy_of(batch.rewards)});
-      run.sampler.recorder.accept();
+      run.sampler.statistics.accept();
     }
     return seen;
   };
@@ -266,7 +266,7 @@ struct Bets : Sampling {
   // What a reward of 1 becomes in the next batch.
   double next_scale() {
     const double scale = collect().rewards[1];
-    sampler.recorder.accept();
+    sampler.statistics.accept();
     return scale;
   }
 };

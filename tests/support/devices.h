@@ -47,4 +47,9 @@ class DeviceTest : public testing::TestWithParam<std::string> {
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(devices_under_test()), \
                            [](const auto& test) { return test.param; })
 
+// The last device under test is not the CPU.
+#define KEEL_ON_ACCELERATORS(Suite)                                               \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values(devices_under_test().back()), \
+                           [](const auto& test) { return test.param; })
+
 }  // namespace keel

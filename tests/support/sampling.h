@@ -37,8 +37,8 @@ struct Sampling {
     return batch;
   }
   Evaluation evaluate(int64_t episodes) {
-    return evaluator.run(FixedActor(0, 1), sampler.recorder.observation_normalizer(),
-                         {episodes, true}, sampler.recorder.episode_length());
+    return evaluator.run(FixedActor(0, 1), sampler.statistics.observations, {episodes, true},
+                         sampler.statistics.episode_length());
   }
 
   ThreadPool pool;
