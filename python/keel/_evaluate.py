@@ -20,6 +20,7 @@ from keel._onnx import best_choices
 from keel._packing import bytes_of
 from keel._policy import Policy
 from keel._tasks import Task, Tasks, find_task, is_config_file
+from keel._tensors.evaluation import evaluate_on_tensors
 from keel._values import dotted, to_overrides
 from keel._warnings import forwarded_warnings
 
@@ -133,6 +134,8 @@ def evaluate(
         raise InputError("only a keel.Policy has noise to add")
     tasks, name = find_task(task, [])
     settings = dotted(options or {})
+    if tasks.simulator:
+        return evaluate_on_tensors(policy, tasks.simulator, episodes, settings, stochastic)
     if (
         isinstance(policy, Policy)
         and policy._facts["spaces"]

@@ -40,6 +40,15 @@ def time_limits(env: Env) -> Iterator[int | None]:
         env = env.env
 
 
+def autoreset_mode(envs: Vector) -> AutoresetMode:
+    if (mode := envs.metadata.get("autoreset_mode")) is None:
+        raise InputError(
+            'a VectorEnv must say when it resets: set its metadata["autoreset_mode"] to '
+            "gymnasium.vector.AutoresetMode.NEXT_STEP, SAME_STEP or DISABLED"
+        )
+    return AutoresetMode(mode)
+
+
 def call_in_workers(envs: Vector, functions: Sequence[Callable[[], Any]]) -> list[Any]:
     if not isinstance(envs, AsyncVectorEnv):
         return []
@@ -204,11 +213,7 @@ class VectorSource(Source):
                 "a VectorEnv fixes sampler.envs, its time limit and its processes; to change "
                 "those, give a function that makes one environment"
             )
-        if (mode := envs.metadata.get("autoreset_mode")) is None:
-            raise InputError(
-                'a VectorEnv must say when it resets: set its metadata["autoreset_mode"] to '
-                "gymnasium.vector.AutoresetMode.NEXT_STEP, SAME_STEP or DISABLED"
-            )
+        mode = autoreset_mode(envs)
         singles = base.envs if isinstance(base, SyncVectorEnv) else []
         if len({id(env.unwrapped) for env in singles}) < len(singles):
             raise InputError(SAME_OBJECT)
@@ -218,4 +223,4 @@ class VectorSource(Source):
             call_in_workers(base, [partial(adopt, seed + i) for i in range(base.num_envs)])
             return envs, envs.reset(seed=seed)
 
-        return VectorSimulator(start, AutoresetMode(mode), packing, costs, info)
+        return VectorSimulator(start, mode, packing, costs, info)

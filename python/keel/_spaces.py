@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -22,21 +22,22 @@ def named(path: Keys) -> str:
     return "observation" + "".join(f"[{key!r}]" for key in path)
 
 
-def image_type(space: spaces.Box) -> str | None:
+def image_type(shape: Sequence[int], is_bytes: bool, is_float: bool) -> str | None:
     """The type that it is kept in, if it is an image."""
-    side = max(map(min, pairwise(space.shape)), default=0)
-    if space.dtype == np.uint8:
+    side = max(map(min, pairwise(shape)), default=0)
+    if is_bytes:
         return "uint8" if side >= 8 else None
-    is_picture = np.issubdtype(space.dtype, np.floating) and len(space.shape) >= 3 and side >= 16
-    return "float32" if is_picture else None
+    return "float32" if is_float and len(shape) >= 3 and side >= 16 else None
 
 
 def describe_observations(space: gymnasium.Space[Any], path: Keys = ()) -> Description:
-    if isinstance(space, spaces.Box) and (kept := image_type(space)):
-        return {"type": "Box", "shape": list(space.shape), "image": kept}
+    if isinstance(space, spaces.Box):
+        kind = np.dtype(space.dtype)
+        if kept := image_type(space.shape, kind == np.uint8, kind.kind == "f"):
+            return {"type": "Box", "shape": list(space.shape), "image": kept}
     if isinstance(space, spaces.Box | spaces.MultiBinary):
-        kind = "Box" if isinstance(space, spaces.Box) else "MultiBinary"
-        return {"type": kind, "shape": list(space.shape)}
+        name = "Box" if isinstance(space, spaces.Box) else "MultiBinary"
+        return {"type": name, "shape": list(space.shape)}
     if isinstance(space, spaces.Discrete):
         return {"type": "Discrete", "n": int(space.n), "start": int(space.start)}
     if isinstance(space, spaces.MultiDiscrete):

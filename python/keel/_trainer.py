@@ -30,9 +30,10 @@ class Trainer:
 
     `algorithm` is a name, or a class that derives from `keel.Algorithm`.
     `task` is a built-in name, "gym:ID", "envpool:ID", a YAML file, a function that makes a
-    `gymnasium.Env`, or a `VectorEnv`. `options` has the keys of docs/options.md. With `out`, it
-    writes a run's folder there, or with `resume` continues it. `init` is a run or checkpoint whose
-    weights to start from. `policy` and `value_function` hold the trained weights after each epoch.
+    `gymnasium.Env`, a `VectorEnv`, or an rsl_rl `VecEnv`. `options` has the keys of
+    docs/options.md. With `out`, it writes a run's folder there, or with `resume` continues it.
+    `init` is a run or checkpoint whose weights to start from. `policy` and `value_function` hold
+    the trained weights after each epoch.
     `trust` lets a task that is a stored run's config.yaml import and call the Python that it names.
     """
 
@@ -56,12 +57,17 @@ class Trainer:
         if policy is not None and value_function is not None:
             require_apart(policy, value_function)
         settings = {f"{role}.type": "module" for role in self._networks} | dotted(options or {})
-        self._shares_simulator = isinstance(task, VectorEnv)
-        if isinstance(task, VectorEnv):
-            if settings.setdefault("evaluation.every", 0) != 0:
-                raise InputError("evaluation.every must be 0, since training needs the VectorEnv")
-            settings.setdefault("sampler.envs", task.num_envs)
         tasks, name = find_task(task, list(self._networks.values()))
+        self._shares_simulator = isinstance(task, VectorEnv) or tasks.simulator is not None
+        if self._shares_simulator and settings.setdefault("evaluation.every", 0) != 0:
+            raise InputError(
+                "evaluation.every must be 0, since training needs the VectorEnv or simulator"
+            )
+        if tasks.simulator:
+            settings.setdefault("sampler.envs", tasks.simulator.count * _core.rank_count())
+            settings.setdefault("device", str(tasks.simulator.device))
+        elif isinstance(task, VectorEnv):
+            settings.setdefault("sampler.envs", task.num_envs)
         self._maker = None if isinstance(algorithm, str) else Maker(algorithm, tasks)
         words = [algorithm if isinstance(algorithm, str) else "python", name]
         if is_config_file(name):
@@ -133,7 +139,10 @@ class Trainer:
     def evaluate(self, episodes: int = 20, *, stochastic: bool = False) -> dict[str, float]:
         """Plays the current policy, and returns what `keel eval --json` would."""
         if self._shares_simulator or episodes < 1:
-            raise InputError("evaluate needs 1 or more episodes, and a task that is no VectorEnv")
+            raise InputError(
+                "evaluate needs 1 or more episodes, and a task that is no VectorEnv or simulator. "
+                "Once training is done with one of those, use keel.evaluate(trainer.policy, task)"
+            )
         with forwarded_warnings():
             self._load_the_run()
             return self._trainer.evaluate(episodes, stochastic)

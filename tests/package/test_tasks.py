@@ -20,8 +20,9 @@ from keel import _spaces
 from keel._sources import NO_LIMIT
 from keel._tasks import Tasks
 from safetensors.numpy import load_file
-from simulators import Reusing, Sparse, play, source_of, started
 from toys import SMALL, Counter, Fixed, command
+
+from simulators import Reusing, Sparse, play, source_of, started
 
 NESTED = spaces.Dict(
     b=spaces.Tuple([spaces.Discrete(3, start=-1), spaces.Box(0, 9, (2, 2), np.uint8)]),

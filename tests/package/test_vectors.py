@@ -13,8 +13,9 @@ import pytest
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
 from gymnasium.wrappers import vector
 from keel._sources import NO_LIMIT
-from simulators import Reusing, Sparse, play, source_of, started
 from toys import Counter
+
+from simulators import Reusing, Sparse, play, source_of, started
 
 FORKED = partial(AsyncVectorEnv, context="fork")
 each_mode = pytest.mark.parametrize("mode", AutoresetMode)

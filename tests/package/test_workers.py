@@ -16,8 +16,9 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
-from simulators import play, source_of, started
 from toys import SMALL, Counter, python
+
+from simulators import play, source_of, started
 
 SHARED = np.random.default_rng(0)
 
