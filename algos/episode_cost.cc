@@ -38,8 +38,11 @@ void EpisodeCost::add_lengths(const HostBatch& batch, Collectives& ranks) {
     for (int64_t row = first; row < first + batch.rows_per_environment; ++row) {
       age = batch.times[row] + 1;
       if (batch.endings[row] == Ending::kNone || batch.endings[row] == Ending::kCut) continue;
+      const double length = std::exchange(age, 0);
+      // One faulty environment's many short episodes would make every limit look kept.
+      if (batch.endings[row] == Ending::kDiverged) continue;
       ended += 1;
-      lengths += std::exchange(age, 0);
+      lengths += length;
     }
     without_ending += ended == ended_before ? 1 : 0;
     ages += age;

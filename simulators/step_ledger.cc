@@ -59,16 +59,22 @@ void StepLedger::write_row(Slot& slot, int64_t row, std::span<const float> figur
   const bool next_is_sound = figures[figures.size() - 2] > 0;
   const bool is_reset = std::exchange(slot.awaits_reset, ended && resets_in_next_step_);
   const bool started_soundly = std::exchange(slot.is_sound, next_is_sound);
-  const bool failed = !is_reset && !(started_soundly && is_sound(figures[kReward]) &&
-                                     std::ranges::all_of(channels, is_sound) &&
-                                     (ended ? figures.back() > 0 : next_is_sound));
+  const bool failed =
+      !is_reset && !(started_soundly && is_sound(figures[kReward]) &&
+                     std::ranges::all_of(channels.first(batch_.costs.size()), is_sound) &&
+                     (ended ? figures.back() > 0 : next_is_sound));
   // A fault is counted once, however many steps it lasts.
-  const bool is_new = failed && !slot.has_failed;
-  slot.has_failed = failed && !ended;
-  if (is_new) episodes_.add_divergence(0);
+  const bool was_failing = std::exchange(slot.has_failed, failed && !ended);
+  if (failed && !was_failing) episodes_.add_divergence(0);
   if (failed) slot.is_whole = false;
+  // An environment that fails again at once is broken, and says nothing of the policy.
+  const bool is_broken = failed && (slot.probation > 0 || !started_soundly);
+  if (!is_reset)
+    slot.probation = failed                   ? kLeadUp
+                     : ended && slot.is_whole ? 0
+                                              : std::max<int64_t>(0, slot.probation - 1);
 
-  uses_[row] = is_reset || (failed && !(is_new && started_soundly)) ? Use::kIdle : Use::kTrusted;
+  uses_[row] = is_reset || (was_failing && ended) ? Use::kIdle : Use::kTrusted;
   batch_.times[row] = static_cast<float>(std::min(slot.length, batch_.time_limit - 1));
   batch_.rewards[row] = failed ? 0 : figures[kReward];
   for (size_t i = 0; i < batch_.costs.size(); ++i) batch_.costs[i][row] = failed ? 0 : channels[i];
@@ -76,23 +82,22 @@ void StepLedger::write_row(Slot& slot, int64_t row, std::span<const float> figur
                         : figures[kTerminated] != 0 ? Ending::kTerminated
                         : ended                     ? Ending::kTimeLimit
                                                     : Ending::kNone;
-  if (failed && uses_[row] != Use::kIdle) distrust_lead_up(row);
+  if (failed) mark_with_lead_up(row, is_broken ? Use::kIdle : Use::kSuspect);
   if (is_reset) return;
 
   ++slot.length;
   slot.total_reward += figures[kReward];
-  std::ranges::transform(slot.channel_sums, channels, slot.channel_sums.begin(), std::plus());
+  for (size_t i = 0; i < channels_; ++i)
+    slot.channel_sums[i] += std::isfinite(channels[i]) ? channels[i] : 0;
   if (ended && slot.is_whole) episodes_.add(0, slot.total_reward, slot.length, slot.channel_sums);
   if (ended) slot.begin_episode();
 }
 
-// A simulation gives huge numbers for some steps before it gives a NaN.
-void StepLedger::distrust_lead_up(int64_t row) {
-  constexpr int64_t kLeadUp = 8;
+void StepLedger::mark_with_lead_up(int64_t row, Use use) {
   const int64_t first = std::max(row - kLeadUp, row - row % batch_.rows_per_environment);
-  for (uses_[row] = Use::kSuspect;
+  for (uses_[row] = use;
        row > first && batch_.endings[row - 1] == Ending::kNone && uses_[row - 1] != Use::kIdle;)
-    uses_[--row] = Use::kSuspect;
+    uses_[--row] = use;
 }
 
 void StepLedger::confine_suspects(std::span<float> column) const {

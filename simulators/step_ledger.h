@@ -39,6 +39,9 @@ class StepLedger {
   Metrics episodes(Collectives& ranks) { return episodes_.end_batch(ranks); }
 
  private:
+  // A simulation gives huge numbers for some steps before it gives a NaN.
+  static constexpr int64_t kLeadUp = 8;
+
   enum class Use : uint8_t { kTrusted, kSuspect, kIdle };
 
   struct Slot {
@@ -46,8 +49,9 @@ class StepLedger {
     double total_reward = 0;
     std::vector<double> channel_sums{};
     double discounted_return = 0;
-    bool is_whole = true;  // Whether the episode counts for the statistics
-    bool is_sound = true;  // Whether its observation is
+    bool is_whole = true;   // Whether the episode counts for the statistics
+    bool is_sound = true;   // Whether its observation is
+    int64_t probation = 0;  // Sound steps that it must still take, after a failure
     bool has_failed = false;
     bool awaits_reset = false;
 
@@ -55,7 +59,7 @@ class StepLedger {
   };
 
   void write_row(Slot& slot, int64_t row, std::span<const float> figures);
-  void distrust_lead_up(int64_t row);
+  void mark_with_lead_up(int64_t row, Use use);
   void confine_suspects(std::span<float> column) const;
   void count_returns(Normalizer::Tally& returns);
   Plan fill_idle_rows(Random& random);

@@ -34,6 +34,15 @@ Tensor is_sound(const Observations& observations) {
   return observations.critic.defined() ? own.logical_and_(is_sound(observations.critic)) : own;
 }
 
+// Whether an episode goes on after a reward or a cost that is not sound.
+Tensor is_spoilt(const Tensor& figures, int64_t costs) {
+  const Tensor goes_on =
+      figures.slice(1, StepLedger::kTerminated, StepLedger::kFirstChannel).sum(1) == 0;
+  return is_sound(figures.slice(1, 0, StepLedger::kFirstChannel + costs))
+      .logical_not_()
+      .logical_and_(goes_on);
+}
+
 Tensor sample(const Distribution& policy, const at::Generator& generator) {
   const Tensor& location = policy.location();
   if (policy.is_gaussian())
@@ -134,8 +143,7 @@ class TensorCollector : public Collector {
           at::stack({sound, has_finals ? is_sound(finals.back()) : sound.new_ones({count_})}, 1);
       steps.figures.push_back(at::cat({figures, flags.to(at::kFloat)}, 1));
       simulator_->abandon(
-          sound.logical_and(figures.select(1, StepLedger::kReward).abs() < StepLedger::kLargest)
-              .logical_not_());
+          is_spoilt(figures, std::ssize(batch_.host.costs)).logical_or_(sound.logical_not()));
     }
     steps.seen.insert(steps.seen.end(), finals.begin(), finals.end());
     return steps;

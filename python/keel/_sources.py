@@ -135,7 +135,8 @@ class Source:
     def _new(self, **arguments: Any) -> Env:
         env = self._make(**arguments)
         if not isinstance(env, gymnasium.Env):
-            raise InputError(f"{self.name} gave a {type(env).__name__}, not a gymnasium.Env")
+            hint = "; give a batched simulator itself as the task" * hasattr(env, "num_envs")
+            raise InputError(f"{self.name} gave a {type(env).__name__}, not a gymnasium.Env{hint}")
         if id(env.unwrapped) in self._made:
             raise InputError(SAME_OBJECT)
         self._made[id(env.unwrapped)] = env.unwrapped

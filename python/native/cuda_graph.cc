@@ -14,6 +14,7 @@ class PythonCudaGraph : public DeviceGraph {
 
   void begin_capture() override {
     const py::gil_scoped_acquire gil;
+    py::module_::import("gc").attr("collect")();  // An old graph must not be freed in a capture.
     graph_->attr("capture_begin")(py::arg("capture_error_mode") = "thread_local");
   }
   void end_capture() override {

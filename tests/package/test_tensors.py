@@ -141,13 +141,39 @@ def test_one_environments_nan_is_counted_and_never_reaches_the_weights(place, va
     rows = epochs(Points(change=spoil), options, "cpo", out="run", quiet=True)
     assert [row["divergences"] for row in rows] == [0, 1, 0, 0]
     assert all(row["refused"] == 0 and -30 < row["return_mean"] < 0 for row in rows)
-    arrays = weights("run", ("policy/", "value_function/", "sampler/observations"))
-    assert all(
-        np.isfinite(np.frombuffer(it, np.float32)).all()
-        for name, it in arrays.items()
-        if name.startswith("policy/")
-    )
     assert np.abs(keel.load("run")(np.float32([[1, 1]]))).max() < 3
+
+
+def test_an_environment_that_always_fails_misleads_no_limit():
+    def spoil(env, result):
+        result[1][5] = math.nan
+        result[3]["big"].fill_(1)
+        return result
+
+    options = SHORT | {"env.costs": ["big"], "algo.limits.big": 9}
+    last = epochs(Points(change=spoil), options, "cpo")[-1]
+    assert last["divergences"] > 0
+    assert last["cost/big"] == last["cost_estimate/big"] == 5
+
+
+def test_a_nan_in_an_episodes_last_step_spares_the_next():
+    def spoil(env, result):
+        result[1][:4][result[2][:4] > 0] = math.nan
+        return result
+
+    for row in epochs(Points(change=spoil)):
+        assert row["divergences"] > 0 and row["episode_length_mean"] == 5
+
+
+def test_a_nan_in_what_is_only_logged_is_left_out():
+    def last_only(env, result):
+        result[3]["big"] = torch.where(result[2] > 0, 1.0, math.nan)
+        return result
+
+    options = {"env.info": ["big"]}
+    trainer = keel.Trainer("trpo", Points(change=last_only), SHORT | options)
+    for row in [*trainer, keel.evaluate(trainer.policy, Points(change=last_only), options=options)]:
+        assert (row["divergences"], row["info/big"]) == (0, 1)
 
 
 def test_a_seed_repeats_and_a_run_resumes():

@@ -72,8 +72,9 @@ def play(
     # Each has a fixed share, since the first episodes to end would be the shortest.
     left = episodes // count + (np.arange(count) < episodes % count)
     cap = simulator.limit + 1 if simulator.limit < NO_LIMIT else LONGEST_EPISODE
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    checked = 3 + sum(name.startswith("cost/") for name in columns)
+    with torch.random.fork_rng([simulator.device] if simulator.device.type == "cuda" else []):
+        simulator.seed_torch(seed)
         observations, ages = simulator.begin(seed, False)
         simulator.abandon(ages > 0)
         is_whole = (ages == 0).cpu().numpy().ravel()
@@ -88,11 +89,13 @@ def play(
             figures = simulator.figures(step).cpu().numpy()
             is_sound = simulator.groups(observations, count).policy.abs().sum(1) < LARGEST
             ended = figures[:, 1:3].any(1)
-            failed = ~((abs(figures) < LARGEST).all(1) & (ended | is_sound.cpu().numpy()))
+            failed = ~(
+                (abs(figures[:, :checked]) < LARGEST).all(1) & (ended | is_sound.cpu().numpy())
+            )
             simulator.abandon(torch.as_tensor(failed & ~ended))
             counts = ~(awaits_reset | failed)
             sums[:, 0] += ~awaits_reset
-            sums[counts, 1:] += np.delete(figures[counts], [1, 2], 1)
+            sums[counts, 1:] += np.nan_to_num(np.delete(figures[counts], [1, 2], 1), True, 0, 0, 0)
             stopped = (sums[:, 0] >= cap) & ~ended
             for i in np.flatnonzero((ended | failed | stopped) & is_whole & (left > 0)):
                 results.append([failed[i], stopped[i], *sums[i]])

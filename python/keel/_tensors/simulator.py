@@ -83,11 +83,14 @@ class Simulator(ABC):
             )
         self.keys = costs + info
 
-    @torch.no_grad()
-    def start(self, seed: int, stagger: bool) -> tuple[Observations, Tensor]:
-        torch.default_generator.manual_seed(seed)  # Within an epoch, it is the run's own.
+    def seed_torch(self, seed: int) -> None:
+        torch.default_generator.manual_seed(seed)
         if self.device.type == "cuda":
             torch.cuda.default_generators[self.device.index].manual_seed(seed)
+
+    @torch.no_grad()
+    def start(self, seed: int, stagger: bool) -> tuple[Observations, Tensor]:
+        self.seed_torch(seed)  # Within an epoch, the CPU's generator is the run's own.
         observations, ages = self.begin(seed, stagger)
         return self.groups(observations, self.count), ages
 
