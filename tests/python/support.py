@@ -39,7 +39,8 @@ def keel(*arguments, **options):
 
 def mpirun(ranks):
     sharing = ["--oversubscribe", "--bind-to", "none", "--mca", "mpi_yield_when_idle", "1"]
-    return ["mpirun", "--allow-run-as-root", *sharing, "-n", ranks]
+    one_host = ["--mca", "pml", "ob1", "--mca", "btl", "self,sm"]  # Probing networks takes 1 s.
+    return ["mpirun", "--allow-run-as-root", *sharing, *one_host, "-n", ranks]
 
 
 def start(*command):
