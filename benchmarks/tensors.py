@@ -28,7 +28,7 @@ class Epoch:
 
 
 class Metered(Gantry):
-    total = 0.0
+    total: Tensor | float = 0.0
 
     def step(self, actions: Tensor) -> Any:
         result = super().step(actions)

@@ -55,6 +55,19 @@ int run_launcher(const Registry& registry, Words words, const Words& self) {
   return run_command_line(static_cast<int>(argv.size()), argv.data(), registry, self);
 }
 
+void bind_ranks(py::module_& module) {
+  module.def("rank_count", [] { return process_ranks().size(); });
+  module.def("abort_ranks", [] { process_ranks().abort(1); });
+  module.def(
+      "any_rank",
+      [](bool vote) {
+        double votes = vote ? 1 : 0;
+        process_ranks().sum(std::span(&votes, 1));
+        return votes > 0;
+      },
+      Released());
+}
+
 }  // namespace
 
 void bind_training(py::module_& module) {
@@ -70,16 +83,7 @@ void bind_training(py::module_& module) {
         add_host_guard(registry, share(make_guard));
         return registry;
       }));
-  module.def("rank_count", [] { return process_ranks().size(); });
-  module.def("abort_ranks", [] { process_ranks().abort(1); });
-  module.def(
-      "any_rank",
-      [](bool vote) {
-        double votes = vote ? 1 : 0;
-        process_ranks().sum(std::span(&votes, 1));
-        return votes > 0;
-      },
-      Released());
+  bind_ranks(module);
   module.def("launch", run_launcher, Released());
 
   Bound<Trainer>(module, "Trainer")

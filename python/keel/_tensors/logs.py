@@ -24,7 +24,7 @@ class Logs:
             if isinstance(value, Tensor):  # A copy, since the simulator may reuse it
                 self._tensors[name].append(value.detach().flatten().to(torch.float32, copy=True))
             elif isinstance(value, Real | np.ndarray):
-                self._numbers[name] += np.ravel(value).tolist()
+                self._numbers[name] += np.asarray(value).ravel().tolist()
             else:
                 self.add(value, name)
 

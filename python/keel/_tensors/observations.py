@@ -74,7 +74,7 @@ class Groups:
 
     def __init__(self, whole: Description, are_alternatives: bool) -> None:
         parts = dict(whole["parts"]) if whole["type"] == "Dict" else {}
-        self._critic = next(((key,) for key in CRITIC_GROUPS if key in parts), ())
+        self._critic: Keys = next(((key,) for key in CRITIC_GROUPS if key in parts), ())
         self._policy: Keys = ()
         if self._critic or (parts and are_alternatives):
             others = [key for key in parts if (key,) != self._critic]
