@@ -1,10 +1,17 @@
 // CUDA graphs must change nothing but the time that an update takes.
+#include <torch/nn/modules/container/functional.h>
+#include <torch/nn/modules/container/sequential.h>
+#include <torch/nn/modules/linear.h>
+
 #include <keel/algos/trpo.h>
 #include <keel/core/text.h>
 #include <keel/memory/probe.h>
+#include <keel/policies/module_policy.h>
 #include <keel/tensors/replay.h>
+#include <keel/value_functions/module_value_function.h>
 
 #include "support/devices.h"
+#include "support/two_critics.h"
 
 namespace keel {
 namespace {
@@ -20,11 +27,14 @@ class Graphs : public DeviceTest {
   // Every rate and limit falls in each of its 20 epochs.
   static Config config(const std::string& algorithm, const std::string& task, bool graphs,
                        Config::Overrides overrides = {}, const Registry& registry = {}) {
-    overrides.insert(overrides.begin(),
-                     {"device=" + GetParam(), concat("cuda_graphs=", graphs ? "true" : "false"),
-                      "total_steps=2560", "sampler={envs: 2, batch_steps: 128}",
-                      "evaluation.every=0", "policy.hidden=[8]", "algo.decay_steps=100%",
-                      "value_function={hidden: [8], epochs: 2, minibatch: 50, decay_steps: 100%}"});
+    const bool has_modules = std::ranges::count(overrides, "policy.type=module") > 0;
+    if (!has_modules)
+      overrides.insert(overrides.begin(), {"policy.hidden=[8]", "value_function.hidden=[8]"});
+    overrides.insert(
+        overrides.begin(),
+        {"device=" + GetParam(), concat("cuda_graphs=", graphs ? "true" : "false"),
+         "total_steps=2560", "sampler={envs: 2, batch_steps: 128}", "evaluation.every=0",
+         "algo.decay_steps=100%", "value_function={epochs: 2, minibatch: 50, decay_steps: 100%}"});
     return Config::preset(algorithm, task, overrides, registry);
   }
 
@@ -58,8 +68,25 @@ class Graphs : public DeviceTest {
             << "in epoch " << epoch + 1;
         ASSERT_NEAR(own["kl"], metrics[epoch]["kl"], 0.02 * std::abs(metrics[epoch]["kl"]) + 1e-6);
       }
-      EXPECT_TRUE(GetParam() == "cuda" || replayed.state() == starts.back());
+      if (GetParam() == "cuda") continue;
+      // Each forward pass makes a module, whose discarded first weights advance the generator.
+      for (const auto& [name, array] : replayed.state())
+        EXPECT_TRUE(name.starts_with("generator") || array == starts.back().at(name)) << name;
     }
+  }
+
+  static void expect_eager_results_of_modules(const std::function<Tensor(Tensor)>& activation) {
+    const auto network = [&](int64_t inputs, int64_t outputs) {
+      namespace nn = torch::nn;
+      return nn::Sequential(nn::Linear(inputs, 8), nn::Functional(activation),
+                            nn::Linear(8, outputs));
+    };
+    Registry registry;
+    registry.add_policy("module", "", module_policy(network));
+    registry.add_value_function("module", "", module_value_function(network));
+    expect_eager_results(
+        "trpo", "Pendulum-v1",
+        {"policy.type=module", "value_function.type=module", "algo.cg_iterations=2"}, registry);
   }
 
   // Calls it with 1, 2, 3 and 4, and returns the last result.
@@ -103,6 +130,25 @@ TEST_P(Graphs, ConstrainedAlgorithmsGiveTheEagerResult) {
   for (const char* name : {"cpo", "trpo_lagrangian"})
     expect_eager_results(name, "Hopper-v5",
                          {"algo.cg_iterations=2", "env.speed_limit=0.1", "algo.limits.speed=3"});
+}
+
+TEST_P(Graphs, MasksImagesAndCancelledDriftGiveTheEagerResult) {
+  Registry registry;
+  add_walkers(registry);
+  expect_eager_results(
+      "trpo", "doors",
+      {"algo={cg_iterations: 2, line_search_trials: 2}", "policy.cancel_drift=true"}, registry);
+}
+
+TEST_P(Graphs, ModulesGiveTheEagerResult) {
+  expect_eager_results_of_modules([](const Tensor& input) { return input.tanh(); });
+}
+
+TEST_P(Graphs, AModuleThatCannotBeCapturedRunsEagerlyAndSaysSo) {
+  expect_eager_results_of_modules([](const Tensor& input) {
+    return input.isfinite().all().item<bool>() ? input.tanh() : input;
+  });
+  warnings_ = HasSubstr("no CUDA graph is used for the policy's step, because it reads values");
 }
 
 TEST_P(Graphs, AReplayRunsNoCode) {
