@@ -52,6 +52,20 @@ print(f"{seen[2].item()} {trainer.policy.value(np.zeros((9, 9))).item()}\\n", en
 """
 
 
+OWN_SIMULATOR = """
+import keel, torch
+class Upward:
+    num_envs, num_actions, max_episode_length = 8, 1, 1
+    def get_observations(self):
+        return torch.rand(8, 2)
+    def step(self, actions):
+        return self.get_observations(), actions[:, 0], torch.ones(8), {}
+trainer = keel.Trainer("trpo", Upward(), {"sampler.batch_steps": 256, "total_steps": 1024})
+list(trainer)
+print(f"{trainer.policy([0.5, 0.5]).item()}\\n", end="")
+"""
+
+
 def run_script(case, script=SCRIPT):
     command = [*map(str, mpirun(2)), sys.executable, "-c", script, case]
     variables = os.environ | {"PYTHONPATH": str(BUILD / "python")}
@@ -78,3 +92,11 @@ def test_ranks_of_a_python_algorithm_with_images_and_masks_keep_the_same_weights
     first, second = result.stdout.splitlines()
     assert first == second
     assert float(first.split()[0]) > 0.4
+
+
+def test_ranks_with_a_tensor_simulator_each_keep_the_same_weights():
+    result = run_script("", OWN_SIMULATOR)
+    assert result.returncode == 0, result.stderr
+    first, second = result.stdout.splitlines()
+    assert first == second
+    assert float(first) > 0.1
