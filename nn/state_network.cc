@@ -3,7 +3,7 @@
 #include <ATen/ops/cat.h>
 
 #include <keel/core/text.h>
-#include <keel/nn/image_pass.h>
+#include <keel/nn/tiled_pass.h>
 
 namespace keel {
 
@@ -29,13 +29,13 @@ Tensor StateNetwork::initial_weights(Random random, double output_gain) const {
 
 Tensor StateNetwork::forward(const Tensor& weights, const States& states) const {
   if (encoders_.empty()) return mlp_.forward(weights, states.observations);
-  return ImageLayers(*this, weights, states).top.output();
+  return StateLayers(*this, weights, states).top.output();
 }
 
 std::unique_ptr<MlpPass> StateNetwork::pass(const Tensor& weights, const States& states,
                                             ThreadPool& pool) const {
   if (encoders_.empty()) return mlp_.pass(weights, states.observations, pool);
-  return make_image_pass(*this, weights.detach(), states, pool);
+  return make_tiled_pass(*this, weights.detach(), states, pool);
 }
 
 Network StateNetwork::network(const Tensor& weights) const {

@@ -1,4 +1,4 @@
-#include <keel/nn/image_pass.h>
+#include <keel/nn/tiled_pass.h>
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/zeros_like.h>
@@ -21,9 +21,9 @@ Tensor features_of(const StateNetwork& network, const Tensor& weights, const Sta
   return at::cat(parts, 1);
 }
 
-class ImagePass : public MlpPass {
+class TiledPass : public MlpPass {
  public:
-  ImagePass(const StateNetwork& network, Tensor weights, States states, ThreadPool& pool)
+  TiledPass(const StateNetwork& network, Tensor weights, States states, ThreadPool& pool)
       : network_(network), weights_(std::move(weights)), states_(std::move(states)), pool_(pool) {
     constexpr int64_t kFloatsInCache = 1 << 19;
     constexpr int64_t kMostKeptFloats = 1 << 23;
@@ -34,7 +34,7 @@ class ImagePass : public MlpPass {
     tiles_ = weights_.is_cpu() ? 1 + (rows - 1) / most_rows : 1;
     kept_.resize(!weights_.is_cpu() || rows * floats <= kMostKeptFloats ? tiles_ : 0);
     std::vector<Tensor> outputs(tiles_);
-    for_each_tile([&](int64_t /*shard*/, int64_t tile, const ImageLayers& layers) {
+    for_each_tile([&](int64_t /*shard*/, int64_t tile, const StateLayers& layers) {
       outputs[tile] = layers.top.output();
       if (!kept_.empty()) kept_[tile] = layers;
     });
@@ -45,18 +45,18 @@ class ImagePass : public MlpPass {
 
   [[nodiscard]] Tensor jacobian_times(const Tensor& direction) const override {
     std::vector<Tensor> tangents(tiles_);
-    for_each_tile([&](int64_t /*shard*/, int64_t tile, const ImageLayers& layers) {
+    for_each_tile([&](int64_t /*shard*/, int64_t tile, const StateLayers& layers) {
       tangents[tile] = push_forward(layers, direction);
     });
     return at::cat(tangents);
   }
 
   [[nodiscard]] Tensor transposed_jacobian_times(const Tensor& sensitivity) const override {
-    return pull_back([&](int64_t tile, const ImageLayers&) { return rows_of(sensitivity, tile); });
+    return pull_back([&](int64_t tile, const StateLayers&) { return rows_of(sensitivity, tile); });
   }
 
   [[nodiscard]] Tensor metric_times(const Tensor& direction, const Metric& metric) const override {
-    return pull_back([&](int64_t tile, const ImageLayers& layers) {
+    return pull_back([&](int64_t tile, const StateLayers& layers) {
       return metric(push_forward(layers, direction), start_of(tile));
     });
   }
@@ -77,21 +77,21 @@ class ImagePass : public MlpPass {
     return all.slice(0, start_of(tile), start_of(tile + 1));
   }
 
-  void for_each_tile(const std::function<void(int64_t, int64_t, const ImageLayers&)>& work) const {
+  void for_each_tile(const std::function<void(int64_t, int64_t, const StateLayers&)>& work) const {
     const auto run = [&](int64_t shard) {
       use_one_tensor_thread();
       for (int64_t tile = shard; tile < tiles_; tile += shards()) {
-        const std::optional<ImageLayers> kept = kept_.empty() ? std::nullopt : kept_[tile];
+        const std::optional<StateLayers> kept = kept_.empty() ? std::nullopt : kept_[tile];
         work(shard, tile,
              kept ? *kept
-                  : ImageLayers(network_, weights_,
+                  : StateLayers(network_, weights_,
                                 states_.slice(start_of(tile), start_of(tile + 1))));
       }
     };
     shards() == 1 ? run(0) : pool_.for_each(shards(), run);
   }
 
-  [[nodiscard]] Tensor push_forward(const ImageLayers& layers, const Tensor& direction) const {
+  [[nodiscard]] Tensor push_forward(const StateLayers& layers, const Tensor& direction) const {
     const int64_t rows = layers.top.output().size(0);
     std::vector<Tensor> changes = {direction.new_zeros({rows, states_.observations.size(1)})};
     for (size_t i = 0; i < layers.encoders.size(); ++i) {
@@ -103,9 +103,9 @@ class ImagePass : public MlpPass {
   }
 
   [[nodiscard]] Tensor pull_back(
-      const std::function<Tensor(int64_t, const ImageLayers&)>& sensitivity_of) const {
+      const std::function<Tensor(int64_t, const StateLayers&)>& sensitivity_of) const {
     std::vector<Tensor> sums(shards());
-    for_each_tile([&](int64_t shard, int64_t tile, const ImageLayers& layers) {
+    for_each_tile([&](int64_t shard, int64_t tile, const StateLayers& layers) {
       Tensor to_inputs;
       const std::vector<Tensor> top =
           layers.top.pull_back(sensitivity_of(tile, layers), &to_inputs);
@@ -128,19 +128,19 @@ class ImagePass : public MlpPass {
   States states_;
   ThreadPool& pool_;
   int64_t tiles_;
-  std::vector<std::optional<ImageLayers>> kept_;  // Empty if each product computes them again
+  std::vector<std::optional<StateLayers>> kept_;  // Empty if each product computes them again
   Tensor output_;
 };
 
 }  // namespace
 
-ImageLayers::ImageLayers(const StateNetwork& network, const Tensor& weights, const States& states)
+StateLayers::StateLayers(const StateNetwork& network, const Tensor& weights, const States& states)
     : top(network.mlp().layers(network.mlp_part(weights)), network.mlp().activation(),
           /*activates_last=*/false, features_of(network, weights, states, encoders)) {}
 
-std::unique_ptr<MlpPass> make_image_pass(const StateNetwork& network, const Tensor& weights,
+std::unique_ptr<MlpPass> make_tiled_pass(const StateNetwork& network, const Tensor& weights,
                                          const States& states, ThreadPool& pool) {
-  return std::make_unique<ImagePass>(network, weights, states, pool);
+  return std::make_unique<TiledPass>(network, weights, states, pool);
 }
 
 }  // namespace keel
