@@ -20,32 +20,36 @@ Policy::Product closed_form(const Policy& policy, const States& states, FisherMe
 }
 
 // On the CPU, graphs of a few rows each can run side by side, and their temporaries stay in cache.
-int64_t graph_count(const Tensor& observations) {
+int64_t graph_count(const States& states) {
   constexpr int64_t kRowsPerGraph = 1024;
-  return observations.is_cpu() ? std::max<int64_t>(observations.size(0) / kRowsPerGraph, 1) : 1;
+  if (!states.observations.is_cpu()) return 1;
+  // A step of a few sequences costs as much as a step of many.
+  const int64_t most =
+      states.steps() > 1 ? std::min<int64_t>(2, states.sequences()) : states.rows();
+  return std::clamp<int64_t>(states.rows() / kRowsPerGraph, 1, most);
 }
 
 }  // namespace
 
 void FisherOptions::check(const Agent& agent) const {
   const auto upload = [&](const Tensor& field) { return field.to(agent.context.device); };
-  closed_form(agent.policy, States::blank(agent.context.spaces).map(upload), method);
+  closed_form(agent.policy,
+              States::blank(agent.context.spaces, agent.policy.memory_size()).map(upload), method);
 }
 
 FisherProduct::FisherProduct(const Agent& agent, const Samples& samples,
                              const FisherOptions& options)
     : context_(agent.context) {
-  const States seen{.observations = samples.states.observations,
-                    .images = samples.states.images,
-                    .action_mask = samples.states.action_mask};
-  const States states = seen.slice(0, seen.rows(), options.stride);
+  States seen = agent.policy.memory_size() > 0 ? samples.states : samples.states.unordered();
+  seen.times = seen.critic_observations = Tensor();
+  const States states = seen.every(options.stride);
   closed_form_ = closed_form(agent.policy, states, options.method);
   if (closed_form_) return;
-  const int64_t count = graph_count(states.observations);
+  const int64_t count = graph_count(states);
   shards_.resize(count);
   context_.pool.for_each(count, [&](int64_t i) {
     use_one_tensor_thread();
-    const States own = states.map([&](const Tensor& all) { return all.tensor_split(count)[i]; });
+    const States own = states.part(i, count);
     // The Fisher matrix is the Hessian of the mean KL(π_old ‖ π_θ) at θ = θ_old.
     shards_[i].emplace(
         [&](const Tensor& parameters) {

@@ -20,7 +20,9 @@ struct FisherOptions {
         "Fisher-vector product method; auto is closed_form on the CPU if available, else autograd",
         {"auto", "autograd", "closed_form"});
     reader.add("fisher_stride", stride,
-               "Estimate the Fisher matrix from every n-th sample of the batch", at_least(1));
+               "Estimate the Fisher matrix from every n-th row, or a recurrent policy's from every "
+               "n-th environment",
+               at_least(1));
   }
 
   /// Throws InputError if `method` is closed_form but the policy has no `closed_form_fisher`. Call

@@ -20,7 +20,7 @@ Ppo::Ppo(const Options& options, const Agent& agent)
     : options_(options),
       agent_(agent),
       adam_(agent.policy.parameters(), options.adam),
-      minibatches_(options.minibatches, agent.context, "algo"),
+      minibatches_(options.minibatches, agent.context, "algo", agent.policy.memory_size() > 0),
       replay_(agent.context, "PPO's minibatches", adam_.state(), replay_obstacle(agent.policy)) {}
 
 Metrics Ppo::update(const Batch& batch) {
@@ -59,8 +59,8 @@ Tensor Ppo::descend(const States& states, const Tensors& inputs) {
       return options_.surrogate.with_bonus(clipped_objectives(log_ratios, pick(advantages), bounds),
                                            policy);
     };
-    const Tensor gradient =
-        agent_.context.mean_over_ranks(agent_.policy.gradient(states.select(rows), objective));
+    const Tensor gradient = agent_.context.mean_over_ranks(
+        agent_.policy.gradient(minibatches_.select(states, rows), objective));
     adam_.step(gradient.neg(), sum.add_(gradient.sum()).mul(0).nan_to_num(1));
   });
   return sum;

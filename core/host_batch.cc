@@ -10,18 +10,19 @@ HostBatch::HostBatch(const BatchHeader& header, const Spaces& spaces,
       images(spaces.channels.images.size()),
       costs(spaces.channels.costs.size()),
       bootstraps(rows / rows_per_environment) {
-  // With no memory, it only adds up the bytes.
-  const auto lay_out = [&](std::byte* memory) {
+  // With no block, it only adds up the bytes.
+  const auto lay_out = [&](std::byte* block) {
     size_t used = 0;
     const auto place = [&]<typename Value>(std::span<Value>& field, size_t width) {
       constexpr size_t kAlignment = 64;
-      if (memory != nullptr) field = {reinterpret_cast<Value*>(memory + used), rows * width};
+      if (block != nullptr) field = {reinterpret_cast<Value*>(block + used), rows * width};
       used += (rows * width * sizeof(Value) + kAlignment - 1) / kAlignment * kAlignment;
     };
     place(observations, spaces.observation.size());
     place(critic_observations, critic_observation_size);
     for (size_t i = 0; i < images.size(); ++i) place(images[i], spaces.channels.images[i].bytes());
     place(action_masks, spaces.channels.action_mask ? spaces.policy_outputs() : 0);
+    place(memory, memory_size);
     place(actions, spaces.action.size());
     place(times, 1);  // From here on, the host writes them under any collector.
     place(rewards, 1);

@@ -34,6 +34,8 @@ struct BatchHeader {
   int64_t time_limit = 0;
   /// The width of the critic's own observations, or 0 if it sees the policy's.
   int64_t critic_observation_size = 0;
+  /// The width of the policy's recurrent state, or 0 if it has none.
+  int64_t memory_size = 0;
   /// Steps taken before this batch, over all ranks. It drives schedules.
   int64_t steps_before = 0;
   /// A factor for the KL limit, and so for the square of a step's length. It is below 1 if the
@@ -64,12 +66,15 @@ struct HostBatch : BatchHeader {
   std::span<float> critic_observations;
   std::vector<std::span<uint8_t>> images;
   std::span<uint8_t> action_masks;
+  std::span<float> memory;
   std::span<float> times;
   std::span<float> actions;
   std::span<float> rewards;
   std::span<Ending> endings;
   std::vector<std::span<float>> costs;  ///< In the order of `Channels::costs`.
   std::vector<Bootstraps> bootstraps;
+  /// Empty, unless a collector fills rows with copies. Then it has the row that each one repeats.
+  std::vector<int64_t> originals;
 };
 
 }  // namespace keel

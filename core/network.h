@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include <keel/core/spaces.h>
@@ -33,10 +34,21 @@ struct Network {
     std::vector<Convolution> convolutions;
   };
 
+  /// A gated recurrent unit (Cho et al., 2014), in PyTorch's form. Each layer's outputs are three
+  /// equal parts. With a from the inputs, and b from the state h, the next state is n + z (h - n):
+  ///
+  ///     r = sigmoid(a₁ + b₁),  z = sigmoid(a₂ + b₂),  n = tanh(a₃ + r b₃)
+  struct Gru {
+    Layer input;
+    Layer state;
+  };
+
   std::vector<Layer> layers;
   Activation activation = Activation::kTanh;
   /// One for each image. The first layer takes their features after the observation's numbers.
   std::vector<Encoder> encoders{};
+  /// It takes those numbers and features, and the first layer takes its next state after them.
+  std::optional<Gru> gru{};
 };
 
 }  // namespace keel

@@ -77,6 +77,11 @@ BatchHeader batch_header(const Config& config, Collectives* world) {
   return Sampler::header(config.run().sampler, config.task(), world != nullptr ? *world : alone);
 }
 
+BatchHeader with_memory_of(const Policy& policy, BatchHeader header) {
+  header.memory_size = policy.memory_size();
+  return header;
+}
+
 }  // namespace
 
 ActingAssembly::ActingAssembly(const Config& config, Collectives* world,
@@ -98,7 +103,7 @@ TrainingAssembly::TrainingAssembly(const Config& config, Collectives* world)
 TrainingAssembly::TrainingAssembly(const Config& config, Collectives* world,
                                    const BatchHeader& header)
     : ActingAssembly(config, world, header.rows),
-      batch(header, context.spaces, context.device),
+      batch(with_memory_of(*policy, header), context.spaces, context.device),
       sampler(config.run().sampler, config.task(), context.spaces, batch.host, context.seed, pool,
               ranks, [&](RunStatistics& statistics) {
                 return make_tensor_collector(config.task(), config.run().sampler, *policy, context,
@@ -113,7 +118,8 @@ TrainingAssembly::TrainingAssembly(const Config& config, Collectives* world,
       throw Error(
           concat("ask for the critic named '", name, "' in the algorithm's constructor first"));
     ValueFunction& made =
-        critics.emplace_back(make, context, name, batch.critic_observation_size, heads).function();
+        critics.emplace_back(make, context, name, batch.critic_observation_size, heads, &batch)
+            .function();
     if (made.heads() == heads) return &made;
     critics.pop_back();
     return nullptr;
@@ -135,6 +141,7 @@ TrainingAssembly::TrainingAssembly(const Config& config, Collectives* world,
 Metrics TrainingAssembly::collect() {
   Metrics episodes = sampler.collect(*actor);
   batch.upload();
+  for (const Critic& critic : critics) critic.begin_batch();
   return episodes;
 }
 
@@ -148,6 +155,7 @@ void TrainingAssembly::accept_batch() {
 Arrays TrainingAssembly::own_state() {
   return State::save([this](const State& state) {
     sampler.visit_environments(state.scope("sampler"));
+    visit_critics_memory(state);
     if (!generator.is_at(first_generator))
       generator.visit(state.scope(concat("generator", ranks.rank())));
   });
@@ -176,11 +184,23 @@ void TrainingAssembly::warn_of_lost_state(const std::string& task) const {
   check("value function", critics.front().function());
 }
 
+void TrainingAssembly::visit_critics_memory(const State& state) {
+  for (const Critic& critic : critics) {
+    if (critic.memory() == nullptr) continue;
+    if (sampler.restores_episodes()) {
+      critic.memory()->visit(state.scope(critic.scope()));
+    } else if (state.loading()) {
+      critic.memory()->forget();
+    }
+  }
+}
+
 void TrainingAssembly::visit(const State& state) {
   policy->visit(state.scope("policy"));
   for (const Critic& critic : critics) critic.function().visit(state.scope(critic.scope()));
   algorithm->visit(state.scope("algo"));
   sampler.visit(state.scope("sampler"));
+  visit_critics_memory(state);
   if (state.loading()) actor = policy->actor();
 }
 

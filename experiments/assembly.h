@@ -41,6 +41,7 @@ struct TrainingAssembly : ActingAssembly {
                          sampler.statistics.episode_length());
   }
   void visit(const State& state);
+  void visit_critics_memory(const State& state);
   /// The arrays that differ from rank to rank: the environments', and the generator's once used.
   Arrays own_state();
   void load_generator(const Arrays& arrays);

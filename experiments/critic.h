@@ -1,5 +1,6 @@
 #pragma once
 
+#include <keel/experiments/critic_memory.h>
 #include <keel/experiments/registry.h>
 
 namespace keel {
@@ -9,13 +10,15 @@ namespace keel {
 class Critic {
  public:
   /// The run's first critic has the empty name, and the run's own seed. `own_size` is the width
-  /// of the batch's `critic_observations`.
+  /// of the batch's `critic_observations`. With no `batch`, a recurrent one takes the states'
+  /// `memory`.
   Critic(const Registry::Maker<ValueFunction, Context>& make, const Context& run,
-         const std::string& name, int64_t own_size, int64_t heads = 1);
+         const std::string& name, int64_t own_size, int64_t heads = 1, Batch* batch = nullptr);
+  ~Critic();
   Critic(const Critic&) = delete;
   Critic& operator=(const Critic&) = delete;
 
-  [[nodiscard]] ValueFunction& function() const { return *function_; }
+  [[nodiscard]] ValueFunction& function() const;
   [[nodiscard]] const std::string& name() const { return name_; }
   /// Where its arrays are in a checkpoint.
   [[nodiscard]] std::string scope() const {
@@ -24,12 +27,18 @@ class Critic {
   /// Throws Error if its predictions on some of the batch's rows are NaN or huge. It would get
   /// every later batch refused, by when it would be in every checkpoint.
   void require_sound(const Batch& batch) const;
+  /// Call it once a batch is collected.
+  void begin_batch() const;
+  /// Null unless it is recurrent.
+  [[nodiscard]] const CriticMemory* memory() const;
 
  private:
+  class View;
+
   std::string name_;
   std::unique_ptr<Collectives> ranks_;
   Context context_;
-  std::unique_ptr<ValueFunction> function_;
+  std::unique_ptr<View> view_;
 };
 
 }  // namespace keel

@@ -24,8 +24,9 @@ LeakReport memcheck(const Config& config, const LeakOptions& options) {
   const auto use_policy = [&] {
     const std::span observation = batch.host.observations.first(batch.observation_size);
     Random* const noise = &episode.random();
-    assembly.policy->actor()->act_on_rows({observation, episode.episode().images()}, {&noise, 1},
-                                          action);
+    std::vector<float> memory(batch.memory_size);
+    assembly.policy->actor()->act_on_rows({observation, episode.episode().images(), {}, memory},
+                                          {&noise, 1}, action);
     static_cast<void>(assembly.policy->evaluate(assembly.policy->parameters(), batch.states));
     static_cast<void>(assembly.policy->gradient(
         batch.states, [](const Distribution& each) { return each.entropy().mean(); }));

@@ -10,7 +10,7 @@ namespace {
 
 Setting preset_for(const Setting& given, const Registry& registry) {
   const auto text = [&](const char* key, const char* otherwise = "") {
-    return lowercase(given.find(key) != nullptr ? given.find(key)->text : otherwise);
+    return lowercase_at(given, key, otherwise);
   };
   Setting own;
   std::string presets_of;
@@ -21,15 +21,18 @@ Setting preset_for(const Setting& given, const Registry& registry) {
   }
   Setting tuned =
       preset_settings(presets_of.empty() ? text("algo.name") : presets_of, text("env.name"));
+  Setting settings = recurrent_defaults(given, !tuned.children.empty());
   if (tuned.children.empty()) tuned = batch_defaults(given);
   // What was tuned for one type of model says nothing of another.
-  if (text("policy.type", "mlp") != "mlp") tuned.erase("policy");
-  if (text("value_function.type", "mlp") != "mlp") tuned.erase("value_function");
+  for (const std::string model : {"policy", "value_function"}) {
+    if (text((model + ".type").c_str(), "mlp") == "mlp") continue;
+    tuned.erase(model);
+    settings.erase(model);
+  }
   // Nor does a noise schedule suit a policy whose noise is a network output.
   if (parse_bool(text("policy.state_dependent_std")).value_or(false))
     tuned.erase("policy.log_std_steps");
 
-  Setting settings;
   settings.merge(presets_of.empty() ? own : tuned);
   settings.merge(presets_of.empty() ? tuned : own);
   return settings.from(Setting::Origin::kPreset);

@@ -1,5 +1,7 @@
 #include <keel/experiments/stored_critic.h>
 
+#include <ATen/ops/arange.h>
+
 #include <keel/experiments/run/migration.h>
 
 namespace keel {
@@ -29,7 +31,20 @@ void StoredCritic::load(const Checkpoint& checkpoint) {
   });
 }
 
-Tensor StoredCritic::values(States states) const {
+Tensor StoredCritic::values(States states, bool is_episode) const {
+  if (is_episode) {
+    states.places = at::arange(states.rows());
+    states.times = states.places.to(at::kFloat);
+    states.sequence = std::max<int64_t>(1, states.rows());
+  }
+  if (const int64_t width = critic_.function().memory_size(); width > 0) {
+    if (!is_episode) {
+      throw InputError(
+          "this critic is recurrent, so give it an episode's observations from its start, with "
+          "episode=True");
+    }
+    states.memory = states.observations.new_zeros({states.rows(), width});
+  }
   states.critic_observations = states.observations;
   // There is no scale while every reward has been 0.
   return critic_.function().predict(states).mul(rewards_.scale() > 0 ? 1 / rewards_.scale() : 0);

@@ -13,7 +13,7 @@ class StoredCritic {
   /// Takes the weights of another checkpoint of the same run.
   void load(const Checkpoint& checkpoint);
   /// Returns in the task's reward units. The `states` have been through `normalizer`.
-  [[nodiscard]] Tensor values(States states) const;
+  [[nodiscard]] Tensor values(States states, bool is_episode) const;
 
   [[nodiscard]] const Normalizer& normalizer() const { return normalizer_; }
 

@@ -23,6 +23,15 @@ struct MlpOptions {
   }
 };
 
+/// The option that gives the policy or the critic a recurrent state.
+inline void declare_recurrent(OptionReader& reader, int& width, Role role) {
+  reader.as(role).add("recurrent", width,
+                      role == Role::kPolicy
+                          ? "Width of a GRU, or a module's state_size; 0 is no memory"
+                          : "The same for the critic. An mlp's is policy.recurrent unless given",
+                      between(0, 4096));
+}
+
 /// A forward pass that caches its activations to compute Jacobian products without autograd. J is
 /// the Jacobian of the output with respect to the flat weights. The pass is valid only while the
 /// weights and inputs are unchanged, and must not outlive its Mlp or thread pool.
@@ -32,6 +41,8 @@ class MlpPass {
 
   /// [rows, outputs]
   [[nodiscard]] virtual const Tensor& output() const = 0;
+  /// For a recurrent network, its state after each row.
+  [[nodiscard]] virtual Tensor memory() const { return {}; }
   /// A hint that many products will follow. The pass may then cache more to make each one faster.
   virtual void expect_many_products() {}
   /// The Jacobian-vector product J v. Takes [number of weights] and returns [rows, outputs].

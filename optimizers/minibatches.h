@@ -5,7 +5,7 @@
 #include <vector>
 
 #include <keel/core/options.h>
-#include <keel/tensors/context.h>
+#include <keel/tensors/states.h>
 
 namespace keel {
 
@@ -27,7 +27,13 @@ class Minibatches {
  public:
   /// `section` is the config section of `options`, such as "algo". `context` must outlive this
   /// object. Throws InputError if the minibatch size is not a multiple of the number of ranks.
-  Minibatches(const MinibatchOptions& options, const Context& context, std::string section);
+  ///
+  /// For a recurrent network, `in_sequences` shuffles runs of consecutive rows, 8 to a minibatch.
+  Minibatches(const MinibatchOptions& options, const Context& context, std::string section,
+              bool in_sequences = false);
+
+  /// A minibatch's states. A recurrent network goes through each of its runs.
+  [[nodiscard]] States select(const States& states, const Tensor& indices) const;
 
   /// Calls `step` for each minibatch of each pass, with int64 indices in [0, rows) on the run's
   /// device. `rows` counts this rank's rows; `steps_taken` counts environment steps so far.
@@ -51,6 +57,7 @@ class Minibatches {
   std::string section_;
   int epochs_;
   int64_t size_;
+  int64_t run_;
 };
 
 }  // namespace keel

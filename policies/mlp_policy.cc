@@ -42,7 +42,7 @@ MlpPolicy::MlpPolicy(const Options& options, const Context& context)
       options_(options),
       units_(options.scale_actions ? context.spaces.range_units() : ActionUnits()),
       head_(head_for(context.spaces, options)),
-      network_(context, options.network, output_size(context.spaces, head_)) {
+      network_(context, options.network, output_size(context.spaces, head_), options.recurrent) {
   const int64_t actions = context.spaces.action.size();
   const Tensor network = network_.initial_weights(Random(context.seed, "policy"), kOutputGain);
   network_.mlp().layers(network_.mlp_part(network)).front().weight.mul_(options.input_weight_scale);
@@ -69,10 +69,9 @@ void MlpPolicy::follow_schedule(int64_t steps) {
 // The drift is a step that no trust region bounds. It can topple a policy that holds a balance.
 void MlpPolicy::cancel_drift(const std::vector<double>& drift) {
   if (!options_.cancel_drift) return;
-  const auto [weight, bias] =
-      network_.mlp().layers(network_.mlp_part(weights(parameters()))).front();
   const Tensor column = upload(drift, context().device).to(at::kFloat).unsqueeze(1);
-  bias.add_(weight.slice(0, 0, std::ssize(drift)).mul(column).sum(0));
+  for (const auto& [weight, bias] : network_.input_layers(weights(parameters())))
+    bias.add_(weight.slice(0, 0, std::ssize(drift)).mul(column).sum(0));
 }
 
 Distribution MlpPolicy::interpret(const Tensor& output, const Tensor& log_std) const {
@@ -86,8 +85,9 @@ Distribution MlpPolicy::interpret(const Tensor& output, const Tensor& log_std) c
   return Distribution::gaussian(halves[0], halves[1]);
 }
 
-Distribution MlpPolicy::forward_states(const Tensor& parameters, const States& states) const {
-  return interpret(network_.forward(weights(parameters), states), log_std(parameters));
+Decision MlpPolicy::decide(const Tensor& parameters, const States& states) const {
+  const auto [output, memory] = network_.forward(weights(parameters), states);
+  return {interpret(output, log_std(parameters)), memory};
 }
 
 Distribution MlpPolicy::evaluate(const Tensor& parameters, const States& states) const {

@@ -7,7 +7,7 @@
 
 namespace keel {
 
-/// A multilayer perceptron policy, behind convolutions for any images: diagonal Gaussian for
+/// A multilayer perceptron policy, behind any convolutions and GRU: diagonal Gaussian for
 /// continuous actions, categorical for discrete ones. Its parameters are the network's weights. A
 /// Gaussian without `state_dependent_std` appends one log standard deviation per action dimension.
 class MlpPolicy : public Policy {
@@ -23,9 +23,11 @@ class MlpPolicy : public Policy {
     double input_weight_scale = 1;
     bool scale_actions = true;
     bool cancel_drift = false;
+    int recurrent = 0;
 
     void declare(OptionReader& reader) {
       network.declare(reader);
+      declare_recurrent(reader, recurrent, Role::kPolicy);
       reader.as(Role::kStart)
           .add("initial_log_std", initial_log_std,
                "Initial log standard deviation of a Gaussian policy",
@@ -58,7 +60,11 @@ class MlpPolicy : public Policy {
     return forward_states(parameters, states_of(observations));
   }
   [[nodiscard]] Distribution forward_states(const Tensor& parameters,
-                                            const States& states) const override;
+                                            const States& states) const override {
+    return decide(parameters, states).distribution;
+  }
+  [[nodiscard]] int64_t memory_size() const override { return network_.memory_size(); }
+  [[nodiscard]] Decision decide(const Tensor& parameters, const States& states) const override;
   [[nodiscard]] Distribution evaluate(const Tensor& parameters,
                                       const States& states) const override;
   [[nodiscard]] Tensor gradient(const States& states, const Objective& objective) const override;

@@ -6,6 +6,7 @@
 #include <keel/core/text.h>
 #include <keel/core/warnings.h>
 #include <keel/nn/flat_module.h>
+#include <keel/nn/mlp.h>
 #include <keel/policies/choices.h>
 #include <keel/policies/tensor_actor.h>
 #include <keel/tensors/transfer.h>
@@ -20,7 +21,8 @@ class ModulePolicy : public Policy {
       : Policy(context),
         discrete_(context.spaces.choices > 0),
         units_(options.scale_actions ? context.spaces.range_units() : ActionUnits()),
-        module_(options.make, context, context.spaces.policy_outputs(), "the policy") {
+        module_(options.make, context, context.spaces.policy_outputs(), options.recurrent,
+                "policy") {
     set_parameters(
         at::cat({module_.initial_weights(), at::full({discrete_ ? 0 : context.spaces.action.size()},
                                                      options.initial_log_std)}));
@@ -47,6 +49,12 @@ class ModulePolicy : public Policy {
 
   [[nodiscard]] Distribution forward_states(const Tensor& parameters,
                                             const States& states) const override {
+    return decide(parameters, states).distribution;
+  }
+
+  [[nodiscard]] int64_t memory_size() const override { return module_.memory_size(); }
+
+  [[nodiscard]] Decision decide(const Tensor& parameters, const States& states) const override {
     return interpret(module_.bind(parameters)(states), parameters);
   }
 
@@ -55,7 +63,7 @@ class ModulePolicy : public Policy {
     auto actor =
         make_tensor_actor([this, copy, network = module_.bind(copy)](
                               const States& states) { return interpret(network(states), copy); },
-                          context().spaces);
+                          context().spaces, memory_size());
     actor->units = units_;
     return actor;
   }
@@ -70,12 +78,14 @@ class ModulePolicy : public Policy {
   }
 
  private:
-  [[nodiscard]] Distribution interpret(const Tensor& output, const Tensor& parameters) const {
-    if (discrete_) return choices_(output);
-    return Distribution::gaussian(
-        units_.scale.empty() ? output
-                             : output.sub(offset_.beside(output)).div(scale_.beside(output)),
-        parameters.slice(0, module_.size()));
+  [[nodiscard]] Decision interpret(const ModuleHandle::Result& result,
+                                   const Tensor& parameters) const {
+    const auto& [output, memory] = result;
+    if (discrete_) return {choices_(output), memory};
+    const Tensor mean = units_.scale.empty()
+                            ? output
+                            : output.sub(offset_.beside(output)).div(scale_.beside(output));
+    return {Distribution::gaussian(mean, parameters.slice(0, module_.size())), memory};
   }
 
   bool discrete_;
@@ -102,6 +112,7 @@ ModulePolicyFactory ModulePolicyFactory::operator()(OptionReader& reader) const 
              "Measure the noise in units in which each bounded action's range is -1 to 1");
   reader.add("raw_observations", options.raw_observations,
              "Give the module observations as the task gave them, not normalised");
+  declare_recurrent(reader, options.recurrent, Role::kPolicy);
   return options;
 }
 

@@ -27,6 +27,8 @@ struct ModulePolicyFactory {
   bool scale_actions = true;
   /// Whether the module gets observations as the task gave them, instead of normalised ones.
   bool raw_observations = false;
+  /// The module's `state_size`, if it is recurrent.
+  int recurrent = 0;
 };
 
 inline ModulePolicyFactory module_policy(ModuleMaker make) { return {std::move(make)}; }

@@ -15,9 +15,9 @@ Distribution Policy::forward_states(const Tensor& parameters, const States& stat
 
 States Policy::states_of(const Tensor& observations) const {
   const Channels& channels = context_.spaces.channels;
-  if (!channels.action_mask && channels.images.empty()) return {observations};
+  if (!channels.action_mask && channels.images.empty() && memory_size() == 0) return {observations};
   throw Error(
-      "the task has action masks or images, which `forward` does not see; call "
+      "`forward` does not see action masks, images or a recurrent state; call "
       "distribution(parameters, states)");
 }
 
@@ -50,8 +50,8 @@ Policy::Product Policy::closed_form_fisher_at(const States& states) const {
 
 std::unique_ptr<Actor> Policy::actor() const {
   return make_tensor_actor([this, copy = parameters_.cpu().clone()](
-                               const States& states) { return forward_states(copy, states); },
-                           context_.spaces);
+                               const States& states) { return decide(copy, states); },
+                           context_.spaces, memory_size());
 }
 
 void Policy::visit(const State& state) { visit_tensor(state, "parameters", parameters_); }

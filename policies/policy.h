@@ -9,6 +9,12 @@
 
 namespace keel {
 
+/// What a policy makes of some states.
+struct Decision {
+  Distribution distribution;  ///< Without any mask.
+  Tensor memory{};            ///< A recurrent policy's state after each row.
+};
+
 /// A stochastic policy: maps observations to action distributions, given one flat parameter tensor.
 /// A subclass calls `set_parameters` in its constructor and overrides `forward`; the other virtual
 /// functions have working defaults. A linear categorical policy:
@@ -39,6 +45,12 @@ class Policy {
   /// `forward` for a policy that takes a task's images too. The default refuses those.
   [[nodiscard]] virtual Distribution forward_states(const Tensor& parameters,
                                                     const States& states) const;
+  /// The width of its recurrent state, or 0 if it has none.
+  [[nodiscard]] virtual int64_t memory_size() const { return 0; }
+  /// `forward_states`, with the next recurrent state.
+  [[nodiscard]] virtual Decision decide(const Tensor& parameters, const States& states) const {
+    return {forward_states(parameters, states)};
+  }
   /// What an algorithm calls: that, with the states' action mask applied.
   [[nodiscard]] Distribution distribution(const Tensor& parameters, const States& states) const {
     return forward_states(parameters, states).masked(states.action_mask);
@@ -82,8 +94,8 @@ class Policy {
  protected:
   /// Call this once, from the constructor. It flattens `initial` and copies it to the run's device.
   void set_parameters(const Tensor& initial);
-  /// For the `forward` of a policy that overrides `forward_states`. Throws Error if the task has
-  /// masks or images, which the result would lack.
+  /// For the `forward` of a policy that overrides `forward_states`. Throws Error if there are
+  /// masks, images or memory, which the result would lack.
   [[nodiscard]] States states_of(const Tensor& observations) const;
   [[nodiscard]] const Context& context() const { return context_; }
 

@@ -25,9 +25,10 @@ void require_fit(const Distribution& distribution, const Spaces& spaces) {
 
 class TensorActor : public Actor {
  public:
-  TensorActor(std::function<Distribution(const States&)> forward, const Spaces& spaces)
+  TensorActor(std::function<Decision(const States&)> forward, const Spaces& spaces, int64_t width)
       : forward_(std::move(forward)), images_(spaces.channels.images) {
-    require_fit(unmasked(States::blank(spaces)), spaces);
+    memory_size = width;
+    require_fit(unmasked(States::blank(spaces, width)).distribution, spaces);
   }
 
   void act(std::span<const float> observation, Random* noise,
@@ -37,17 +38,20 @@ class TensorActor : public Actor {
 
   void act_on_rows(const Inputs& inputs, std::span<Random* const> noise,
                    std::span<float> actions) const override {
+    require_memory_of(inputs, noise.size());
     use_one_tensor_thread();
     const int64_t rows = std::ssize(noise);
     const auto matrix = [&](auto values) {
       return borrow(values.data(), {rows, std::ssize(values) / rows});
     };
     // The copy is aligned, and MKL's last bits depend on alignment.
-    const Distribution choices =
+    const Decision decision =
         unmasked({.observations = matrix(inputs.observations).clone(),
-                  .images = split_images(inputs.images, images_)})
-            .masked(inputs.action_masks.empty() ? Tensor()
-                                                : matrix(inputs.action_masks).to(at::kBool));
+                  .images = split_images(inputs.images, images_),
+                  .memory = memory_size > 0 ? matrix(inputs.memory).clone() : Tensor()});
+    if (memory_size > 0) std::ranges::copy(download(decision.memory), inputs.memory.begin());
+    const Distribution choices = decision.distribution.masked(
+        inputs.action_masks.empty() ? Tensor() : matrix(inputs.action_masks).to(at::kBool));
     const std::vector<float> locations = download(choices.location());
     const std::vector<float> log_stds =
         choices.is_gaussian() ? download(choices.log_std()) : std::vector<float>();
@@ -66,7 +70,7 @@ class TensorActor : public Actor {
   }
 
  private:
-  [[nodiscard]] Distribution unmasked(const States& states) const {
+  [[nodiscard]] Decision unmasked(const States& states) const {
     const at::NoGradGuard no_graph;
     try {
       return forward_(states);
@@ -76,15 +80,15 @@ class TensorActor : public Actor {
     }
   }
 
-  std::function<Distribution(const States&)> forward_;
+  std::function<Decision(const States&)> forward_;
   std::vector<Image> images_;
 };
 
 }  // namespace
 
-std::unique_ptr<Actor> make_tensor_actor(std::function<Distribution(const States&)> forward,
-                                         const Spaces& spaces) {
-  return std::make_unique<TensorActor>(std::move(forward), spaces);
+std::unique_ptr<Actor> make_tensor_actor(std::function<Decision(const States&)> forward,
+                                         const Spaces& spaces, int64_t memory_size) {
+  return std::make_unique<TensorActor>(std::move(forward), spaces, memory_size);
 }
 
 }  // namespace keel

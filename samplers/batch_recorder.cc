@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace keel {
 namespace {
@@ -25,6 +26,7 @@ BatchRecorder::BatchRecorder(const SamplerOptions& options, const Spaces& spaces
     : ranks_(ranks),
       batch_(batch),
       statistics_(statistics),
+      memory_(options.envs / ranks.size() * batch.memory_size),
       observation_tallies_(options.envs / ranks.size()),
       critic_tallies_(observation_tallies_),
       return_tallies_(observation_tallies_),
@@ -61,6 +63,10 @@ int64_t BatchRecorder::next_row(int64_t environment) const {
 std::span<const float> BatchRecorder::begin_step(int64_t environment,
                                                  const EpisodeTracker& episode) {
   Slot& slot = slots_[environment];
+  const std::span own = memory(environment);
+  // A NaN observation must spoil one batch, not the rest of its episode.
+  if (episode.length() == 0 || !std::isfinite(std::reduce(own.begin(), own.end())))
+    std::ranges::fill(own, 0);
   if (rows_left(environment) == 0) {
     statistics_.observations.apply(episode.observation(), slot.spare_row);
     return slot.spare_row;
@@ -82,6 +88,7 @@ std::span<const float> BatchRecorder::begin_step(int64_t environment,
   }
   const std::span mask = episode.action_mask();
   std::ranges::copy(mask, row_of(batch_.action_masks, row, mask.size()).begin());
+  std::ranges::copy(own, row_of(batch_.memory, row, own.size()).begin());
   batch_.times[row] = static_cast<float>(episode.length());
   return observation;
 }
@@ -142,6 +149,7 @@ Metrics BatchRecorder::end_batch() {
 void BatchRecorder::visit_environment(int64_t environment, const State& state) {
   state.add("discounted_return", slots_[environment].discounted_return);
   slots_[environment].stagger.visit(state);
+  if (std::span own = memory(environment); !own.empty()) state.add("memory", own);
 }
 
 }  // namespace keel

@@ -18,6 +18,11 @@ class BatchRecorder {
   void begin_batch();
   /// Call it before a step. Returns the normalised observation to act on.
   std::span<const float> begin_step(int64_t environment, const EpisodeTracker& episode);
+  /// The policy's recurrent state in one environment, and in all, for the actor to update.
+  [[nodiscard]] std::span<float> memory(int64_t environment) {
+    return memory().subspan(environment * batch_.memory_size, batch_.memory_size);
+  }
+  [[nodiscard]] std::span<float> memory() { return memory_; }
   /// Whether to abandon an episode that has this `length`, to put it out of step with the others.
   [[nodiscard]] bool should_abandon(int64_t environment, int64_t length) const {
     return slots_[environment].stagger.abandons(length);
@@ -56,6 +61,7 @@ class BatchRecorder {
   HostBatch& batch_;
   RunStatistics& statistics_;
   std::vector<Slot> slots_;
+  std::vector<float> memory_;
   Tallies observation_tallies_;
   Tallies critic_tallies_;
   Tallies return_tallies_;

@@ -16,9 +16,9 @@ class EnvironmentRunner {
   void restart(Random random);
   /// Takes a policy's `action`, which is in `units`.
   Step step(std::span<const float> action, const ActionUnits& units = {});
-  /// Takes the `action` that `actor` chooses, given the normalised `observation`.
+  /// Takes the `action` that `actor` chooses, given the normalised `observation` and its `memory`.
   Step step(const Actor& actor, std::span<const float> observation, Random* noise,
-            std::span<float> action);
+            std::span<float> action, std::span<float> memory = {});
   Step step_randomly();
 
   [[nodiscard]] const EpisodeTracker& episode() const { return episode_; }

@@ -20,6 +20,7 @@ void play(EnvironmentRunner& runner, const Actor& actor, const Normalizer& norma
           std::span<double> outcome) {
   std::vector<float> observation(runner.spaces().observation.size());
   std::vector<float> action(runner.spaces().action.size());
+  std::vector<float> memory(actor.memory_size);
   const auto is_sound = [&] {
     return std::isfinite(runner.episode().total_reward()) &&
            std::ranges::all_of(runner.episode().observation(),
@@ -28,8 +29,8 @@ void play(EnvironmentRunner& runner, const Actor& actor, const Normalizer& norma
   while (!failed && is_sound() && (!request.watch || request.watch(runner.environment()))) {
     normalizer.apply(runner.episode().observation(), observation);
     if (request.recording != nullptr) request.recording->before_step(runner);
-    Step step =
-        runner.step(actor, observation, request.stochastic ? &runner.random() : nullptr, action);
+    Step step = runner.step(actor, observation, request.stochastic ? &runner.random() : nullptr,
+                            action, memory);
     outcome[kDiverged] = step.diverged ? 1 : 0;
     outcome[kUnfinished] =
         !step.terminated && !step.truncated && runner.episode().length() >= cap ? 1 : 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 namespace keel {
@@ -133,12 +134,15 @@ StepLedger::Plan StepLedger::fill_idle_rows(Random& random) {
     plan.is_sound = !plan.trusted.empty();
   }
   const int64_t steps = batch_.rows_per_environment;
+  batch_.originals.resize(batch_.rows);
+  std::iota(batch_.originals.begin(), batch_.originals.end(), 0);
   for (int64_t i = 0, row = 0; i < std::ssize(slots_); ++i) {
     for (int64_t step = 0; step < steps; ++step, ++row) {
       plan.rows.push_back(step * std::ssize(slots_) + i);
       if (uses_[row] == Use::kIdle && plan.is_sound) {
         const int64_t source = plan.trusted[random.below(std::ssize(plan.trusted))];
         plan.rows.back() = source % steps * std::ssize(slots_) + source / steps;
+        batch_.originals[row] = source;
         batch_.times[row] = batch_.times[source];
         batch_.rewards[row] = batch_.rewards[source];
         for (const std::span cost : batch_.costs) cost[row] = cost[source];

@@ -25,6 +25,7 @@ struct Steps {
   std::vector<int64_t> finals{};   // For each step, where in `seen` its time limits lead
   std::vector<Tensor> actions{};
   std::vector<Tensor> figures{};
+  std::vector<Tensor> memory{};  // The policy's, before each step
 };
 
 Tensor is_sound(const Tensor& rows) { return rows.abs().sum(1) < StepLedger::kLargest; }
@@ -34,13 +35,15 @@ Tensor is_sound(const Observations& observations) {
   return observations.critic.defined() ? own.logical_and_(is_sound(observations.critic)) : own;
 }
 
+Tensor has_ended(const Tensor& figures) {
+  return figures.slice(1, StepLedger::kTerminated, StepLedger::kFirstChannel).sum(1) != 0;
+}
+
 // Whether an episode goes on after a reward or a cost that is not sound.
 Tensor is_spoilt(const Tensor& figures, int64_t costs) {
-  const Tensor goes_on =
-      figures.slice(1, StepLedger::kTerminated, StepLedger::kFirstChannel).sum(1) == 0;
   return is_sound(figures.slice(1, 0, StepLedger::kFirstChannel + costs))
       .logical_not_()
-      .logical_and_(goes_on);
+      .logical_and_(has_ended(figures).logical_not_());
 }
 
 Tensor sample(const Distribution& policy, const at::Generator& generator) {
@@ -66,7 +69,11 @@ class TensorCollector : public Collector {
         count_(batch.rows / batch.rows_per_environment),
         simulator_(task.make_tensor_simulator(count_, batch.time_limit)),
         ledger_(context.spaces.channels, batch.host, statistics,
-                simulator_->resets_in_next_step()) {}
+                simulator_->resets_in_next_step()) {
+    if (batch.memory_size == 0) return;
+    memory_ = batch.rewards.new_zeros({count_, batch.memory_size});
+    awaits_reset_ = memory_.new_zeros({count_}, at::kBool);
+  }
 
   Metrics collect(const Actor& actor) override {
     const at::NoGradGuard no_graph;
@@ -110,6 +117,23 @@ class TensorCollector : public Collector {
     const TensorSimulator::Start first = simulator_->start(random.below(kSeeds), staggers_);
     current_ = copy_of(first.observations);
     ledger_.start(download(first.ages), download(is_sound(current_)));
+    if (!memory_.defined()) return;
+    memory_.zero_();
+    awaits_reset_.zero_();
+  }
+
+  Distribution decide(const Tensor& observations, Steps& steps) {
+    if (!memory_.defined()) return policy_.evaluate(policy_.parameters(), {observations});
+    steps.memory.push_back(memory_.clone());
+    const Decision decision =
+        policy_.decide(policy_.parameters(), {.observations = observations, .memory = memory_});
+    memory_.copy_(decision.memory.nan_to_num(0, 0, 0));
+    return decision.distribution;
+  }
+
+  void forget(const Tensor& ended) {
+    memory_.masked_fill_(ended.logical_or(awaits_reset_).unsqueeze(1), 0);
+    if (simulator_->resets_in_next_step()) awaits_reset_.copy_(ended);
   }
 
   Steps play(const ActionUnits& units, Random& random) {
@@ -127,8 +151,7 @@ class TensorCollector : public Collector {
     Steps steps{{current_}};
     std::vector<Observations> finals;
     for (int64_t t = 0; t < batch_.rows_per_environment; ++t) {
-      const Tensor actions = sample(
-          policy_.evaluate(policy_.parameters(), {normalize(steps.seen.back().policy)}), generator);
+      const Tensor actions = sample(decide(normalize(steps.seen.back().policy), steps), generator);
       const TensorSimulator::Outcome outcome = simulator_->step(
           (units.scale.empty() ? actions : offset.addcmul(actions, scale)).clamp(low, high));
       steps.actions.push_back(actions);
@@ -142,6 +165,7 @@ class TensorCollector : public Collector {
       const Tensor flags =
           at::stack({sound, has_finals ? is_sound(finals.back()) : sound.new_ones({count_})}, 1);
       steps.figures.push_back(at::cat({figures, flags.to(at::kFloat)}, 1));
+      if (memory_.defined()) forget(has_ended(figures));
       simulator_->abandon(
           is_spoilt(figures, std::ssize(batch_.host.costs)).logical_or_(sound.logical_not()));
     }
@@ -166,6 +190,7 @@ class TensorCollector : public Collector {
     const Tensor following = upload(successors, context_.device);
     const Tensor trusted = upload(plan.trusted, context_.device);
     batch_.actions.copy_(at::cat(steps.actions).index_select(0, rows));
+    if (memory_.defined()) batch_.states.memory.copy_(at::cat(steps.memory).index_select(0, rows));
 
     States& after = batch_.device_bootstraps.emplace(Tensor(), upload(times, context_.device));
     const auto place = [&](Tensor Observations::* source, Tensor States::* target,
@@ -205,6 +230,8 @@ class TensorCollector : public Collector {
   std::unique_ptr<TensorSimulator> simulator_;
   StepLedger ledger_;
   Observations current_;
+  Tensor memory_;  // Undefined unless the policy is recurrent
+  Tensor awaits_reset_;
   bool is_stale_ = true;
 };
 

@@ -7,6 +7,17 @@
 #include <keel/tensors/transfer.h>
 
 namespace keel {
+namespace {
+
+std::vector<int64_t> rows_that_bootstrap(const HostBatch& batch) {
+  std::vector<int64_t> rows;
+  for (int64_t row = 0; row < batch.rows; ++row) {
+    if (bootstraps(batch.endings[row])) rows.push_back(row);
+  }
+  return rows;
+}
+
+}  // namespace
 
 Batch::Batch(const BatchHeader& header, const Spaces& spaces, at::Device device)
     : BatchHeader(header),
@@ -45,6 +56,9 @@ Batch::Batch(const BatchHeader& header, const Spaces& spaces, at::Device device)
   endings = tensor(host.endings, {rows}, at::kByte);
   for (size_t i = 0; i < host.costs.size(); ++i)
     costs[spaces.channels.costs[i]] = tensor(host.costs[i], {rows});
+  if (memory_size == 0) return;
+  states.memory = tensor(host.memory, {rows, memory_size});
+  keep_order();
 }
 
 const Tensor& Batch::cost(const std::string& name) const {
@@ -55,7 +69,14 @@ const Tensor& Batch::cost(const std::string& name) const {
 }
 
 States Batch::bootstrap_states() const {
-  if (device_bootstraps) return *device_bootstraps;
+  States result = device_bootstraps ? *device_bootstraps : host_bootstraps();
+  if (!states.places.defined()) return result;
+  const Tensor cut = keel::upload(rows_that_bootstrap(host), device_memory_.device());
+  result.places = states.places.index_select(0, cut).add_(1);
+  return result;
+}
+
+States Batch::host_bootstraps() const {
   std::vector<float> numbers;
   std::vector<uint8_t> images;
   for (const HostBatch::Bootstraps& own : host.bootstraps) {
@@ -77,14 +98,13 @@ States Batch::bootstrap_states() const {
 
 States Batch::next_states() const {
   std::vector<int64_t> following(rows);
-  std::vector<int64_t> cut;
-  for (int64_t row = 0; row < rows; ++row) {
+  for (int64_t row = 0; row < rows; ++row)
     following[row] = host.endings[row] == Ending::kNone ? row + 1 : row;
-    if (bootstraps(host.endings[row])) cut.push_back(row);
-  }
   States next = states.select(keel::upload(following, device_memory_.device()));
-  next.action_mask = Tensor();
-  const Tensor places = keel::upload(cut, device_memory_.device());
+  next.action_mask = next.memory = Tensor();
+  next.sequence = 1;
+  if (next.places.defined()) next.places = states.places.add(1);
+  const Tensor places = keel::upload(rows_that_bootstrap(host), device_memory_.device());
   const States others = bootstrap_states();
   for (Tensor States::* const field :
        {&States::observations, &States::times, &States::critic_observations}) {
@@ -95,8 +115,27 @@ States Batch::next_states() const {
   return next;
 }
 
+void Batch::keep_order() {
+  if (own_places.defined()) return;
+  own_places = rewards.new_empty({rows}, at::kLong);
+  states.places = rewards.new_empty({rows}, at::kLong);
+  states.sequence = rows_per_environment;
+  number_places();
+}
+
+void Batch::number_places() {
+  std::vector<int64_t> own(rows);
+  for (int64_t row = 1; row < rows; ++row)
+    own[row] = own[row - 1] + (host.endings[row - 1] == Ending::kNone ? 1 : 2);
+  std::vector<int64_t> shown = own;
+  for (size_t row = 0; row < host.originals.size(); ++row) shown[row] = own[host.originals[row]];
+  own_places.copy_(keel::upload(own, rewards.device()));
+  states.places.copy_(keel::upload(shown, rewards.device()));
+}
+
 void Batch::upload() {
   static_cast<BatchHeader&>(*this) = host;
+  if (own_places.defined()) number_places();
   if (device_memory_.is_cpu()) return;
   const int64_t start =
       device_bootstraps ? static_cast<int64_t>(sizeof(float)) * states.times.storage_offset() : 0;

@@ -18,7 +18,7 @@ namespace {
 
 Tensors all_of(const States& states, Tensors inputs) {
   inputs.insert(inputs.end(), {states.observations, states.times, states.critic_observations,
-                               states.action_mask});
+                               states.action_mask, states.memory, states.places});
   inputs.insert(inputs.end(), states.images.begin(), states.images.end());
   return inputs;
 }

@@ -8,14 +8,15 @@
 
 namespace keel {
 
-States States::blank(const Spaces& spaces) {
+States States::blank(const Spaces& spaces, int64_t memory_size) {
   return {.observations = at::zeros({1, spaces.observation.size()}),
           .times = at::zeros({1}),
           .images = split_images(std::vector<uint8_t>(spaces.channels.image_bytes()),
                                  spaces.channels.images),
           .action_mask = spaces.channels.action_mask
                              ? at::zeros({1, spaces.policy_outputs()}, at::kBool).fill_(true)
-                             : Tensor()};
+                             : Tensor(),
+          .memory = memory_size > 0 ? at::zeros({1, memory_size}) : Tensor()};
 }
 
 Tensor States::flat() const {
@@ -26,8 +27,8 @@ Tensor States::flat() const {
 
 States States::map(const std::function<Tensor(const Tensor&)>& change) const {
   States result = *this;
-  for (Tensor* const field :
-       {&result.observations, &result.times, &result.critic_observations, &result.action_mask}) {
+  for (Tensor* const field : {&result.observations, &result.times, &result.critic_observations,
+                              &result.action_mask, &result.memory, &result.places}) {
     if (field->defined()) *field = change(*field);
   }
   for (Tensor& image : result.images) image = change(image);
@@ -35,7 +36,29 @@ States States::map(const std::function<Tensor(const Tensor&)>& change) const {
 }
 
 States States::slice(int64_t start, int64_t end, int64_t step) const {
-  return map([&](const Tensor& all) { return all.slice(0, start, end, step).contiguous(); });
+  States some = map([&](const Tensor& all) { return all.slice(0, start, end, step).contiguous(); });
+  if (step > 1) some.sequence = 1;
+  return some;
+}
+
+States States::part(int64_t index, int64_t count) const {
+  const auto start = [&](int64_t i) {
+    return steps() * (i * (sequences() / count) + std::min(i, sequences() % count));
+  };
+  return slice(start(index), start(index + 1));
+}
+
+States States::every(int64_t step) const {
+  return map([&](const Tensor& all) {
+    return all.unflatten(0, {sequences(), steps()})
+        .slice(0, 0, sequences(), step)
+        .flatten(0, 1)
+        .contiguous();
+  });
+}
+
+States States::unordered() const {
+  return {observations, times, critic_observations, images, action_mask};
 }
 
 States States::select(const Tensor& indices) const {

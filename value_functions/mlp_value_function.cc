@@ -6,10 +6,10 @@ namespace keel {
 
 MlpValueFunction::MlpValueFunction(const Options& options, const Context& context)
     : context_(context),
-      network_(context, options.network, context.value_heads),
+      network_(context, options.network, context.value_heads, options.recurrent),
       weights_(network_.initial_weights(Random(context.seed, "critic"), 1).to(context.device)),
       adam_(weights_, options.adam),
-      minibatches_(options.minibatches, context, "value_function"),
+      minibatches_(options.minibatches, context, "value_function", options.recurrent > 0),
       minibatch_(options.minibatches.size) {}
 
 Tensor MlpValueFunction::predict(const States& states) const {
@@ -36,9 +36,9 @@ void MlpValueFunction::descend(const States& states, const Tensor& targets, cons
     const double scale = 2 / static_cast<double>(own_targets.numel());
     follow(pass->transposed_jacobian_times(own_targets.sub_(pass->output()).mul_(-scale)));
   };
-  if (!states.images.empty()) {  // They are too large to shuffle all at once.
+  if (!network_.is_plain()) {  // Images are too large to shuffle all at once.
     minibatches_.for_each(orders, [&](const Tensor& rows) {
-      step(states.select(rows), targets.index_select(0, rows));
+      step(minibatches_.select(states, rows), targets.index_select(0, rows));
     });
     return;
   }

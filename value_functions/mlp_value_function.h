@@ -8,18 +8,20 @@
 
 namespace keel {
 
-/// A multilayer perceptron that predicts the return from the observation, behind convolutions for
-/// any images. Each fit continues from the current weights, with minibatch Adam steps on the mean
-/// squared error.
+/// A multilayer perceptron that predicts the return from the observation, behind any
+/// convolutions and GRU. Each fit continues from the current weights, with minibatch Adam steps on
+/// the mean squared error.
 class MlpValueFunction : public ValueFunction {
  public:
   struct Options {
     MlpOptions network{};
     AdamOptions adam{};
     MinibatchOptions minibatches{.epochs = 5};
+    int recurrent = 0;
 
     void declare(OptionReader& reader) {
       network.declare(reader, Role::kCritic);
+      declare_recurrent(reader, recurrent, Role::kCritic);
       adam.declare(reader);
       minibatches.declare(reader);
     }
@@ -30,6 +32,10 @@ class MlpValueFunction : public ValueFunction {
   [[nodiscard]] Tensor predict(const States& states) const override;
   void fit(const States& states, const Tensor& returns, int64_t steps_taken) override;
   [[nodiscard]] int64_t heads() const override { return context_.value_heads; }
+  [[nodiscard]] int64_t memory_size() const override { return network_.memory_size(); }
+  [[nodiscard]] Tensor memory_after(const States& states) const override {
+    return network_.pass(weights_, states, context_.pool)->memory();
+  }
   void visit(const State& state) override;
 
  private:

@@ -1,6 +1,7 @@
 #include <keel/value_functions/module_value_function.h>
 
 #include <keel/nn/flat_module.h>
+#include <keel/nn/mlp.h>
 #include <keel/tensors/autograd.h>
 #include <keel/tensors/replay.h>
 
@@ -11,14 +12,21 @@ class ModuleValueFunction : public ValueFunction {
  public:
   ModuleValueFunction(const ModuleValueFunctionFactory& options, const Context& context)
       : context_(context),
-        module_(options.make, context, 1, "the value function"),
+        module_(options.make, context, 1, options.recurrent, "value_function"),
         weights_(module_.initial_weights().to(context.device)),
         adam_(weights_, options.adam),
-        minibatches_(options.minibatches, context, "value_function") {}
+        minibatches_(options.minibatches, context, "value_function", options.recurrent > 0) {}
 
   [[nodiscard]] Tensor predict(const States& states) const override {
     const at::NoGradGuard no_graph;
-    return module_.bind(weights_)(states).squeeze(1);
+    return module_.bind(weights_)(states).first.squeeze(1);
+  }
+
+  [[nodiscard]] int64_t memory_size() const override { return module_.memory_size(); }
+
+  [[nodiscard]] Tensor memory_after(const States& states) const override {
+    const at::NoGradGuard no_graph;
+    return module_.bind(weights_)(states).second;
   }
 
   void fit(const States& states, const Tensor& returns, int64_t steps_taken) override {
@@ -26,7 +34,7 @@ class ModuleValueFunction : public ValueFunction {
     const auto passes = [&](const States& all, const Tensors& inputs) {
       minibatches_.for_each(inputs[1], [&](const Tensor& rows) {
         const Tensor leaf = weights_.detach().requires_grad_();
-        const Tensor values = module_.bind(leaf)(all.select(rows)).squeeze(1);
+        const Tensor values = module_.bind(leaf)(minibatches_.select(all, rows)).first.squeeze(1);
         const Tensor loss = values.sub(inputs[0].index_select(0, rows)).square().mean();
         adam_.step(context_.mean_over_ranks(differentiate(loss, {leaf}).front()));
       });
@@ -67,6 +75,7 @@ ModuleValueFunctionFactory ModuleValueFunctionFactory::operator()(OptionReader& 
   reader.as(Role::kCritic)
       .add("raw_observations", options.raw_observations,
            "Give the module observations as the task gave them, not normalised");
+  declare_recurrent(reader, options.recurrent, Role::kCritic);
   return options;
 }
 

@@ -22,6 +22,8 @@ struct ModuleValueFunctionFactory {
   MinibatchOptions minibatches{.epochs = 5};
   /// Whether the module gets observations as the task gave them, instead of normalised ones.
   bool raw_observations = false;
+  /// The module's `state_size`, if it is recurrent.
+  int recurrent = 0;
 };
 
 inline ModuleValueFunctionFactory module_value_function(ModuleMaker make) {

@@ -18,6 +18,11 @@ class ValueFunction {
   virtual void fit(const States& states, const Tensor& returns, int64_t steps_taken) = 0;
   /// How many values it gives a state. Above 1, predictions and returns are [rows, heads].
   [[nodiscard]] virtual int64_t heads() const { return 1; }
+  /// The width of its recurrent state, or 0 if it has none. Keel carries that from batch to batch,
+  /// and gives it as the states' `memory`.
+  [[nodiscard]] virtual int64_t memory_size() const { return 0; }
+  /// That state after each row.
+  [[nodiscard]] virtual Tensor memory_after(const States& /*states*/) const { return {}; }
   /// False if the predictions say nothing about the future. Advantages then use λ = 1, and the
   /// batch's mean return stands in for what follows its edge.
   [[nodiscard]] virtual bool learns() const { return true; }

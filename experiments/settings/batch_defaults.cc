@@ -7,17 +7,44 @@
 #include <keel/samplers/sampler_options.h>
 
 namespace keel {
+namespace {
+
+int64_t count_at(const Setting& given, const char* key) {
+  return std::clamp<int64_t>(parse_integer(lowercase_at(given, key)).value_or(0), 0, 1LL << 40);
+}
+
+bool has_trust_region(const std::string& algorithm) {
+  return algorithm == "trpo" || algorithm == "npg" || algorithm == "cpo" ||
+         algorithm == "trpo_lagrangian";
+}
+
+}  // namespace
+
+std::string lowercase_at(const Setting& given, const char* key, const char* otherwise) {
+  return lowercase(given.find(key) != nullptr ? given.find(key)->text : otherwise);
+}
+
+Setting recurrent_defaults(const Setting& given, bool is_tuned) {
+  const int64_t width = count_at(given, "policy.recurrent");
+  if (width == 0) return {};
+  Setting defaults =
+      parse_overrides({concat("value_function={minibatch: 256, recurrent: ", width, '}'),
+                       "policy.cancel_drift=true"});
+  const std::string algorithm = lowercase_at(given, "algo.name");
+  if (algorithm == "ppo") defaults.merge(parse_overrides({"algo.minibatch=256"}));
+  if (is_tuned) return defaults;
+  const int64_t rows = std::clamp<int64_t>(128 * count_at(given, "sampler.envs"), 2048, 8192);
+  defaults.merge(parse_overrides({concat("sampler={envs: 16, batch_steps: ", rows, '}')}));
+  if (has_trust_region(algorithm))
+    defaults.merge(parse_overrides({"algo={gae_lambda: 0.9, cg_damping: 0.03}"}));
+  return defaults;
+}
 
 Setting batch_defaults(const Setting& given) {
   constexpr int64_t kLarge = 8192;
   constexpr int64_t kEpochs = 120;
-  const auto text = [&](const char* key) {
-    return given.find(key) != nullptr ? lowercase(given.find(key)->text) : "";
-  };
-  // A value that is wrong is refused later, by its option.
-  const auto count = [&](const char* key) {
-    return std::clamp<int64_t>(parse_integer(text(key)).value_or(0), 0, 1LL << 40);
-  };
+  const auto text = [&](const char* key) { return lowercase_at(given, key); };
+  const auto count = [&](const char* key) { return count_at(given, key); };
   const int64_t asked = count("sampler.batch_steps");
   const int64_t rows = asked > 0 ? asked : SamplerOptions::kFewestRows * count("sampler.envs");
   if (rows < kLarge && !text("env.name").starts_with("tensors:")) return {};
@@ -35,8 +62,7 @@ Setting batch_defaults(const Setting& given) {
                        "value_function" + descent}));
   const std::string algorithm = text("algo.name");
   if (algorithm == "ppo") defaults.merge(parse_overrides({"algo" + descent}));
-  if (algorithm == "trpo" || algorithm == "npg" || algorithm == "cpo" ||
-      algorithm == "trpo_lagrangian") {
+  if (has_trust_region(algorithm)) {
     defaults.merge(parse_overrides(
         {concat("algo={gae_lambda: 0.9, max_kl: ", rows < 4 * kLarge ? "0.03" : "0.05",
                 ", fisher_stride: ", rows / kLarge, '}')}));

@@ -1,5 +1,6 @@
 """A rollout, as an algorithm in Python sees it."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -34,7 +35,11 @@ class States:
 
     def __getitem__(self, rows: Any) -> "States":
         indices = torch.arange(len(self), device=self.times.device)[rows].reshape(-1)
-        return States(self._native.select(indices), self._packing)
+        sequence = 1
+        if self._native.is_ordered():  # The runs of consecutive rows are whole sequences.
+            starts = (indices.diff() != 1).nonzero().flatten() + 1
+            sequence = max(1, math.gcd(len(indices), *starts.tolist()))
+        return States(self._native.select(indices, sequence), self._packing)
 
 
 class Batch(States):

@@ -19,6 +19,7 @@ from keel._networks import module_inputs
 from keel._onnx import best_choices
 from keel._packing import bytes_of
 from keel._policy import Policy
+from keel._recurrence import call, state_size_of
 from keel._tasks import Task, Tasks, find_task, is_config_file
 from keel._tensors.evaluation import evaluate_on_tensors
 from keel._values import dotted, to_overrides
@@ -55,14 +56,22 @@ class Caller:
     def __init__(self, policy: Callable[..., Any], tasks: Tasks) -> None:
         self._policy = copy.deepcopy(policy).eval() if isinstance(policy, nn.Module) else policy
         self._tasks = tasks
+        self.state_size = state_size_of(policy, "policy") if isinstance(policy, nn.Module) else 0
 
     @cached_property
     def _takes_mask(self) -> bool:
         return "mask" in inspect.signature(self._policy).parameters
 
     def act(
-        self, numbers: Array, pixels: Array, padded: Array, high: list[float], choices: int
+        self,
+        numbers: Array,
+        pixels: Array,
+        padded: Array,
+        state: Array,
+        high: list[float],
+        choices: int,
     ) -> Any:
+        """It updates `state`."""
         packing = self._tasks.packing
         images = []
         for _, image in packing.images if packing else ():
@@ -72,7 +81,7 @@ class Caller:
         parts = zip(padded.reshape(-1, max(choices, 1)), counts, strict=False)
         mask = np.concatenate([part[:count] for part, count in parts]) > 0 if len(padded) else None
         if isinstance(self._policy, nn.Module):
-            return self._call_module(numbers, images, mask, counts)
+            return self._call_module(numbers, images, mask, state, counts)
         observation: Any = numbers
         if packing:
             space = self._tasks.sources[-1].observation_space
@@ -91,7 +100,12 @@ class Caller:
 
     @torch.no_grad()
     def _call_module(
-        self, numbers: Array, images: list[Array], mask: Array | None, counts: list[int]
+        self,
+        numbers: Array,
+        images: list[Array],
+        mask: Array | None,
+        state: Array,
+        counts: list[int],
     ) -> Array:
         assert isinstance(self._policy, nn.Module)
         device = next(self._policy.parameters(), torch.empty(0)).device
@@ -99,9 +113,10 @@ class Caller:
         def row(values: Array) -> torch.Tensor:
             return torch.as_tensor(values[None], device=device)
 
-        outputs = self._policy(
-            module_inputs(self._tasks.packing, row(numbers), [*map(row, images)], True)
-        )
+        inputs = module_inputs(self._tasks.packing, row(numbers), [*map(row, images)], True)
+        outputs, after = call(self._policy, inputs, row(state) if self.state_size else None)
+        if after is not None:
+            state[:] = after[0].cpu().numpy()
         if counts and outputs.numel() != (logits := len(counts) * max(counts)):
             raise InputError(f"the module must give {logits} logits, not {outputs.numel()}")
         if counts:

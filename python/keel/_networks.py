@@ -15,8 +15,10 @@ from torch.nn.modules.dropout import _DropoutNd
 from keel._errors import InputError
 from keel._normalize import Normalize
 from keel._packing import Packing
+from keel._recurrence import outputs_and_state, state_size_of
 
-Inputs = tuple[Tensor, list[Tensor], bool]  # Numbers, images, and whether the numbers are raw
+# Numbers, images, whether the numbers are raw, and any recurrent state
+Inputs = tuple[Tensor, list[Tensor], bool, Tensor | None]
 
 
 def named_tensors(module: nn.Module) -> Iterator[tuple[str, Tensor]]:
@@ -63,6 +65,7 @@ class Network:
             if isinstance(layer, Normalize):
                 layer.in_keel = True
         self.role = role
+        self.state_size = state_size_of(module, role)
         self.module = module
         self.packing: Packing | None = None  # A Python task's
         self._copy = copy.deepcopy(module).cpu()
@@ -73,20 +76,20 @@ class Network:
             for name, tensor in named_tensors(self._copy)
         ]
 
-    def forward(self, tensors: list[Tensor], rows: Inputs) -> Tensor:
+    def forward(self, tensors: list[Tensor], rows: Inputs) -> tuple[Tensor, Tensor | None]:
         given = {name: tensor for (name, _, _), tensor in zip(self.initial, tensors, strict=True)}
-        inputs = module_inputs(self.packing, *rows)
+        inputs, state = module_inputs(self.packing, *rows[:3]), rows[3] if self.state_size else None
+        arguments = (inputs,) if state is None else (inputs, state.clone())
         named = dict(given)
         with self._lock:  # functional_call swaps the module's tensors while it runs.
-            outputs = torch.func.functional_call(self._copy, named, (inputs,))
+            result = torch.func.functional_call(self._copy, named, arguments)
         if changed := [name for name in given if named[name] is not given[name]]:
             raise InputError(
                 f"{self.role} changes {changed[0]} in its forward pass, so a step's effect could "
                 "not be measured. Put that layer in eval mode, or remove it"
             )
-        if not isinstance(outputs, Tensor):
-            raise InputError(f"{self.role} must return a tensor, not a {type(outputs).__name__}")
-        return outputs.reshape(len(rows[0]), -1).float()
+        outputs, state = outputs_and_state(result, state, self.role)
+        return outputs.reshape(len(rows[0]), -1).float(), state
 
     def observe(
         self, tensors: list[Tensor], rows: Inputs, shared: Callable[[Tensor], Tensor]

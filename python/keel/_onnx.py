@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from keel._errors import Error
 from keel._networks import module_inputs
 from keel._packing import Packing
+from keel._recurrence import call
 from keel._spaces import image_name
 
 
@@ -32,8 +33,9 @@ class Deployed(nn.Module):
         self._packing = packing
         self._facts = facts
 
-    def forward(self, inputs: list[Tensor]) -> Tensor:
+    def forward(self, inputs: list[Tensor]) -> list[Tensor]:
         packing, facts, images = self._packing, self._facts, list(inputs)
+        state = images.pop() if facts["state_size"] else None
         masks = images.pop() if facts["is_masked"] else None
         numbers = images.pop(0) if packing.size else images[0].flatten(1)[:, :0].float()
         if not facts["is_raw"] and packing.size:
@@ -41,9 +43,14 @@ class Deployed(nn.Module):
                 torch.tensor(facts[key], dtype=torch.float64) for key in ("mean", "scale")
             )
             numbers = ((numbers - mean) * scale).float().clamp(-facts["clip"], facts["clip"])
-        outputs: Tensor = self.module(
-            module_inputs(packing, numbers, images, facts["is_raw"])
-        ).float()
+        outputs, state = call(
+            self.module, module_inputs(packing, numbers, images, facts["is_raw"]), state
+        )
+        action = self._action(outputs.float(), masks)
+        return [action] if state is None else [action, state]
+
+    def _action(self, outputs: Tensor, masks: Tensor | None) -> Tensor:
+        packing, facts = self._packing, self._facts
         if packing.counts:
             choices = best_choices(outputs, packing.counts, masks)
             return choices if packing.counts[1:] else choices[:, 0]
@@ -60,6 +67,8 @@ def module_to_onnx(module: nn.Module, packing: Packing, facts: Mapping[str, Any]
         )
     if facts["is_masked"]:
         inputs["action_mask"] = torch.ones(rows, sum(packing.counts), dtype=torch.bool)
+    if facts["state_size"]:
+        inputs["state"] = torch.zeros(rows, facts["state_size"])
     deployed = Deployed(copy.deepcopy(module).cpu(), packing, facts)
     deployed.training = False  # The module keeps the mode that it was trained in.
     batch = torch.export.Dim("batch")
@@ -72,7 +81,7 @@ def module_to_onnx(module: nn.Module, packing: Packing, facts: Mapping[str, Any]
                 deployed,
                 (list(inputs.values()),),
                 input_names=list(inputs),
-                output_names=["action"],
+                output_names=["action", "next_state"] if facts["state_size"] else ["action"],
                 dynamic_shapes=([{0: batch}] * len(inputs),),
                 verbose=False,
             )

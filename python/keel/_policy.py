@@ -21,6 +21,8 @@ from keel._spaces import Rows, unflatten_actions
 from keel._tasks import File, Tasks
 from keel._warnings import forwarded_warnings
 
+State = NDArray[np.float32]
+
 
 class Policy:
     """`keel.load` gives one, and so does `Trainer.policy`, which follows that trainer's epochs.
@@ -63,32 +65,55 @@ class Policy:
 
         A policy that was trained with action masks needs the `mask` of each observation.
         """
+        return self.step(observations, ..., mask, noise)[0]
+
+    def step(
+        self,
+        observations: Any,
+        state: Any,
+        mask: Any = None,
+        noise: np.random.Generator | None = None,
+    ) -> tuple[NDArray[Any], State | None]:
+        """The action and the next state, which is None for a policy without memory.
+
+        >>> action, state = policy.step(observation, state)
+
+        `state` is None at an episode's start. In a batch, set its row to 0 where an episode starts.
+        """
         if isinstance(mask, np.random.Generator):
-            raise InputError("the second argument is a mask; give a generator as noise=")
+            raise InputError("that argument is a mask; give a generator as noise=")
         mask = self._mask_for(observations, mask)
         rows, shape = self._rows(observations, mask)
         seed = None if noise is None else int(noise.integers(2**63))
-        actions = self._stored.act(rows, mask is not None, seed)
+        memory = self._copy_of(state, shape)
+        actions = self._stored.act(rows, mask is not None, memory, seed)
+        action = unflatten_actions(self._packing.action, actions.reshape(*shape, actions.shape[-1]))
         # [()] makes one Discrete action a number, which some tasks use as a key.
-        return unflatten_actions(self._packing.action, actions.reshape(*shape, actions.shape[-1]))[
-            ()
-        ]
+        return action[()], memory if self.state_size else None
 
-    def step(self, observations: Any, state: None, mask: Any = None) -> tuple[NDArray[Any], None]:
-        """The action and the next state, which is None for a policy without memory."""
-        return self(observations, mask), None
+    @property
+    def state_size(self) -> int:
+        """The width of its recurrent state, or 0 if it has none."""
+        return int(self._facts["state_size"])
 
-    def distribution(self, observations: Any, mask: Any = None) -> Distribution:
-        """That of the actions, in the task's units and before clipping. Choices count from 0."""
+    def distribution(
+        self, observations: Any, mask: Any = None, *, state: Any = ...
+    ) -> Distribution:
+        """That of the actions, in the task's units and before clipping. Choices count from 0.
+
+        A recurrent policy needs the `state` that `step` would.
+        """
         mask = self._mask_for(observations, mask)
         rows, shape = self._rows(observations, mask)
-        location, log_std = self._stored.distribution(rows, mask is not None)
+        memory = self._copy_of(state, shape)
+        location, log_std = self._stored.distribution(rows, mask is not None, memory)
         return to_torch(location, log_std, list(shape), self._packing.action["shape"])
 
-    def value(self, observations: Any) -> Tensor:
+    def value(self, observations: Any, *, episode: bool = False) -> Tensor:
         """The critic's estimate of the discounted return, in the task's reward units.
 
-        If the task has an observation for the critic, give that one.
+        If the task has an observation for the critic, give that one. A recurrent critic needs
+        one `episode`: its observations from the start, in order.
         """
         if not self._critic:
             self._critic = _core.StoredCritic(self._stored, _core.Checkpoint(self._encoded))
@@ -97,9 +122,8 @@ class Policy:
         rows = (Packing(built_in_spaces(size, [], False)) if size else self._packing).pack(
             observations
         )
-        return self._critic.values(self._stored, rows.reshape(-1, rows.shape[-1])).reshape(
-            rows.shape[:-1]
-        )
+        values = self._critic.values(self._stored, rows.reshape(-1, rows.shape[-1]), episode)
+        return values.reshape(rows.shape[:-1])
 
     def export(self, file: File) -> None:
         """Writes it as ONNX. docs/runs.md lists the inputs."""
@@ -110,6 +134,23 @@ class Policy:
         else:
             model = self._stored.to_onnx()
         _core.write_output(os.fspath(file), model)
+
+    def _copy_of(self, state: Any, rows: tuple[int, ...]) -> State:
+        shape = (*rows, self.state_size)
+        if state is None or not self.state_size:
+            return np.zeros(shape, np.float32)
+        if state is ...:
+            raise InputError(
+                "this policy is recurrent, so it needs its state: call action, state = "
+                "policy.step(observation, state), with a state of None at each episode's start"
+            )
+        given = np.asarray(state)
+        if given.shape != shape or given.dtype.kind not in "fiu" or not np.isfinite(given).all():
+            raise InputError(
+                f"the state must be None, or finite numbers of the shape {shape} as step returned "
+                f"them, but it is {given.dtype} of the shape {given.shape}"
+            )
+        return given.astype(np.float32, order="C")
 
     def _mask_for(self, observations: Any, mask: Any) -> Any:
         if mask is None and self._facts["is_masked"] and (mask := mask_in(observations)) is None:

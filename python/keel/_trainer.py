@@ -56,7 +56,11 @@ class Trainer:
         self._networks = {role: Network(it, role) for role, it in modules.items() if it is not None}
         if policy is not None and value_function is not None:
             require_apart(policy, value_function)
-        settings = {f"{role}.type": "module" for role in self._networks} | dotted(options or {})
+        settings: dict[str, Any] = {f"{role}.type": "module" for role in self._networks}
+        for role, network in self._networks.items():
+            if network.state_size:
+                settings[f"{role}.recurrent"] = network.state_size
+        settings |= dotted(options or {})
         tasks, name = find_task(task, list(self._networks.values()))
         self._shares_simulator = isinstance(task, VectorEnv) or tasks.simulator is not None
         if self._shares_simulator and settings.setdefault("evaluation.every", 0) != 0:

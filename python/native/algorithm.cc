@@ -135,8 +135,11 @@ void bind_states(py::module_& module) {
              return py::make_tuple(to_python(states.observations), to_list(states.images),
                                    to_optional(states.action_mask), to_python(states.times));
            })
-      .def("select", [](const States& states, const py::object& rows) {
-        return states.select(to_tensor(rows));
+      .def("is_ordered", [](const States& states) { return states.places.defined(); })
+      .def("select", [](const States& states, const py::object& rows, int64_t sequence) {
+        States some = states.select(to_tensor(rows));
+        if (some.places.defined()) some.sequence = sequence;
+        return some;
       });
 }
 

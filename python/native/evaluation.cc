@@ -12,7 +12,9 @@ namespace {
 class FunctionActor : public Actor {
  public:
   FunctionActor(const py::object& caller, Spaces spaces)
-      : caller_(share(caller)), spaces_(std::move(spaces)) {}
+      : caller_(share(caller)), spaces_(std::move(spaces)) {
+    memory_size = py::getattr(caller, "state_size", py::int_(0)).cast<int64_t>();
+  }
 
   void act(std::span<const float> observation, Random* noise,
            std::span<float> action) const override {
@@ -25,15 +27,18 @@ class FunctionActor : public Actor {
     const auto copy = []<typename Value>(std::span<const Value> values) {
       return py::array_t<Value>(std::ssize(values), values.data());
     };
-    const auto chosen = call(*caller_, "act", copy(inputs.observations), copy(inputs.images),
-                             copy(inputs.action_masks), spaces_.action.high, spaces_.choices)
-                            .cast<Numbers>();
+    const py::array_t<float> memory = copy(std::span<const float>(inputs.memory));
+    const auto chosen =
+        call(*caller_, "act", copy(inputs.observations), copy(inputs.images),
+             copy(inputs.action_masks), memory, spaces_.action.high, spaces_.choices)
+            .cast<Numbers>();
     if (chosen.size() != std::ssize(actions) || !all_finite({chosen.data(), actions.size()})) {
       throw InputError(concat("the policy must return ",
                               counted(std::ssize(actions), "finite number"), ", but gave ",
                               py::repr(chosen).cast<std::string>()));
     }
     std::copy_n(chosen.data(), actions.size(), actions.begin());
+    std::copy_n(memory.data(), memory_size, inputs.memory.begin());
   }
 
  private:

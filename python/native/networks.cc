@@ -21,11 +21,12 @@ class PythonModule : public torch::nn::Module {
     }
   }
 
-  Tensor forward(const Tensor& inputs) { return forward_states({inputs}); }
+  Tensor forward(const Tensor& inputs) { return forward_states({inputs}).first; }
 
-  Tensor forward_states(const States& states) {
+  ModuleHandle::Result forward_states(const States& states) {
     const py::gil_scoped_acquire gil;
-    return to_tensor(call(*network_, "forward", to_list(tensors_), inputs(states)));
+    const py::tuple both = call(*network_, "forward", to_list(tensors_), inputs(states));
+    return {to_tensor(both[0]), both[1].is_none() ? Tensor() : to_tensor(both[1])};
   }
 
   void observe(const States& states, const std::function<Tensor(const Tensor&)>& mean) {
@@ -37,7 +38,8 @@ class PythonModule : public torch::nn::Module {
 
  private:
   [[nodiscard]] py::tuple inputs(const States& states) const {
-    return py::make_tuple(to_python(states.observations), to_list(states.images), is_raw_);
+    return py::make_tuple(to_python(states.observations), to_list(states.images), is_raw_,
+                          to_optional(states.memory));
   }
 
   SharedObject network_;
@@ -46,13 +48,16 @@ class PythonModule : public torch::nn::Module {
 };
 
 ModuleMaker maker_of(const SharedObject& network, const std::string& argument, bool is_raw) {
-  return [network, argument, is_raw, is_missing = network->is_none()](int64_t, int64_t) {
+  const bool is_missing = network->is_none();
+  const int64_t state_size = is_missing ? 0 : network->attr("state_size").cast<int64_t>();
+  return [=](int64_t, int64_t) {
     if (is_missing)
       throw InputError(concat(
           "this run's ", argument,
           " is a torch.nn.Module, which only its program has; there, pass it as ", argument, "="));
     const auto module = std::make_shared<PythonModule>(network, is_raw);
     ModuleHandle handle(module);
+    handle.state_size = state_size;
     handle.forward = std::bind_front(&PythonModule::forward_states, module);
     handle.observe = std::bind_front(&PythonModule::observe, module);
     return handle;

@@ -60,8 +60,13 @@ auto as_guest(const Function& function) {
   });
 }
 
-Numbers act(const StoredPolicy& policy, const py::object& packed, bool is_masked,
+// For a recurrent policy, it has a row for each observation.
+using Memory = py::array_t<float, py::array::c_style>;
+
+// It updates `memory`.
+Numbers act(const StoredPolicy& policy, const py::object& packed, bool is_masked, Memory& memory,
             std::optional<uint64_t> seed) {
+  const std::span<float> state(memory.mutable_data(), memory.size());
   const Observed seen(packed, policy.normalizer(), policy.spaces(), is_masked);
   const int64_t size = policy.spaces().action.size();
   std::vector<float> actions(seen.rows * size);
@@ -69,7 +74,8 @@ Numbers act(const StoredPolicy& policy, const py::object& packed, bool is_masked
   const std::vector<Random*> streams(seen.rows, seed ? &noise : nullptr);
   if (seen.rows > 0)
     as_guest([&] {
-      policy.actor().act_on_rows({seen.observations, seen.images, seen.masks}, streams, actions);
+      policy.actor().act_on_rows({seen.observations, seen.images, seen.masks, state}, streams,
+                                 actions);
     });
   Numbers clipped({seen.rows, size});
   for (int64_t row = 0; row < seen.rows; ++row) {
@@ -80,10 +86,14 @@ Numbers act(const StoredPolicy& policy, const py::object& packed, bool is_masked
 }
 
 // Its location and any log-std, in the task's units.
-py::tuple distribution_of(const StoredPolicy& policy, const py::object& packed, bool is_masked) {
+py::tuple distribution_of(const StoredPolicy& policy, const py::object& packed, bool is_masked,
+                          const Memory& memory) {
   const Observed seen(packed, policy.normalizer(), policy.spaces(), is_masked);
   const Distribution result = as_guest([&] {
-    return policy.policy().evaluate(policy.policy().parameters(), seen.states(policy.spaces()));
+    States states = seen.states(policy.spaces());
+    if (memory.size() > 0)
+      states.memory = borrow(memory.data(), {memory.size()}).view({seen.rows, -1}).clone();
+    return policy.policy().evaluate(policy.policy().parameters(), states);
   });
   const ActionUnits& units = policy.actor().units;
   if (units.scale.empty())
@@ -95,11 +105,11 @@ py::tuple distribution_of(const StoredPolicy& policy, const py::object& packed, 
 }
 
 py::object critic_values(const StoredCritic& critic, const StoredPolicy& policy,
-                         const py::object& packed) {
+                         const py::object& packed, bool is_episode) {
   Spaces spaces = policy.spaces();
   if (spaces.channels.critic_observation_size > 0) spaces.channels.images.clear();
   const Observed seen(packed, critic.normalizer(), spaces, /*is_masked=*/false);
-  return to_python(as_guest([&] { return critic.values(seen.states(spaces)); }));
+  return to_python(as_guest([&] { return critic.values(seen.states(spaces), is_episode); }));
 }
 
 py::dict describe(const StoredPolicy& policy) {
@@ -114,6 +124,7 @@ py::dict describe(const StoredPolicy& policy) {
                   "critic_size"_a = spaces.channels.critic_observation_size,
                   "low"_a = spaces.action.low, "high"_a = spaces.action.high,
                   "is_discrete"_a = spaces.choices > 0, "is_masked"_a = spaces.channels.action_mask,
+                  "state_size"_a = policy.policy().memory_size(),
                   "is_module"_a = text("policy.type") == "module",
                   "is_raw"_a = text("policy.raw_observations") == "true",
                   "mean"_a = normalizer.mean(), "scale"_a = normalizer.scale(),

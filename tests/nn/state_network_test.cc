@@ -70,7 +70,7 @@ TEST(StateNetwork, ItsPassHasAutogradsDerivativesWhetherOrNotItKeepsItsLayers) {
     Pictures made({{"a", {40, 40, 4}}, {"b", {1, 16, 16}, true}}, rows);
     const StateNetwork network(made.context, {}, 3);
     const Tensor weights = network.initial_weights(Random(1, ""), 1).requires_grad_();
-    const Tensor output = network.forward(weights, made.states);
+    const Tensor output = network.forward(weights, made.states).output;
     const auto pass = network.pass(weights, made.states, made.pool);
     EXPECT_LT(relative_error(pass->output(), output), 1e-5);
 

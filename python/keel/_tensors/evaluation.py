@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from keel._errors import InputError
 from keel._onnx import best_choices
 from keel._packing import Packing
 from keel._policy import Policy
+from keel._recurrence import call, state_size_of
 from keel._sources import NO_LIMIT
 from keel._tensors.observations import Observations
 from keel._tensors.simulator import Simulator
@@ -42,13 +44,25 @@ def evaluate_on_tensors(
                 f"the policy is for {ours.spaces}, but the simulator has {theirs.spaces}"
             )
 
-    def act(given: Any, flat: Observations) -> Any:
+    width = policy.state_size if isinstance(policy, Policy) else 0
+    if isinstance(policy, nn.Module):
+        width = state_size_of(policy, "policy")
+    state = np.zeros((simulator.count, width), np.float32)
+
+    def act(given: Any, flat: Observations, starts: NDArray[np.bool_]) -> Any:
+        state[starts] = 0
         if isinstance(policy, Policy):
             rows = flat.policy.nan_to_num(0, 0, 0).double().cpu().numpy()
             return policy._stored.act(
-                rows, False, int(noise.integers(2**63)) if stochastic else None
+                rows, False, state, int(noise.integers(2**63)) if stochastic else None
             )
-        actions = torch.as_tensor(policy(given), device=simulator.device)
+        if isinstance(policy, nn.Module):
+            before = torch.as_tensor(state, device=simulator.device) if width else None
+            actions, after = call(policy, given, before)
+            if after is not None:
+                state[:] = after.cpu().numpy()
+        else:
+            actions = torch.as_tensor(policy(given), device=simulator.device)
         if "counts" not in simulator.action:
             return actions
         if isinstance(policy, nn.Module):
@@ -61,13 +75,16 @@ def evaluate_on_tensors(
 
 @torch.no_grad()
 def play(
-    act: Callable[[Any, Observations], Any],
+    act: Callable[[Any, Observations, NDArray[np.bool_]], Any],
     simulator: Simulator,
     episodes: int,
     columns: list[str],
     seed: int,
 ) -> dict[str, float]:
-    """`act` takes the observations both as they were given and flat. `columns` name the keys."""
+    """`act` takes the observations as they were given and flat, and where episodes start.
+
+    `columns` name the keys.
+    """
     count = simulator.count
     # Each has a fixed share, since the first episodes to end would be the shortest.
     left = episodes // count + (np.arange(count) < episodes % count)
@@ -83,7 +100,8 @@ def play(
         results: list[list[float]] = []
         while left.any():
             flat = simulator.groups(observations, count)
-            actions = torch.as_tensor(act(simulator.groups.policy_part(observations), flat))
+            given = simulator.groups.policy_part(observations)
+            actions = torch.as_tensor(act(given, flat, sums[:, 0] == 0))
             step = simulator.advance(actions_for(simulator, actions))
             observations = step.observations
             figures = simulator.figures(step).cpu().numpy()
