@@ -19,14 +19,14 @@ static inline void @_layer(const float* input, int inputs, const float* weight, 
   for (int j = 0; j < outputs; ++j) {
     double sum = (double)bias[j];
     for (int i = 0; i < inputs; ++i) sum += (double)input[i] * (double)weight[i * outputs + j];
-    output[j] = (float)(activate ? @_activation(sum) : sum);
+    output[j] = (float)(activate ? @_ACTIVATION(sum) : sum);
   }
 }
 )";
 
 constexpr std::string_view kTanh = R"(
-/* tanh by Lambert's continued fraction, so that libm is not needed. */
-static inline double @_activation(double x) {
+/* By Lambert's continued fraction, so that libm is not needed. */
+static inline double @_tanh(double x) {
   if (x > 10) return 1;
   if (x < -10) return -1;
   double tail = 41;
@@ -36,12 +36,23 @@ static inline double @_activation(double x) {
 )";
 
 constexpr std::string_view kRelu = R"(
-static inline double @_activation(double x) { return x < 0 ? 0 : x; }
+static inline double @_relu(double x) { return x < 0 ? 0 : x; }
 )";
 
 constexpr std::string_view kNormalize = R"(  for (int i = 0; i < @_observation_size; ++i) {
     const double x = ((double)observation[i] - @_mean[i]) * @_scale[i];
     v0[i] = (float)(x < -@_clip[0] ? -@_clip[0] : x > @_clip[0] ? @_clip[0] : x);
+  }
+)";
+
+constexpr std::string_view kRemember = R"(  float a[3 * @_state_size], b[3 * @_state_size];
+  @_layer(v0, @_observation_size, @_input_weight, @_input_bias, a, 3 * @_state_size, 0);
+  @_layer(state, @_state_size, @_state_weight, @_state_bias, b, 3 * @_state_size, 0);
+  for (int i = 0, j = @_state_size, k = 2 * @_state_size; i < @_state_size; ++i, ++j, ++k) {
+    const float r = 0.5f + 0.5f * (float)@_tanh(0.5f * (a[i] + b[i]));
+    const float z = 0.5f + 0.5f * (float)@_tanh(0.5f * (a[j] + b[j]));
+    const float n = (float)@_tanh(a[k] + r * b[k]);
+    v0[@_observation_size + i] = state[i] = n + z * (state[i] - n);
   }
 )";
 
@@ -163,8 +174,16 @@ std::string to_c_header(const DeployedPolicy& policy, const std::string& name) {
                        table<double>("clip", std::vector{policy.clip});
   if (!discrete) tables += table<float>("low", policy.spaces.action.low);
   if (!discrete || masked) tables += table<float>("high", policy.spaces.action.high);
-  std::string body = concat("  float v0[@_observation_size];\n", kNormalize);
   const std::vector<Network::Layer>& layers = policy.network.layers;
+  const std::optional<Network::Gru>& gru = policy.network.gru;
+  std::string body =
+      concat("  float v0[", layers[0].inputs, "];\n", kNormalize, gru ? kRemember : "");
+  if (gru) {
+    tables += table<float>("input_weight", gru->input.weight) +
+              table<float>("input_bias", gru->input.bias) +
+              table<float>("state_weight", gru->state.weight) +
+              table<float>("state_bias", gru->state.bias);
+  }
   for (size_t i = 0; i < layers.size(); ++i) {
     const bool hidden = i + 1 < layers.size();
     const std::string output = hidden ? concat('v', i + 1) : "out";
@@ -174,20 +193,25 @@ std::string to_c_header(const DeployedPolicy& policy, const std::string& name) {
                    layers[i].inputs, ", @_weight", i, ", @_bias", i, ", ", output, ", ",
                    layers[i].outputs, ", ", hidden ? 1 : 0, ");\n");
   }
-  const std::string pattern = concat(
-      "/* A policy for ", identifier(policy.task), ", exported by Keel.\n",
-      " * @_act turns a raw observation into the action that the task takes",
-      discrete ? ": the number of a choice" : "", ". */\n#ifndef KEEL_@_H\n#define KEEL_@_H\n\n",
-      "enum { @_observation_size = ", policy.spaces.observation.size(),
-      ", @_action_size = ", policy.spaces.action.size(), " };\n\n",
-      interface_section(policy.interface), tables,
-      policy.network.activation == Activation::kTanh ? kTanh : kRelu, kLayerFunction,
-      "\nstatic inline void @_act(const float* observation, ",
-      masked ? "const unsigned char* action_mask, " : "", "float* action) {\n", body,
-      masked     ? kChooseAllowed
-      : discrete ? kChoose
-                 : kClipAction,
-      "}\n\n#endif\n");
+  const std::string pattern =
+      concat("/* A policy for ", identifier(policy.task), ", exported by Keel.\n",
+             " * @_act turns a raw observation into the action that the task takes",
+             discrete ? ": the number of a choice" : "",
+             gru ? ".\n * It updates `state`, which must be all zeros at an episode's start" : "",
+             ". */\n#ifndef KEEL_@_H\n#define KEEL_@_H\n\n",
+             "enum { @_observation_size = ", policy.spaces.observation.size(),
+             ", @_action_size = ", policy.spaces.action.size(),
+             gru ? concat(", @_state_size = ", gru->state.inputs) : "", " };\n\n",
+             interface_section(policy.interface), tables, kTanh, kRelu,
+             replace_all(std::string(kLayerFunction), "ACTIVATION",
+                         policy.network.activation == Activation::kTanh ? "tanh" : "relu"),
+             "\nstatic inline void @_act(const float* observation, ",
+             masked ? "const unsigned char* action_mask, " : "", gru ? "float* state, " : "",
+             "float* action) {\n", body,
+             masked     ? kChooseAllowed
+             : discrete ? kChoose
+                        : kClipAction,
+             "}\n\n#endif\n");
 
   return replace_all(pattern, "@", identifier(name));
 }

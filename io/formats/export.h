@@ -23,8 +23,8 @@ struct DeployedPolicy {
 
 /// A graph from "observation", float32 [batch, size], to "action": float32 [batch, size], or for a
 /// discrete task int64 [batch], or with several choices [batch, size]. Each image is one more
-/// input, of its own name, type and shape, and a mask is the last, "action_mask". A robot's
-/// interface is the metadata property "keel".
+/// input, of its own name, type and shape, and then come any "action_mask" and "state". That has
+/// an output "next_state". A robot's interface is the metadata property "keel".
 std::string to_onnx(const DeployedPolicy& policy);
 
 /// C99 with no includes. Every name starts with `name`, made into an identifier. Throws InputError

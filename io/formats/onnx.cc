@@ -62,6 +62,18 @@ class Chain {
     graph_.message(1, node);
   }
 
+  // Adds a node that takes `first`, and returns its output.
+  std::string of(const std::string& first, std::string_view operation,
+                 const std::vector<std::string>& others = {}) {
+    current_ = first;
+    add(operation, others);
+    return current_;
+  }
+  std::string dense(const std::string& input, const Network::Layer& layer) {
+    return of(input, "Gemm",
+              {constant(layer.weight, {layer.inputs, layer.outputs}), constant(layer.bias)});
+  }
+
   void join(const std::vector<std::string>& values) {
     current_ = values.front();
     add("Concat", {values.begin() + 1, values.end()}, {attribute("axis", 1)});
@@ -146,6 +158,28 @@ void add_mask(Chain& chain, const Spaces& spaces) {
   chain.add("Where", {logits, chain.constant<float>({std::numeric_limits<float>::lowest()})});
 }
 
+// In plain operators, which more runtimes have than they have GRU.
+void add_gru(Chain& chain, const Network::Gru& gru) {
+  const int64_t width = gru.state.inputs;
+  const std::string features = chain.current();
+  const std::string a = chain.dense(features, gru.input);
+  const std::string b = chain.dense("state", gru.state);
+  const auto part = [&](const std::string& sums, int64_t index) {
+    return chain.of(sums, "Slice",
+                    {chain.constant<int64_t>({index * width}),
+                     chain.constant<int64_t>({(index + 1) * width}), chain.constant<int64_t>({1})});
+  };
+  const std::string gates = chain.of(chain.of(a, "Add", {b}), "Sigmoid");
+  const std::string r = part(gates, 0);
+  const std::string z = part(gates, 1);
+  const std::string recalled = chain.of(part(b, 2), "Mul", {r});
+  const std::string n = chain.of(chain.of(part(a, 2), "Add", {recalled}), "Tanh");
+  chain.of("state", "Sub", {n});
+  chain.add("Mul", {z});
+  chain.add("Add", {n}, {}, "next_state");
+  chain.join({features, "next_state"});
+}
+
 }  // namespace
 
 std::string to_onnx(const DeployedPolicy& policy) {
@@ -160,9 +194,10 @@ std::string to_onnx(const DeployedPolicy& policy) {
     features.push_back(chain.current());
   }
   if (features.size() > 1) chain.join(features);
+  const std::optional<Network::Gru>& gru = policy.network.gru;
+  if (gru) add_gru(chain, *gru);
   for (const Network::Layer& layer : policy.network.layers) {
-    chain.add("Gemm", {chain.constant(layer.weight, {layer.inputs, layer.outputs}),
-                       chain.constant(layer.bias)});
+    chain.dense(chain.current(), layer);
     if (&layer == &policy.network.layers.back()) break;
     chain.add(policy.network.activation == Activation::kTanh ? "Tanh" : "Relu");
   }
@@ -176,6 +211,10 @@ std::string to_onnx(const DeployedPolicy& policy) {
   } else {
     chain.clip(policy.spaces.action, "action");
     chain.graph().message(12, port("action", kFloat, {policy.spaces.action.size()}));
+  }
+  if (gru) {
+    chain.input("state", kFloat, {gru->state.inputs});
+    chain.graph().message(12, port("next_state", kFloat, {gru->state.inputs}));
   }
   chain.graph().text(2, "policy");
 
