@@ -140,6 +140,12 @@ TEST_P(Graphs, MasksImagesAndCancelledDriftGiveTheEagerResult) {
       {"algo={cg_iterations: 2, line_search_trials: 2}", "policy.cancel_drift=true"}, registry);
 }
 
+TEST_P(Graphs, MemoryGivesTheEagerResult) {
+  expect_eager_results("trpo", "CartPole-v1",
+                       {"algo={cg_iterations: 1, line_search_trials: 1}", "sampler.envs=32",
+                        "policy.recurrent=4", "value_function.epochs=1"});
+}
+
 TEST_P(Graphs, ModulesGiveTheEagerResult) {
   expect_eager_results_of_modules([](const Tensor& input) { return input.tanh(); });
 }

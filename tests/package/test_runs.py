@@ -154,7 +154,7 @@ def test_another_torch_is_an_error_at_import():
 
 
 def test_the_docs_examples_run():
-    page = (ROOT / "docs/python.md").read_text()
+    page = (ROOT / "docs/python.md").read_text() + (ROOT / "docs/recurrent.md").read_text()
     examples = re.findall(r"(?s)```python\n(.*?)```", page)
     assert len(examples) >= 4
     Path("examples.py").write_text("\n".join(examples))

@@ -182,3 +182,15 @@ def test_ranks_that_mpi_cannot_join_are_refused(variable):
     assert f"{variable} says that 2 ranks were started, but MPI sees 1" in said
     assert not Path("runs").exists()
     keel(*train, env=os.environ | {variable: "1"})
+
+
+def test_each_environments_recurrent_states_resume_on_any_rank():
+    train = ["train", "trpo", "Hopper-v5", *SMALL, "policy.recurrent=4", "total_steps=512"]
+    run(*mpirun(2), KEEL, *train, "--out", "two")
+    before = arrays(checkpoints("two")[-1])
+    states = [
+        before[f"{it}/env{i}/memory"] for it in ("sampler", "value_function") for i in range(4)
+    ]
+    assert len(set(states)) > 4
+    keel("resume", "two", "total_steps=768")
+    assert arrays(checkpoints("two")[-1]).keys() == before.keys()

@@ -74,11 +74,13 @@ def test_a_new_process_acts_the_same_on_observations_near_1000():
     assert [name for name in whole if whole[name] != parts[name]] == ["best_return"]
 
 
-def test_random_kills_change_nothing():
+@pytest.mark.parametrize("width", [0, 4])
+def test_random_kills_change_nothing(width):
     """KEEL_KILLS=50 is the long version."""
     kills = int(os.environ.get("KEEL_KILLS", "6"))
+    train = [*TRAIN, f"policy.recurrent={width}"]
     moments = random.Random(1)
-    process = start(KEEL, *TRAIN, "total_steps=1e9", "--out", "killed")
+    process = start(KEEL, *train, "total_steps=1e9", "--out", "killed")
     for kill in range(kills):
         assert any("Hopper" in line for line in process.stderr)
         time.sleep(moments.uniform(0, 0.3))
@@ -89,7 +91,7 @@ def test_random_kills_change_nothing():
             process = start(KEEL, "resume", "killed")
     total = steps(lines_written("killed") + 3)
     keel("resume", "killed", total)
-    keel(*TRAIN, total, "--out", "whole")
+    keel(*train, total, "--out", "whole")
     assert_same_run("killed", "whole")
     best = "checkpoints/best.safetensors"
     assert arrays(f"killed/{best}") == arrays(f"whole/{best}")
