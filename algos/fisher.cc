@@ -22,11 +22,10 @@ Policy::Product closed_form(const Policy& policy, const States& states, FisherMe
 // On the CPU, graphs of a few rows each can run side by side, and their temporaries stay in cache.
 int64_t graph_count(const States& states) {
   constexpr int64_t kRowsPerGraph = 1024;
-  if (!states.observations.is_cpu()) return 1;
-  // A step of a few sequences costs as much as a step of many.
-  const int64_t most =
-      states.steps() > 1 ? std::min<int64_t>(2, states.sequences()) : states.rows();
-  return std::clamp<int64_t>(states.rows() / kRowsPerGraph, 1, most);
+  constexpr int64_t kSequencesPerGraph = 128;  // A step of fewer takes almost as long.
+  const int64_t count =
+      states.sequences() / (states.steps() > 1 ? kSequencesPerGraph : kRowsPerGraph);
+  return states.observations.is_cpu() ? std::max<int64_t>(count, 1) : 1;
 }
 
 }  // namespace

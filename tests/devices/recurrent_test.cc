@@ -97,7 +97,7 @@ TEST_P(Recurrent, AnyThreadCountGivesTheSameBits) {
   for (const char* method : {"autograd", "closed_form"}) {
     const auto state = [&](int threads) {
       Trainer trainer(config("trpo", "recall",
-                             {"sampler={envs: 66, batch_steps: 2112}", concat("threads=", threads),
+                             {"sampler={envs: 257, batch_steps: 1028}", concat("threads=", threads),
                               concat("algo.fisher=", method)}));
       run_epochs(trainer, 2);
       return trainer.state();
