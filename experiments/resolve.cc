@@ -19,20 +19,18 @@ Setting preset_for(const Setting& given, const Registry& registry) {
     own = parse_yaml(algorithm.other_defaults, "");
     presets_of = algorithm.presets_of;
   }
-  Setting tuned =
+  const Setting task =
       preset_settings(presets_of.empty() ? text("algo.name") : presets_of, text("env.name"));
-  Setting settings = recurrent_defaults(given, !tuned.children.empty());
-  if (tuned.children.empty()) tuned = batch_defaults(given);
+  Setting tuned = recurrent_defaults(given, !task.children.empty());
+  tuned.merge(task.children.empty() ? batch_defaults(given) : task);
   // What was tuned for one type of model says nothing of another.
-  for (const std::string model : {"policy", "value_function"}) {
-    if (text((model + ".type").c_str(), "mlp") == "mlp") continue;
-    tuned.erase(model);
-    settings.erase(model);
-  }
+  if (text("policy.type", "mlp") != "mlp") tuned.erase("policy");
+  if (text("value_function.type", "mlp") != "mlp") tuned.erase("value_function");
   // Nor does a noise schedule suit a policy whose noise is a network output.
   if (parse_bool(text("policy.state_dependent_std")).value_or(false))
     tuned.erase("policy.log_std_steps");
 
+  Setting settings;
   settings.merge(presets_of.empty() ? own : tuned);
   settings.merge(presets_of.empty() ? tuned : own);
   return settings.from(Setting::Origin::kPreset);

@@ -19,7 +19,7 @@ struct ModuleHandle {
 
   template <typename Module>
   ModuleHandle(const std::shared_ptr<Module>& own) : module(own) {
-    if constexpr (requires { own->state_size; }) {
+    if constexpr (requires { own->forward(Tensor(), Tensor()), own->state_size; }) {
       state_size = own->state_size;
       forward = [own](const States& states) {
         const auto [outputs, next] = own->forward(states.flat(), states.memory);

@@ -1,7 +1,6 @@
 #include <keel/nn/tiled_pass.h>
 
 #include <ATen/ops/cat.h>
-#include <ATen/ops/constant_pad_nd.h>
 
 #include <algorithm>
 

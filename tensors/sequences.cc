@@ -12,8 +12,9 @@ namespace keel {
 Sequences::Sequences(const States& states, int64_t width)
     : count(states.sequences()), steps(states.steps()), memory(states.memory) {
   if (!memory.defined() || memory.sizes() != at::IntArrayRef{states.rows(), width}) {
-    throw InputError(concat("this network is recurrent, but these states lack its memory of ",
-                            width, " numbers a row; pass it a batch's states, or some of them"));
+    throw InputError(
+        concat("this network is recurrent, but these states lack its memory of ", width,
+               " numbers a row; a batch's own states have it, and its next states do not"));
   }
   if (steps == 1) {
     follows = memory.new_zeros({count, 1}, at::kBool);

@@ -34,7 +34,8 @@ Setting recurrent_defaults(const Setting& given, bool is_tuned) {
   if (algorithm == "ppo") defaults.merge(parse_overrides({"algo.minibatch=256"}));
   if (is_tuned) return defaults;
   const int64_t rows = std::clamp<int64_t>(128 * count_at(given, "sampler.envs"), 2048, 8192);
-  defaults.merge(parse_overrides({concat("sampler={envs: 16, batch_steps: ", rows, '}')}));
+  const int64_t envs = count_at(given, "sampler.batch_steps") % 16 == 0 ? 16 : 8;
+  defaults.merge(parse_overrides({concat("sampler={envs: ", envs, ", batch_steps: ", rows, '}')}));
   if (has_trust_region(algorithm))
     defaults.merge(parse_overrides({"algo={gae_lambda: 0.9, cg_damping: 0.03}"}));
   return defaults;

@@ -1,6 +1,5 @@
 """A rollout, as an algorithm in Python sees it."""
 
-import math
 from functools import cached_property
 from typing import Any
 
@@ -36,9 +35,12 @@ class States:
     def __getitem__(self, rows: Any) -> "States":
         indices = torch.arange(len(self), device=self.times.device)[rows].reshape(-1)
         sequence = 1
-        if self._native.is_ordered():  # The runs of consecutive rows are whole sequences.
-            starts = (indices.diff() != 1).nonzero().flatten() + 1
-            sequence = max(1, math.gcd(len(indices), *starts.tolist()))
+        if self._native.is_ordered() and len(indices) > 1:
+            starts = ((indices.diff() != 1).nonzero().flatten() + 1).tolist()
+            # Runs of one length go side by side. Others go in a row, which is slower.
+            sequence = len(indices) // (len(starts) + 1)
+            if starts != list(range(sequence, len(indices), sequence)):
+                sequence = len(indices)
         return States(self._native.select(indices, sequence), self._packing)
 
 

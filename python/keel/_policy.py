@@ -122,6 +122,8 @@ class Policy:
         rows = (Packing(built_in_spaces(size, [], False)) if size else self._packing).pack(
             observations
         )
+        if episode and (rows.ndim != 2 or not len(rows)):
+            raise InputError(f"an episode is [steps] of observations, not {list(rows.shape[:-1])}")
         values = self._critic.values(self._stored, rows.reshape(-1, rows.shape[-1]), episode)
         return values.reshape(rows.shape[:-1])
 

@@ -1,6 +1,7 @@
 """The one form of a user's recurrent module."""
 
 import inspect
+from numbers import Integral
 from typing import Any
 
 from torch import Tensor, nn
@@ -23,22 +24,25 @@ def takes(signature: inspect.Signature, count: int) -> bool:
 
 def state_size_of(module: nn.Module, role: str) -> int:
     """0 for a module without memory."""
-    size = getattr(module, "state_size", 0)
-    if type(size) is not int or size < 0:
-        raise InputError(f"{role}.state_size is {size!r}. {FORM}")
+    size = getattr(module, "state_size", None)
     try:
         signature = inspect.signature(module.forward)
     except ValueError:  # A traced module's
-        return size
-    recurs = any(isinstance(it, nn.RNNBase | nn.RNNCellBase) for it in module.modules())
+        return int(size or 0)
+    if not takes(signature, 2) and takes(signature, 1):
+        return 0  # Its state_size may well be that of its observations.
+    if size is not None and (not isinstance(size, Integral) or int(size) < 0):
+        raise InputError(f"{role}.state_size is {size!r}. {FORM}")
     # Called with its default state, a cell would forget everything at each step.
-    if not takes(signature, 2 if size else 1) or (recurs and not size and takes(signature, 2)):
-        has = "a" if size else "no"
+    forgets = any(isinstance(it, nn.RNNBase | nn.RNNCellBase) for it in module.modules()) and any(
+        it.default is None for it in signature.parameters.values()
+    )
+    if not takes(signature, 2 if size else 1) or (forgets and not size):
         raise InputError(
-            f"{role} is a {type(module).__name__} with {has} state_size, and its forward takes "
-            f"({', '.join(signature.parameters)}). {FORM}"
+            f"{role} is a {type(module).__name__} with {'a' if size else 'no'} state_size, and its "
+            f"forward takes ({', '.join(signature.parameters)}). {FORM}"
         )
-    return size
+    return int(size or 0)
 
 
 def outputs_and_state(given: Any, state: Tensor | None, role: str) -> tuple[Tensor, Tensor | None]:

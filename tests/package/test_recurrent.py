@@ -161,6 +161,8 @@ def test_a_call_without_the_state_is_refused(run):
             call(observation, mask)
     with pytest.raises(keel.InputError, match="episode=True"):
         policy.value(observation)
+    with pytest.raises(keel.InputError, match=r"not \[3, 2\]"):
+        policy.value(np.zeros((3, 2, 4)), episode=True)
     for state in (np.zeros(7), np.zeros((1, 8)), np.full(8, np.nan), "none"):
         with pytest.raises(keel.InputError, match=r"finite numbers of the shape \(8,\)"):
             policy.step(observation, state, mask)
@@ -205,7 +207,7 @@ def variant(forward, **attributes):
             r"no state_size, and .* \(observations, state",
         ),
         (partial(variant, Cell.forward, state_size=(2, 8)), r"state_size is \(2, 8\)"),
-        (partial(variant, lambda self, x: x), r"a state_size, and its forward takes \(x\)"),
+        (partial(variant, lambda self, x, h, c: x), r"a state_size, and .* takes \(x, h, c\)"),
         (partial(variant, lambda self, x, h: self.head(h)), r"returns \(Tensor\)"),
         (partial(variant, lambda self, x, h: (self.head(h), (h, h))), r"\(Tensor, tuple\)"),
         (partial(variant, lambda self, x, h: (self.head(h), h[None])), r"state of \[1, 16, 8\]"),
@@ -219,6 +221,18 @@ def variant(forward, **attributes):
 def test_any_other_form_of_recurrence_is_refused_with_the_right_one(make, message):
     with pytest.raises(keel.InputError, match=message + ".*A recurrent module has"):
         keel.Trainer("trpo", Recall, SMALL, policy=make())
+
+
+def test_a_module_may_call_its_observations_size_state_size():
+    module = variant(lambda self, x: self.head(self.gru(x)), state_size=4)
+    assert keel.Trainer("trpo", Recall, SMALL, policy=module).policy.state_size == 0
+
+
+@pytest.mark.parametrize("algorithm", ["trpo", "ppo", "vpg"])
+def test_each_environment_has_128_rows(algorithm):
+    for more, steps in (({}, 2048), ({"sampler.envs": 32}, 4096)):
+        trainer = keel.Trainer(algorithm, Recall, {"policy.recurrent": 1} | more)
+        assert next(iter(trainer))["steps"] == steps
 
 
 def test_a_module_without_memory_is_refused_the_option():
@@ -240,9 +254,9 @@ def test_an_algorithm_in_python_gets_the_right_states_for_any_rows():
             torch.testing.assert_close(following, values.roll(-1)[goes_on])
             slopes = [
                 torch.autograd.grad(self.distribution(it).probs[-1, 0], self.parameters)[0]
-                for it in (batch, batch[-LENGTH:])
+                for it in (batch, batch[-LENGTH:], batch[[0, *range(-LENGTH, 0)]])
             ]
-            torch.testing.assert_close(*slopes)
+            torch.testing.assert_close(slopes[1:], slopes[:2])
             return {"looked": 1}
 
     for task in (Recall, Recalls(AutoresetMode.SAME_STEP)):
