@@ -88,7 +88,7 @@ ExitStatus eval_command(const Arguments& arguments) {
         " steps of training", divergence_note(result), '\n');
     for (const auto& [name, sum] : result.channels) {
       if (name.starts_with("cost/"))
-        std::cout << concat(name, ' ', format_fixed(sum, 1), " an episode\n");
+        std::cout << concat(name, ' ', result.describe_cost(name.substr(5)), '\n');
     }
   }
   return kDone;

@@ -17,7 +17,9 @@ struct Evaluation {
   int64_t divergences = 0;
   /// Episodes of a task with no time limit that the evaluation had to stop.
   int64_t unfinished = 0;
-  /// The mean sum per episode of each channel, as `cost/NAME` and `info/NAME`.
+  /// The mean sum per episode of each channel, as `cost/NAME` and `info/NAME`. Each cost also has
+  /// `cost_share/NAME`, the share of all steps in which it is above 0, and `cost_peak/NAME`, its
+  /// highest value in one step.
   Metrics channels{};
 
   /// All of these, under the names that `keel eval --json` gives them.
@@ -27,6 +29,8 @@ struct Evaluation {
                    {"divergences", divergences}, {"unfinished", unfinished}}
         .merge(channels);
   }
+  /// One cost's figures, in words.
+  [[nodiscard]] std::string describe_cost(const std::string& name) const;
 };
 
 }  // namespace keel

@@ -95,7 +95,9 @@ def play(
         observations, ages = simulator.begin(seed, False)
         simulator.abandon(ages > 0)
         is_whole = (ages == 0).cpu().numpy().ravel()
-        sums = np.zeros((count, 2 + len(columns)))  # The length, the return and the keys
+        # The length, the return, the keys, and the steps in which each cost is above 0
+        sums = np.zeros((count, len(columns) + checked - 1))
+        peaks = np.full((count, checked - 3), -np.inf)
         awaits_reset = np.zeros(count, bool)
         results: list[list[float]] = []
         while left.any():
@@ -113,17 +115,24 @@ def play(
             simulator.abandon(torch.as_tensor(failed & ~ended))
             counts = ~(awaits_reset | failed)
             sums[:, 0] += ~awaits_reset
-            sums[counts, 1:] += np.nan_to_num(np.delete(figures[counts], [1, 2], 1), True, 0, 0, 0)
+            values = np.nan_to_num(np.delete(figures[counts], [1, 2], 1), True, 0, 0, 0)
+            costs = values[:, 1 : checked - 2]
+            sums[counts, 1:] += np.hstack([values, costs > 0])
+            peaks[counts] = np.maximum(peaks[counts], costs)
             stopped = (sums[:, 0] >= cap) & ~ended
             for i in np.flatnonzero((ended | failed | stopped) & is_whole & (left > 0)):
-                results.append([failed[i], stopped[i], *sums[i]])
+                results.append([failed[i], stopped[i], *sums[i], *peaks[i]])
                 left[i] -= 1
             left[stopped] = 0  # It may never give another episode.
             is_whole = (is_whole & ~failed) | ended
-            sums[ended] = 0
+            sums[ended], peaks[ended] = 0, -np.inf
             awaits_reset = ended & simulator.resets_in_next_step
     if not results:
         raise InputError("no episode of the simulator ended, so no whole one could be played")
+    return summarize(results, columns, [name[5:] for name in columns[: checked - 3]])
+
+
+def summarize(results: list[list[float]], columns: list[str], costs: list[str]) -> dict[str, float]:
     divergences, unfinished, lengths, returns, *keys = np.transpose(results)
     scores = {
         "return_mean": returns.mean(),
@@ -132,7 +141,10 @@ def play(
         "episodes": len(results),
         "divergences": divergences.sum(),
         "unfinished": unfinished.sum(),
-    } | {name: values.mean() for name, values in zip(columns, keys, strict=True)}
+    } | {name: values.mean() for name, values in zip(columns, keys, strict=False)}
+    for index, name in enumerate(costs, len(columns)):
+        scores[f"cost_share/{name}"] = keys[index].sum() / lengths.sum()
+        scores[f"cost_peak/{name}"] = keys[index + len(costs)].max()
     return {name: float(score) for name, score in scores.items()}
 
 
