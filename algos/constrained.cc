@@ -11,6 +11,9 @@
 namespace keel {
 namespace {
 
+// The critic learns returns of about 1, whatever the cost's units.
+constexpr double kScale = 0.1;
+
 std::string list_costs(const std::vector<std::string>& costs) {
   if (!costs.empty()) return "the task's costs are " + join(costs);
   return "the task has no costs. A locomotion task gets one from env.speed_limit, and a robot or a "
@@ -20,13 +23,27 @@ std::string list_costs(const std::vector<std::string>& costs) {
 }  // namespace
 
 void ConstrainedOptions::declare(OptionReader& reader) {
-  reader.map("limits", "Each cost's limit, on its mean sum per episode; null is none",
-             [&](OptionReader& entries, const std::string& name) {
-               std::optional<double> limit;
-               entries.add(name, limit, "");
-               if (limit) limits.set(name, *limit);
-             });
+  const auto read_limit = [&](OptionReader& entries, const std::string& name) {
+    std::string text = entries.given(name)->text;
+    if (!text.ends_with('%')) {
+      std::optional<double> limit;
+      entries.add(name, limit, "");
+      if (limit) limits.set(name, *limit);
+      return;
+    }
+    entries.add(name, text, "");
+    const auto percent = parse_number(text.substr(0, text.find_last_not_of(" %") + 1));
+    if (!percent || *percent < 0 || *percent > 100)
+      entries.refuse(name, "a share of steps must be from 0% to 100%");
+    share_limits.set(name, *percent / 100);
+  };
+  reader.map("limits",
+             "Each cost's limit: on its mean sum per episode, or as in 1%, on the share of steps "
+             "in which it is above 0; null is none",
+             read_limit);
   reader.add("headroom", headroom, "Aim this fraction of each limit below it", between(0, 1));
+  reader.add_length("tightening_steps", tightening_steps,
+                    "Environment steps over which the aim for a share falls from 100% to its own");
   reader.add("cost_discount", cost_discount,
              "The discount of the costs' advantages. The limits are on undiscounted sums",
              between(0, 1));
@@ -40,14 +57,15 @@ ConstrainedAlgorithm::ConstrainedAlgorithm(const ConstrainedOptions& options, co
     : options_(options), agent_(agent) {
   options.fisher.check(agent);
   const std::vector<std::string>& costs = agent.context.spaces.channels.costs;
-  std::vector<std::string> names;
-  for (const auto& [name, value] : options.limits) {
-    const auto found = std::ranges::find(costs, name);
-    if (found == costs.end())
-      throw InputError(concat("algo.limits.", name, " names no cost; ", list_costs(costs)));
-    limits_.push_back({name, found - costs.begin(), value});
-    names.push_back(name);
+  for (const bool is_share : {false, true}) {
+    for (const auto& [name, value] : is_share ? options.share_limits : options.limits) {
+      const auto found = std::ranges::find(costs, name);
+      if (found == costs.end())
+        throw InputError(concat("algo.limits.", name, " names no cost; ", list_costs(costs)));
+      limits_.push_back({name, found - costs.begin(), value, is_share});
+    }
   }
+  const std::vector<std::string> names = limited_costs();
   if (limits_.empty())
     throw InputError("this algorithm needs a limit, as algo.limits.NAME=VALUE; " +
                      list_costs(costs));
@@ -59,20 +77,44 @@ ConstrainedAlgorithm::ConstrainedAlgorithm(const ConstrainedOptions& options, co
   }
 }
 
-std::vector<ConstrainedAlgorithm::Cost> ConstrainedAlgorithm::measure(const Batch& batch) {
-  // The critic learns returns of about 1, whatever the cost's units. Blowing up is not free.
-  constexpr double kScale = 0.1;
-  std::vector<std::vector<float>> columns;
-  for (Limit& limit : limits_) {
-    const std::span<const float> raw = batch.host.costs[limit.index];
-    limit.estimate.add(batch.host, raw, agent_.context.ranks);
-    const double unit = limit.estimate.unit();
-    std::vector<float>& column = columns.emplace_back(batch.rows);
-    for (int64_t row = 0; row < batch.rows; ++row) {
-      const bool diverged = batch.host.endings[row] == Ending::kDiverged;
-      column[row] = static_cast<float>(kScale * (diverged ? 1 : raw[row] / unit));
-    }
+std::vector<std::string> ConstrainedAlgorithm::limited_costs() const {
+  std::vector<std::string> names(limits_.size());
+  std::ranges::transform(limits_, names.begin(), &Limit::name);
+  return names;
+}
+
+// A new policy's noise alone breaks a small share. Held to that at once, it would learn nothing
+// else.
+double ConstrainedAlgorithm::aim_of(const Limit& limit, int64_t steps_taken) const {
+  constexpr double kLeastShare = 1e-4;
+  const double aim = limit.value - options_.headroom * std::abs(limit.value);
+  if (!limit.is_share || steps_taken >= options_.tightening_steps) return aim;
+  return std::pow(std::max(aim, kLeastShare), static_cast<double>(steps_taken) /
+                                                  static_cast<double>(options_.tightening_steps));
+}
+
+// Adds the batch to the limit's estimate, and returns the column for its critic.
+std::vector<float> ConstrainedAlgorithm::take_in(Limit& limit, const Batch& batch) const {
+  const std::span<const float> raw = batch.host.costs[limit.index];
+  std::vector<float> column(raw.begin(), raw.end());
+  if (limit.is_share)
+    std::ranges::transform(raw, column.begin(), [](float cost) { return cost > 0 ? 1.F : 0.F; });
+  limit.estimate.add(batch.host, column, agent_.context.ranks);
+  // A share is a ratio, whose gradient is that of the sum of each step's cost less the share. So
+  // ending an episode is no way to keep the limit.
+  const double allowance = limit.is_share ? limit.estimate.mean() / limit.estimate.length() : 0;
+  for (int64_t row = 0; row < batch.rows; ++row) {
+    const bool diverged = batch.host.endings[row] == Ending::kDiverged;  // That is not free.
+    column[row] = static_cast<float>(
+        kScale * (diverged ? 1 : column[row] / limit.estimate.unit() - allowance));
   }
+  return column;
+}
+
+std::vector<ConstrainedAlgorithm::Cost> ConstrainedAlgorithm::measure(const Batch& batch) {
+  std::vector<std::vector<float>> columns;
+  columns.reserve(limits_.size());
+  for (Limit& limit : limits_) columns.push_back(take_in(limit, batch));
 
   const AdvantageOptions unscaled{.discount = options_.cost_discount,
                                   .lambda = options_.advantages.lambda,
@@ -88,10 +130,11 @@ std::vector<ConstrainedAlgorithm::Cost> ConstrainedAlgorithm::measure(const Batc
                           agent_, unscaled)) {
       const Limit& limit = limits_[costs.size()];
       samples.advantages = samples.advantages * (limit.estimate.length() / kScale);
-      const double aim = limit.value - options_.headroom * std::abs(limit.value);
+      const double aim = aim_of(limit, batch.steps_before);
+      const double steps = limit.is_share ? limit.estimate.length() : 1;
       const double unit = limit.estimate.unit();
-      costs.push_back({limit.name, samples, (limit.estimate.mean() - aim) / unit,
-                       std::max(1.0, std::abs(limit.value) / unit), unit});
+      costs.push_back({limit.name, samples, (limit.estimate.mean() - steps * aim) / unit,
+                       std::max(1.0, steps * std::max(std::abs(limit.value), aim) / unit), unit});
     }
   }
   return costs;
@@ -113,7 +156,9 @@ Metrics ConstrainedAlgorithm::update(const Batch& batch) {
   Metrics metrics = improve_and_fit(
       agent_, rewards, [&] { return improve_policy(rewards, costs, max_kl); }, fit_cost_critics);
   for (const Limit& limit : limits_) {
-    metrics.merge({{"limit/" + limit.name, limit.value},
+    if (limit.is_share)
+      metrics.set("cost_share/" + limit.name, limit.estimate.mean() / limit.estimate.length());
+    metrics.merge({{(limit.is_share ? "limit_share/" : "limit/") + limit.name, limit.value},
                    {"cost_estimate/" + limit.name, limit.estimate.mean()},
                    {"cost_total/" + limit.name, limit.estimate.total()}});
   }
@@ -121,8 +166,9 @@ Metrics ConstrainedAlgorithm::update(const Batch& batch) {
 }
 
 bool ConstrainedAlgorithm::is_within_limits(const Metrics& channels) const {
-  return std::ranges::all_of(
-      limits_, [&](const Limit& limit) { return channels["cost/" + limit.name] <= limit.value; });
+  return std::ranges::all_of(limits_, [&](const Limit& limit) {
+    return channels[(limit.is_share ? "cost_share/" : "cost/") + limit.name] <= limit.value;
+  });
 }
 
 void ConstrainedAlgorithm::visit(const State& state) {

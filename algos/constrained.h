@@ -7,7 +7,8 @@ namespace keel {
 
 struct ConstrainedOptions : Trpo::Options {
   static constexpr const char* kOtherDefaults =
-      "{sampler: {spike_shrinkage: 0}, value_function: {epochs: 10}}";
+      "{sampler: {spike_shrinkage: 0}, value_function: {epochs: 10}, algo: {tightening_steps: "
+      "50%}}";
 
   ConstrainedOptions() {
     advantages.fit_value_first = false;
@@ -17,7 +18,10 @@ struct ConstrainedOptions : Trpo::Options {
 
   /// From a cost's name to the limit on its mean sum per episode.
   Metrics limits{};
+  /// From a cost's name to the limit on the share of steps in which it is above 0.
+  Metrics share_limits{};
   double headroom = 0.2;
+  int64_t tightening_steps = 0;
   double cost_discount = 0.99;
   bool share_cost_critic = true;
 
@@ -54,6 +58,7 @@ class ConstrainedAlgorithm : public Algorithm {
   virtual Metrics improve_policy(const Samples& rewards, const std::vector<Cost>& costs,
                                  double max_kl) = 0;
 
+  [[nodiscard]] std::vector<std::string> limited_costs() const;
   [[nodiscard]] const Agent& agent() const { return agent_; }
   [[nodiscard]] const ConstrainedOptions& options() const { return options_; }
 
@@ -62,9 +67,12 @@ class ConstrainedAlgorithm : public Algorithm {
     std::string name;
     int64_t index;  // Among the task's costs
     double value;
+    bool is_share;
     EpisodeCost estimate{};
   };
 
+  std::vector<float> take_in(Limit& limit, const Batch& batch) const;
+  [[nodiscard]] double aim_of(const Limit& limit, int64_t steps_taken) const;
   std::vector<Cost> measure(const Batch& batch);
 
   ConstrainedOptions options_;

@@ -16,7 +16,7 @@ void Cpo::Options::declare(OptionReader& reader) {
 
 Cpo::Cpo(const Options& options, const Agent& agent)
     : ConstrainedAlgorithm(options, agent), margin_rate_(options.margin_rate) {
-  for (const auto& [name, limit] : options.limits) margins_[name] = 0;
+  for (const std::string& name : limited_costs()) margins_[name] = 0;
 }
 
 Tensor Cpo::gradients_of(const Samples& samples, const Tensor& advantages) {

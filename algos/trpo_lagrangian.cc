@@ -8,7 +8,7 @@ namespace keel {
 
 TrpoLagrangian::TrpoLagrangian(const Options& options, const Agent& agent)
     : ConstrainedAlgorithm(options, agent) {
-  for (const auto& [name, limit] : options.limits) multipliers_.emplace(name, options.multiplier);
+  for (const std::string& name : limited_costs()) multipliers_.emplace(name, options.multiplier);
 }
 
 Metrics TrpoLagrangian::improve_policy(const Samples& rewards, const std::vector<Cost>& costs,

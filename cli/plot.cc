@@ -54,8 +54,8 @@ void add_curve(Figure::Panel& panel, Group group, size_t series, const char* x_n
 }
 
 void add_limit(Figure::Panel& panel, const Group& group, const std::string& column) {
-  if (!column.starts_with("cost/")) return;
-  const std::string name = "limit" + column.substr(column.find('/'));
+  if (!column.starts_with("cost/") && !column.starts_with("cost_share/")) return;
+  const std::string name = "limit" + column.substr(4);
   const Table& run = group.runs.front();
   if (run.find(name) == run.columns.size()) return;
   for (const double limit : run.numbers(name)) {
@@ -70,9 +70,11 @@ std::vector<Figure::Panel> channel_panels(const std::vector<Group>& groups) {
   }
   std::vector<Figure::Panel> panels;
   for (const std::string& name : names) {
-    if (!name.starts_with("cost/") && !name.starts_with("info/") && !name.starts_with("reward/"))
+    const bool is_share = name.starts_with("cost_share/");
+    if (!is_share && !name.starts_with("cost/") && !name.starts_with("info/") &&
+        !name.starts_with("reward/"))
       continue;
-    Figure::Panel panel{name, "Environment steps", "Sum per episode"};
+    Figure::Panel panel{name, "Environment steps", is_share ? "Share of steps" : "Sum per episode"};
     for (size_t i = 0; i < groups.size(); ++i) {
       add_curve(panel, groups[i], i, "steps", name);
       add_limit(panel, groups[i], name);

@@ -12,6 +12,21 @@ namespace keel {
 namespace {
 
 // Over the seeds that finished.
+// NaN if the setting has none for this cost/NAME or cost_share/NAME.
+double limit_of(const SettingResult& result, const std::string& column) {
+  const Setting* const limit =
+      result.point.config.resolved().find("algo.limits." + column.substr(column.find('/') + 1));
+  if (limit == nullptr || limit->text.ends_with('%') != column.starts_with("cost_share/"))
+    return kMissing;
+  const std::string number = limit->text.substr(0, limit->text.find_last_not_of(" %") + 1);
+  return parse_number(number).value_or(kMissing) / (number == limit->text ? 1 : 100);
+}
+
+bool is_shown(const SettingResult& result, const std::string& column) {
+  return column.starts_with("cost/") ||
+         (column.starts_with("cost_share/") && !std::isnan(limit_of(result, column)));
+}
+
 struct SeedSummary {
   std::vector<double> returns;
   Evaluation all;  // Its channels are the costs' means.
@@ -26,29 +41,23 @@ struct SeedSummary {
       all.episodes += score.episodes;
       all.divergences += score.divergences;
       for (const auto& [name, sum] : score.channels) {
-        if (name.starts_with("cost/")) costs[name].push_back(sum);
+        if (is_shown(result, name)) costs[name].push_back(sum);
       }
     }
     for (const auto& [name, sums] : costs) all.channels.set(name, mean(sums));
   }
 };
 
-// NaN if the setting has none for this cost/NAME.
-double limit_of(const SettingResult& result, const std::string& column) {
-  const Setting* const limit =
-      result.point.config.resolved().find("algo.limits." + column.substr(5));
-  return limit != nullptr ? parse_number(limit->text).value_or(kMissing) : kMissing;
-}
-
 std::string cost_text(const SettingResult& result, const std::string& column, double sum) {
   const double limit = limit_of(result, column);
-  return format_fixed(sum, 2) + (sum > limit ? concat(" (above ", limit, ')') : "");
+  return format_fixed(sum, column.starts_with("cost/") ? 2 : 4) +
+         (sum > limit ? concat(" (above ", limit, ')') : "");
 }
 
 std::string cost_note(const SettingResult& result, const Evaluation& score) {
   std::string text;
   for (const auto& [name, sum] : score.channels) {
-    if (name.starts_with("cost/")) text += concat(", ", name, ' ', cost_text(result, name, sum));
+    if (is_shown(result, name)) text += concat(", ", name, ' ', cost_text(result, name, sum));
   }
   return text;
 }

@@ -21,12 +21,14 @@ std::string opening_line(const Trainer& trainer) {
                 trainer.epoch() > 0 ? concat(", from epoch ", trainer.epoch()) : "");
 }
 
-std::string cost_line(const std::string& name, double sum, const Metrics& limits) {
-  const double limit = limits["limit/" + name];
-  return concat("  cost    ", format_fixed(sum, 1), " of ", name, " an episode",
-                std::isnan(limit)
-                    ? ""
-                    : concat(sum > limit ? ", above" : ", within", " its limit of ", limit));
+std::string cost_line(const std::string& name, const Evaluation& score, const Metrics& limits) {
+  const bool is_share = !std::isnan(limits["limit_share/" + name]);
+  const double limit = limits[(is_share ? "limit_share/" : "limit/") + name];
+  const double cost = score.channels[(is_share ? "cost_share/" : "cost/") + name];
+  const std::string verdict = concat(cost > limit ? ": above" : ": within", " its limit of ",
+                                     is_share ? format_fixed(100 * limit, 2) + '%' : concat(limit));
+  return concat("  cost    ", name, ' ', score.describe_cost(name),
+                std::isnan(limit) ? "" : verdict);
 }
 
 }  // namespace
@@ -63,7 +65,7 @@ void RunLog::record(Metrics& metrics) {
   static_cast<void>(folder_.path());  // It throws if the folder is gone.
   csv_.append(metrics);
   for (const auto& [name, value] : metrics) {
-    if (name.starts_with("limit/")) limits_.set(name, value);
+    if (name.starts_with("limit/") || name.starts_with("limit_share/")) limits_.set(name, value);
   }
   events_.append(trainer_.steps(), metrics);
   if (!trainer_.refusal().empty()) {
@@ -95,7 +97,7 @@ void RunLog::summarize(const std::optional<Evaluation>& score,
                 format_fixed(score->return_std, 1), " over ", counted(score->episodes, "episode"),
                 divergence_note(*score)));
     for (const auto& [name, sum] : score->channels) {
-      if (name.starts_with("cost/")) tell(cost_line(name.substr(5), sum, limits_));
+      if (name.starts_with("cost/")) tell(cost_line(name.substr(5), *score, limits_));
     }
     if (limits_.begin() != limits_.end() && std::isinf(trainer_.best_return()))
       warn("no evaluation kept the limits, so there is no best checkpoint");
