@@ -56,6 +56,9 @@ class Environment {
   /// A task with a critic's observation, images or an action mask is also asked after `reset`. Only
   /// those are then read.
   virtual void report_channels(ChannelValues& /*values*/) const {}
+  /// For a curriculum: the share of training done, from 0 to 1. An instance that is trained on gets
+  /// it before its first reset and before each batch. Any other should act as at 1.
+  virtual void set_progress(double /*share*/) {}
   /// Saves or loads all the state that later steps depend on, so that a run resumes exactly.
   /// If there is none, override it with an empty body.
   virtual void visit(const State& state) { state.undeclared(); }

@@ -20,6 +20,7 @@ class EnvironmentWrapper : public Environment {
     return inner_->step(action, random, observation);
   }
   void report_channels(ChannelValues& values) const override { inner_->report_channels(values); }
+  void set_progress(double share) override { inner_->set_progress(share); }
   void visit(const State& state) override { inner_->visit(state); }
 
   [[nodiscard]] Environment& inner() const { return *inner_; }

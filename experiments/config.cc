@@ -198,6 +198,7 @@ void Config::reconcile_sections() {
     return resolved_.find(key) != nullptr ? resolved_.find(key)->text : "";
   };
   SamplerOptions& sampler = run_.sampler;
+  sampler.total_steps = run_.total_steps;
   sampler.policy_takes_raw = text("policy.raw_observations") == "true";
   sampler.critic_takes_raw = text("value_function.raw_observations") == "true";
   if (const auto discount = parse_number(text("algo.discount"));

@@ -26,6 +26,7 @@ BatchRecorder::BatchRecorder(const SamplerOptions& options, const Spaces& spaces
     : ranks_(ranks),
       batch_(batch),
       statistics_(statistics),
+      total_steps_(options.total_steps),
       memory_(options.envs / ranks.size() * batch.memory_size),
       observation_tallies_(options.envs / ranks.size()),
       critic_tallies_(observation_tallies_),
@@ -36,6 +37,11 @@ BatchRecorder::BatchRecorder(const SamplerOptions& options, const Spaces& spaces
     slots_.push_back({Stagger(batch, share, options.stagger_episodes),
                       std::vector<float>(spaces.observation.size())});
   }
+}
+
+double BatchRecorder::progress() const {
+  return std::min(1.0,
+                  static_cast<double>(statistics_.steps()) / static_cast<double>(total_steps_));
 }
 
 void BatchRecorder::restart(int64_t environment) {

@@ -38,6 +38,8 @@ class BatchRecorder {
   [[nodiscard]] int64_t rows_left(int64_t environment) const {
     return batch_.rows_per_environment - slots_[environment].rows_done;
   }
+  /// The share of the run's steps that have been taken.
+  [[nodiscard]] double progress() const;
   [[nodiscard]] const HostBatch& batch() const { return batch_; }
   /// The part of an environment's state that is kept here.
   void visit_environment(int64_t environment, const State& state);
@@ -60,6 +62,7 @@ class BatchRecorder {
   Collectives& ranks_;
   HostBatch& batch_;
   RunStatistics& statistics_;
+  int64_t total_steps_;
   std::vector<Slot> slots_;
   std::vector<float> memory_;
   Tallies observation_tallies_;

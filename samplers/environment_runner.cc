@@ -5,12 +5,13 @@
 
 namespace keel {
 
-EnvironmentRunner::EnvironmentRunner(const Task& task, Random random)
+EnvironmentRunner::EnvironmentRunner(const Task& task, Random random, double progress)
     : environment_(make_environment(task)),
       episode_(task, environment_->spaces()),
       random_(random),
       action_(spaces().action.size()),
       next_observation_(spaces().observation.size()) {
+  environment_->set_progress(progress);
   reset();
 }
 

@@ -8,8 +8,8 @@ namespace keel {
 /// One environment with its random stream, and the episode that it is in.
 class EnvironmentRunner {
  public:
-  /// Makes the environment, and resets it.
-  EnvironmentRunner(const Task& task, Random random);
+  /// Makes the environment, and resets it at that `progress` of training.
+  EnvironmentRunner(const Task& task, Random random, double progress = 1);
 
   void reset();
   /// Resets on a new random stream.

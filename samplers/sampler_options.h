@@ -19,6 +19,8 @@ struct SamplerOptions {
   double spike_shrinkage = 1;
   std::optional<double> reward_clip{};
   bool stagger_episodes = true;
+  /// The run's, for a curriculum.
+  int64_t total_steps = 1;
   /// These two have no key here. They follow `raw_observations` of the policy and the critic.
   bool policy_takes_raw = false;
   bool critic_takes_raw = false;

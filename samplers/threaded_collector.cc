@@ -15,7 +15,7 @@ class ThreadedCollector : public Collector {
       : recorder_(std::move(recorder)), pool_(pool) {
     slots_.reserve(recorder_.environments());
     for (int64_t i = 0; i < recorder_.environments(); ++i) {
-      slots_.push_back({EnvironmentRunner(task, stream_of(seed, recorder_, i))});
+      slots_.push_back({EnvironmentRunner(task, stream_of(seed, recorder_, i), /*progress=*/0)});
     }
     restores_episodes_ = !State::is_undeclared(
         [&](const State& state) { slots_.front().runner.environment().visit(state); });
@@ -25,6 +25,7 @@ class ThreadedCollector : public Collector {
   // behind. They then finish together, whatever the numbers of threads and environments.
   Metrics collect(const Actor& actor) override {
     recorder_.begin_batch();
+    for (Slot& slot : slots_) slot.runner.environment().set_progress(recorder_.progress());
     constexpr int64_t kShortestTurn = 4;
     constexpr int64_t kNone = -1;
     std::mutex mutex;
