@@ -27,7 +27,7 @@ void steer(MujocoEnvironment& simulation, Display::Key key) {
   constexpr double kPressesPerRange = 20;
   const Command& command = robot->options().commands.front();
   std::vector<double> values;
-  for (const auto [low, high] : command.ranges) {
+  for (const auto [low, high] : command.ranges.at(1)) {
     const size_t i = values.size();
     const auto code = static_cast<size_t>(key);  // Each number has a key for up, and one for down.
     const double change =

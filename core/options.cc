@@ -195,6 +195,12 @@ void OptionReader::refuse(Name name, size_t part, std::string_view reason) const
                           sentence(name, reason).substr(setting->where().size())));
 }
 
+std::vector<std::string> OptionReader::keys() const {
+  std::vector<std::string> names(settings_.children.size());
+  std::ranges::transform(settings_.children, names.begin(), &Setting::key);
+  return names;
+}
+
 bool OptionReader::has(Name name) {
   if (given(name) == nullptr) absent_.emplace_back(name);
   return given(name) != nullptr;

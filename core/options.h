@@ -126,6 +126,8 @@ class OptionReader {
   [[nodiscard]] bool has(Name name);
   /// What the user wrote for `name`, or null.
   [[nodiscard]] const Setting* given(Name name) const { return settings_.find(name); }
+  /// All the keys that the user wrote in this section.
+  [[nodiscard]] std::vector<std::string> keys() const;
   /// Replaces the value of an option that the user has left to a default or a preset, and returns
   /// whether that was so.
   bool revise(Name name, int64_t value);

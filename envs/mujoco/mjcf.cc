@@ -91,7 +91,19 @@ std::shared_ptr<mjModel> compile_spec(mjSpec& spec) {
 std::string with_advice(const std::string& error) {
   const bool needs_arena =
       error.find("out of memory") != std::string::npos || error.find("arena") != std::string::npos;
+  if (error.find("balanceinertia") != std::string::npos) {
+    return on_one_line(error) +
+           R"(. Correct that link's inertia, or add <compiler balanceinertia="true"/> to the model; in a URDF, inside a <mujoco> element of <robot>)";
+  }
   return concat(on_one_line(error), needs_arena ? concat("; ", kArenaAdvice) : "");
+}
+
+std::vector<mjsElement*> elements_of(mjSpec& spec, mjtObj type) {
+  std::vector<mjsElement*> elements;
+  for (mjsElement* each = mjs_firstElement(&spec, type); each != nullptr;
+       each = mjs_nextElement(&spec, each))
+    elements.push_back(each);
+  return elements;
 }
 
 Model builtin_model(const std::string& name) {

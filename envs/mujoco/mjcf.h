@@ -27,6 +27,8 @@ Model builtin_model(const std::string& name);
 /// A built-in model exactly as its file describes it, to compare with.
 Model stock_model(const mjModel& builtin);
 
+std::vector<mjsElement*> elements_of(mjSpec& spec, mjtObj type);
+
 /// Changes a model between parsing and compiling.
 using SpecEdit = std::function<void(mjSpec&)>;
 

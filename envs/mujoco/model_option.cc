@@ -1,6 +1,7 @@
 #include <keel/envs/mujoco/model_option.h>
 
 #include <keel/core/errors.h>
+#include <keel/core/platform/files.h>
 #include <keel/core/text.h>
 #include <keel/envs/mujoco/model_files.h>
 
@@ -26,14 +27,21 @@ ModelFiles load_files(const OptionReader& reader, const std::filesystem::path& f
   }
 }
 
+// A URDF may have a <mujoco> element, but only inside its <robot>.
+bool is_urdf(const std::filesystem::path& file) {
+  const std::string text = read_file(file, std::numeric_limits<int>::max());
+  return text.find("<robot") < text.find("<mujoco");
+}
+
 }  // namespace
 
-Model read_model(OptionReader& reader, const SpecEdit& edit) {
+Model read_model(OptionReader& reader, const std::function<void(mjSpec&, bool)>& edit) {
   std::filesystem::path file;  // A model is known by its checksum, wherever it is.
   reader.as(Role::kOperation)
       .add("model", file, "An MJCF or URDF file or an .mjz archive, relative to the config");
   std::optional<ModelFiles> files;
-  if (!file.empty()) files = load_files(reader, file, edit);
+  if (!file.empty())
+    files = load_files(reader, file, [&](mjSpec& spec) { edit(spec, is_urdf(file)); });
   const int64_t actual = files ? files->checksum() : 0;
   int64_t expected = actual;
   reader.add("model_checksum", expected, "Of the model's files. Keel fills it in, to notice edits");

@@ -9,7 +9,7 @@ namespace keel {
 
 /// Declares both keys, and loads the model. Null if the user has named none.
 /// `edit` may throw InputError about keys of its own.
-Model read_model(OptionReader& reader, const SpecEdit& edit);
+Model read_model(OptionReader& reader, const std::function<void(mjSpec&, bool is_urdf)>& edit);
 
 /// Whether the task's settings come from a stored run, since only Keel writes the checksum.
 bool is_stored(const OptionReader& reader);

@@ -19,8 +19,8 @@ double next_draw(const std::optional<Interval>& every, double now, Random& rando
 
 Command::Command(OptionReader& commands, std::string key, Signals& signals) : name(std::move(key)) {
   commands.section(name, [&](OptionReader& reader) {
-    reader.add("uniform", ranges, "The range of each number");
-    if (ranges.empty())
+    ranges = Ranges(reader, {"every", "zero"});
+    if (ranges.size() == 0)
       reader.refuse("uniform", "give each number's range, as in [[-1, 1], [0, 2]]");
     every = read_every(reader);
     reader.add("zero", zero_chances, "Each number's chance of being drawn as 0", between(0, 1));
@@ -31,9 +31,10 @@ Command::Command(OptionReader& commands, std::string key, Signals& signals) : na
   slot = signals.add_input(commands, name, ranges.size());
 }
 
-void Command::draw(Random& random, Program::Memory& memory) const {
+void Command::draw(double progress, Random& random, Program::Memory& memory) const {
+  const std::vector<Interval> now = ranges.at(progress);
   for (size_t i = 0; i < ranges.size(); ++i) {
-    const auto [low, high] = ranges[i];
+    const auto [low, high] = now[i];
     const bool is_zero = random.uniform() < zero_chances[i] && low < high;
     slot.in(memory)[i] = is_zero ? 0 : random.uniform(low, high);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <keel/core/random.h>
+#include <keel/envs/robot/ranges.h>
 #include <keel/envs/robot/signals.h>
 
 namespace keel {
@@ -16,10 +17,10 @@ struct Command {
   /// Reads the entry `key` of the map `commands`.
   Command(OptionReader& commands, std::string key, Signals& signals);
 
-  void draw(Random& random, Program::Memory& memory) const;
+  void draw(double progress, Random& random, Program::Memory& memory) const;
 
   std::string name;
-  std::vector<Interval> ranges;
+  Ranges ranges;
   std::vector<double> zero_chances;
   std::optional<Interval> every;
   Slot slot;

@@ -15,6 +15,7 @@ DelayLine::DelayLine(const std::vector<Control>& controls, double timestep, int 
 }
 
 void DelayLine::reset(Random& random) {
+  for (size_t i = 0; i < past_.size(); ++i) past_[i] = controls_[i % controls_.size()].at(0);
   if (!any_delay_) return;
   const uint64_t seed = random.bits();
   for (size_t i = 0; i < controls_.size(); ++i) {
@@ -22,12 +23,11 @@ void DelayLine::reset(Random& random) {
     frames_[i] =
         std::llround(Random(seed, "delay", controls_[i].entry).uniform(low, high) / timestep_);
   }
-  for (size_t i = 0; i < past_.size(); ++i) past_[i] = controls_[i % controls_.size()].at(0);
 }
 
 void DelayLine::push(std::span<const double> action) {
-  std::shift_right(past_.begin(), past_.end(), std::ssize(action));
-  for (size_t i = 0; i < action.size(); ++i) past_[i] = controls_[i].at(action[i]);
+  std::copy_backward(past_.begin(), past_.end() - std::ssize(action), past_.end());
+  for (size_t i = 0; i < action.size(); ++i) past_[i] = controls_[i].after(past_[i], action[i]);
 }
 
 void DelayLine::apply(int frame, mjtNum* ctrl) const {
@@ -39,9 +39,8 @@ void DelayLine::apply(int frame, mjtNum* ctrl) const {
 }
 
 void DelayLine::visit(const State& state) {
-  if (!any_delay_) return;
-  state.add("frames", frames_);
-  state.add("past", past_);
+  if (any_delay_) state.add("frames", frames_);
+  if (any_delay_ || std::ranges::any_of(controls_, &Control::is_change)) state.add("past", past_);
 }
 
 }  // namespace keel

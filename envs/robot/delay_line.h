@@ -14,6 +14,10 @@ class DelayLine {
   /// Draws an episode's delays. Until the first action arrives, the controls are at rest.
   void reset(Random& random);
   void push(std::span<const double> action);
+  /// The latest action's controls, before any delay.
+  [[nodiscard]] std::span<const double> targets() const {
+    return std::span(past_).first(controls_.size());
+  }
   /// Sets the controls for physics step `frame` of the latest action.
   void apply(int frame, mjtNum* ctrl) const;
   void visit(const State& state);

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <cmath>
 #include <iterator>
 #include <ranges>
 #include <sstream>
@@ -40,7 +41,9 @@ Json describe_quantity(const Quantity& quantity, const mjModel& model) {
     if (!place.is_world())
       entry[key] = {{mju_type2Str(place.type), describe_object(model, place.type, place.id)}};
   }
-  if (!reading.others.empty()) entry["with"] = describe_objects(model, mjOBJ_GEOM, reading.others);
+  for (const std::vector<int>& geoms : {reading.others, reading.ground.geoms()}) {
+    if (!geoms.empty()) entry["with"] = describe_objects(model, mjOBJ_GEOM, geoms);
+  }
   if (!reading.offsets.empty()) entry["subtract"] = reading.offsets;
   return entry;
 }
@@ -60,6 +63,69 @@ Json describe_inputs(const Robot& robot) {
     start += entry->size();
   }
   return inputs;
+}
+
+Json describe_sensors(const Robot& robot) {
+  Json sensors = Json::array();
+  size_t start = 0;
+  for (const auto& [name, slot, reading] : sensors_of(robot)) {
+    Json sensor = {{"name", name}, {"start", start}, {"size", slot.size}};
+    sensor.update(reading != nullptr ? describe_quantity({slot, *reading}, robot.model())
+                                     : Json{{"command", name}});
+    sensor.erase("subtract");  // The controller does that.
+    sensors.push_back(sensor);
+    start += slot.size;
+  }
+  return sensors;
+}
+
+Json describe_joints(const RobotOptions& options) {
+  const mjModel& model = *options.model;
+  Json joints = Json::array();
+  for (int id = 0; id < model.njnt; ++id) {
+    const auto start = options.start.qpos().begin() + model.jnt_qposadr[id];
+    joints.push_back({{"joint", describe_object(model, mjOBJ_JOINT, id)},
+                      {"start", std::vector(start, start + position_width(model.jnt_type[id]))}});
+  }
+  return joints;
+}
+
+Json describe_control(const Control& control, const mjModel& model) {
+  const int id = control.actuator;
+  const auto in_steps = [&](double seconds) {
+    return std::round(seconds / model.opt.timestep) * model.opt.timestep;
+  };
+  Json entry = {{"actuator", describe_object(model, mjOBJ_ACTUATOR, id)},
+                {"offset", control.rest},
+                {"scale", control.share * control.reach},
+                {"delta", control.is_change},
+                {"clip", control.clip},
+                {"range", {control.range.low, control.range.high}},
+                {"delay", {in_steps(control.delay.low), in_steps(control.delay.high)}},
+                {"gear", model.actuator_gear[6 * model.actuator_outadr[id]]}};
+  if (model.actuator_trntype[id] <= mjTRN_JOINTINPARENT) {
+    const int joint = model.actuator_trnid[2 * id];
+    entry["joint"] = describe_object(model, mjOBJ_JOINT, joint);
+    if (model.jnt_actfrclimited[joint] != 0)
+      entry["torque_range"] = {model.jnt_actfrcrange[2 * joint],
+                               model.jnt_actfrcrange[2 * joint + 1]};
+  }
+  if (model.actuator_gaintype[id] == mjGAIN_FIXED)
+    entry["gain"] = model.actuator_gainprm[id * mjNGAIN];
+  if (model.actuator_biastype[id] == mjBIAS_AFFINE) {
+    entry["kp"] = 0 - model.actuator_biasprm[id * mjNBIAS + 1];
+    entry["kv"] = 0 - model.actuator_biasprm[id * mjNBIAS + 2];
+  }
+  if (model.actuator_forcelimited[id] != 0)
+    entry["force_range"] = {model.actuator_forcerange[2 * id],
+                            model.actuator_forcerange[2 * id + 1]};
+  return entry;
+}
+
+std::string unused_name(const std::string& stem, const std::vector<std::string>& names) {
+  std::string name = stem;
+  for (int copy = 2; std::ranges::count(names, name) > 0; ++copy) name = concat(stem, '_', copy);
+  return name;
 }
 
 std::string one_line(const Quantity& quantity, const mjModel& model) {
@@ -98,9 +164,10 @@ void add_names(const Robot& robot, Spaces& spaces) {
                entry->history > 1 ? concat(" over ", entry->history, " steps") : ""));
   }
   for (const Control& control : robot.options().controls) {
-    spaces.action_names.push_back(concat(control.name, " from ", format_fixed(control.rest, 6),
-                                         " by ", format_fixed(control.share * control.reach, 6),
-                                         " every ", format_fixed(robot.step_seconds(), 6), " s"));
+    spaces.action_names.push_back(concat(control.name, control.is_change ? ", by changes," : "",
+                                         " from ", format_fixed(control.rest, 6), " by ",
+                                         format_fixed(control.share * control.reach, 6), " every ",
+                                         format_fixed(robot.step_seconds(), 6), " s"));
   }
 }
 
@@ -112,11 +179,38 @@ std::vector<std::string> input_names(const ObservationVector& view) {
                              : quantity.reading          ? quantity.reading->name()
                              : is_name(quantity.formula) ? quantity.formula
                                                          : "value";
-    std::string name = stem;
-    for (int copy = 2; std::ranges::count(names, name) > 0; ++copy) name = concat(stem, '_', copy);
-    names.push_back(name);
+    names.push_back(unused_name(stem, names));
   }
   return names;
+}
+
+Program::Part observation_formulas(const Robot& robot) {
+  std::vector<Slot> seen;
+  for (const Observation* entry : robot.policy_view().entries())
+    seen.push_back(entry->quantity.slot);
+  return robot.options().signals.program.part_for(seen, /*over_time=*/true);
+}
+
+std::vector<Sensor> sensors_of(const Robot& robot) {
+  const RobotOptions& options = robot.options();
+  const Program::Part formulas = observation_formulas(robot);
+  std::vector<Sensor> sensors;
+  std::vector<std::string> names;
+  for (const Command& command : options.commands) {
+    if (formulas.needs(command.slot))
+      sensors.push_back({names.emplace_back(command.name), command.slot, nullptr});
+  }
+  std::vector<Quantity> named = options.signals.named;
+  for (const Observation& entry : options.observations) named.push_back(entry.quantity);
+  for (const auto& [reading, slot] : options.signals.readings) {
+    if (!formulas.needs(slot) || reading.source <= Reading::Source::kTarget) continue;
+    const auto own = std::ranges::find_if(named, [offset = slot.offset](const Quantity& it) {
+      return it.reading && it.slot.offset == offset && !it.name.empty();
+    });
+    names.push_back(unused_name(own != named.end() ? own->name : reading.name(), names));
+    sensors.push_back({names.back(), slot, &reading});
+  }
+  return sensors;
 }
 
 std::string describe_interface(const Robot& robot) {
@@ -124,25 +218,22 @@ std::string describe_interface(const Robot& robot) {
   const mjModel& model = robot.model();
   Json all = {{"control_period", robot.step_seconds()},
               {"frame_skip", robot.frame_skip()},
+              {"timestep", model.opt.timestep},
               {"start_qpos", options.start.qpos()},
+              {"joints", describe_joints(options)},
+              {"sensors", describe_sensors(robot)},
               {"commands", Json::object()},
               {"signals", Json::object()},
               {"inputs", describe_inputs(robot)},
               {"controls", Json::array()}};
   for (const Command& command : options.commands) {
-    for (const auto [low, high] : command.ranges)
+    for (const auto [low, high] : command.ranges.at(1))
       all["commands"][command.name].push_back({low, high});
   }
   for (const Quantity& signal : options.signals.named)
     all["signals"][signal.name] = describe_quantity(signal, model);
-  for (const Control& control : options.controls) {
-    all["controls"].push_back(
-        {{"actuator", describe_object(model, mjOBJ_ACTUATOR, control.actuator)},
-         {"offset", control.rest},
-         {"scale", control.share * control.reach},
-         {"range", {control.range.low, control.range.high}},
-         {"delay", {control.delay.low, control.delay.high}}});
-  }
+  for (const Control& control : options.controls)
+    all["controls"].push_back(describe_control(control, model));
   return all.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
 

@@ -23,11 +23,13 @@ struct Event {
   struct Target {
     int id;
     int axis;
-    Interval range;
+    Interval range;             ///< Over all of training.
+    bool is_stiffness = false;  ///< Whether it is a position servo's kp.
   };
 
   /// `earlier` are the entries before this one, which it is checked together with.
-  Event(OptionReader& reader, const Model& model, const std::vector<Event>& earlier);
+  Event(OptionReader& reader, const Model& model, const std::vector<Event>& earlier,
+        Revision own_revision);
 
   [[nodiscard]] bool changes_model() const { return field < Field::kJointPosition; }
   /// Whether `mj_setConst` must follow.
@@ -44,7 +46,15 @@ struct Event {
   Change change = Change::kSet;
   Field field = Field::kGeomFriction;
   std::vector<Target> targets;
+  /// Target i has range i, and they repeat if they are fewer.
+  Ranges ranges;
   std::optional<Interval> every;
+  Revision revision;
+
+ private:
+  void move(Values draws, const mjModel& model, mjData& data) const;
+
+  Ground ground_;
 };
 
 }  // namespace keel

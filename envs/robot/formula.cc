@@ -16,13 +16,14 @@ const Operators kComparisons = {{"<", Operation::kBelow},  {"<=", Operation::kAt
                                 {"==", Operation::kEqual}, {"!=", Operation::kUnequal}};
 const Operators kSums = {{"+", Operation::kAdd}, {"-", Operation::kSubtract}};
 const Operators kProducts = {{"*", Operation::kMultiply}, {"/", Operation::kDivide}};
-const Operators kPlainFunctions = {
-    {"abs", Operation::kAbs}, {"exp", Operation::kExp}, {"sqrt", Operation::kSqrt},
-    {"sin", Operation::kSin}, {"cos", Operation::kCos}, {"tanh", Operation::kTanh},
-    {"sum", Operation::kSum}, {"min", Operation::kMin}, {"max", Operation::kMax}};
+const Operators kPlainFunctions = {{"abs", Operation::kAbs},   {"exp", Operation::kExp},
+                                   {"sqrt", Operation::kSqrt}, {"sin", Operation::kSin},
+                                   {"cos", Operation::kCos},   {"tanh", Operation::kTanh},
+                                   {"sum", Operation::kSum},   {"min", Operation::kMin},
+                                   {"max", Operation::kMax},   {"floor", Operation::kFloor}};
 const std::vector<std::string> kFunctions = {
-    "abs", "exp",  "sqrt", "sin", "cos",  "tanh", "clip",     "where",
-    "sum", "mean", "min",  "max", "norm", "dot",  "previous", "time_since"};
+    "abs",   "exp", "sqrt", "sin", "cos", "tanh", "atan2", "floor",    "clip",
+    "where", "sum", "mean", "min", "max", "norm", "dot",   "previous", "time_since"};
 // What users of other languages type.
 const std::map<std::string_view, std::string_view> kHints = {
     {"**", "write a power with ^"},
@@ -255,15 +256,20 @@ class Parser {
         best = both(name == "min" ? Operation::kLesser : Operation::kGreater, best, x[i]);
       return best;
     }
-    const size_t wanted = name == "clip" || name == "where" ? 3 : name == "dot" ? 2 : 1;
+    const size_t wanted = name == "clip" || name == "where"  ? 3
+                          : name == "dot" || name == "atan2" ? 2
+                                                             : 1;
     if (x.size() != wanted) {
       fail(position, concat(name, " takes ", counted(wanted, "argument"), ", not ", x.size(),
                             wanted == 1 ? "; join several as [a, b]" : ""));
     }
     if (kPlainFunctions.contains(name)) return program_.apply(kPlainFunctions.at(name), x[0]);
     if (name == "where") return elementwise(position, Operation::kWhere, x[0], x[1], x[2]);
+    if (name == "atan2") return both(Operation::kAtan2, x[0], x[1]);
     if (name == "clip")
       return both(Operation::kLesser, both(Operation::kGreater, x[0], x[1]), x[2]);
+    if ((name == "previous" || name == "time_since") && !names_.contains("dt"))
+      fail(position, concat(name, " has no meaning here, where there are no steps"));
     if (name == "previous") return program_.previous(x[0]);
     if (name == "time_since")
       return both(Operation::kMultiply, program_.steps_since(x[0]), names_.at("dt"));

@@ -18,7 +18,8 @@ struct FormulaError : InputError {
 
 using Names = std::map<std::string, Slot, std::less<>>;
 
-/// Adds a formula to `program`, and returns where its value will be. `names` must include `dt`.
+/// Adds a formula to `program`, and returns where its value will be. Only if `names` has `dt`
+/// can it look back.
 /// docs/robot-reference.md has the language. Throws FormulaError.
 Slot compile_formula(std::string_view text, const Names& names, Program& program);
 

@@ -7,14 +7,6 @@
 namespace keel {
 namespace {
 
-std::vector<mjsElement*> elements_of(mjSpec& spec, mjtObj type) {
-  std::vector<mjsElement*> elements;
-  for (mjsElement* each = mjs_firstElement(&spec, type); each != nullptr;
-       each = mjs_nextElement(&spec, each))
-    elements.push_back(each);
-  return elements;
-}
-
 std::vector<mjsElement*> children_of(const mjsBody* body, mjtObj type, bool recurse) {
   std::vector<mjsElement*> elements;
   for (mjsElement* each = mjs_firstChild(body, type, recurse); each != nullptr;
@@ -38,6 +30,12 @@ void insert_numbers(mjDoubleVec* numbers, int place, const std::vector<double>& 
   std::vector<double> all(first, first + size);
   all.insert(all.begin() + place, inserted.begin(), inserted.end());
   mjs_setDouble(numbers, all.data(), static_cast<int>(all.size()));
+}
+
+bool mentions(const Setting& setting, const std::string& word) {
+  return lowercase(setting.text) == word ||
+         std::ranges::any_of(setting.children,
+                             [&](const Setting& it) { return mentions(it, word); });
 }
 
 void add_free_joint(const OptionReader& reader, mjSpec& spec, const std::string& name) {
@@ -79,8 +77,33 @@ mjsTexture* add_texture(auto& spec) {
   }
 }
 
+// A priority lets an event lower the floor's friction. But the floor would then decide all else
+// about a contact too, which changes nothing only if every solid geom has MuJoCo's defaults.
+bool floor_can_have_priority(const OptionReader& reader, mjSpec& spec, const mjsGeom& plain) {
+  const auto names_its_friction = [](const Setting& event) {
+    return mentions(event, "geom_friction") && mentions(event, "floor");
+  };
+  const auto is_plain = [&](mjsElement* element) {
+    const mjsGeom& geom = *mjs_asGeom(element);
+    return (geom.contype | geom.conaffinity) == 0 ||
+           (geom.condim == plain.condim && geom.priority <= 0 &&
+            std::ranges::equal(geom.solref, plain.solref) &&
+            std::ranges::equal(geom.solimp, plain.solimp));
+  };
+  const Setting* const events = reader.given("events");
+  return events != nullptr && std::ranges::any_of(events->children, names_its_friction) &&
+         std::ranges::all_of(elements_of(spec, mjOBJ_GEOM), is_plain);
+}
+
+// Some versions of MuJoCo lack some of these.
+void copy_surface(const auto& from, auto& to) {
+  if constexpr (requires { to.surfacevel; }) std::ranges::copy(from.surfacevel, to.surfacevel);
+  if constexpr (requires { to.adhesion; }) to.adhesion = from.adhesion;
+  if constexpr (requires { to.solmix; }) to.solmix = from.solmix;
+}
+
 // A new element starts from the model's defaults, which are meant for other parts.
-void add_floor(const OptionReader& reader, mjSpec& spec) {
+void add_floor(const OptionReader& reader, mjSpec& spec, Revision revision) {
   if (mjs_findElement(&spec, mjOBJ_GEOM, "floor") != nullptr)
     reader.refuse("floor", "the model already has one; remove this key");
   mjsBody* const world = mjs_findBody(&spec, "world");
@@ -113,7 +136,10 @@ void add_floor(const OptionReader& reader, mjSpec& spec) {
   floor.condim = 3;
   floor.group = 0;
   floor.contype = floor.conaffinity = std::numeric_limits<int>::max();
-  floor.priority = 1;  // So that its friction is the one that counts.
+  floor.priority = plain.priority;
+  if (revision != Revision::kFirst) copy_surface(plain, floor);
+  if (revision == Revision::kFirst || floor_can_have_priority(reader, spec, plain))
+    floor.priority = 1;
   mjs_addLight(world, nullptr)->type = mjLIGHT_DIRECTIONAL;
 }
 
@@ -206,28 +232,72 @@ int add_actuators(OptionReader& reader, mjSpec& spec) {
   return count;
 }
 
-bool moves_a_centre_of_mass(const Setting& setting) {
-  return lowercase(setting.text) == "body_com" ||
-         std::ranges::any_of(setting.children, moves_a_centre_of_mass);
+// The bodies that are welded to `body`, and the first moving ones below those.
+void split_at_joints(mjsElement* body, std::vector<mjsElement*>& welded,
+                     std::vector<mjsElement*>& moving) {
+  welded.push_back(body);
+  for (mjsElement* const child : children_of(mjs_asBody(body), mjOBJ_BODY, false)) {
+    if (children_of(mjs_asBody(child), mjOBJ_JOINT, false).empty()) {
+      split_at_joints(child, welded, moving);
+    } else {
+      moving.push_back(child);
+    }
+  }
+}
+
+// MuJoCo keeps neighbouring links from colliding, except where one is fixed to the world. An MJCF
+// file can exclude that pair itself, and a URDF cannot.
+void exclude_fixed_neighbours(mjSpec& spec) {
+  for (mjsElement* const top : children_of(mjs_findBody(&spec, "world"), mjOBJ_BODY, false)) {
+    if (!children_of(mjs_asBody(top), mjOBJ_JOINT, false).empty()) continue;
+    std::vector<mjsElement*> base;
+    std::vector<mjsElement*> links;
+    split_at_joints(top, base, links);
+    std::vector<mjsElement*> neighbours;
+    std::vector<mjsElement*> further;
+    for (mjsElement* const link : links) split_at_joints(link, neighbours, further);
+    for (const std::string& first : names_of(base)) {
+      for (const std::string& second : names_of(neighbours)) {
+        const mjsExclude& pair = *mjs_addExclude(&spec);
+        mjs_setString(pair.bodyname1, first.c_str());
+        mjs_setString(pair.bodyname2, second.c_str());
+      }
+    }
+  }
 }
 
 }  // namespace
 
-void ModelEdits::read(OptionReader& reader, mjSpec* spec) {
+void ModelEdits::read(OptionReader& reader, mjSpec* spec, bool is_urdf) {
+  if (double timestep = 0; reader.has("timestep")) {
+    reader.as(Role::kInterface)
+        .add("timestep", timestep, "Seconds for each physics step", above(0, 1));
+    if (spec != nullptr) spec->option.timestep = timestep;
+  }
   reader.add("free_joint", free_body, "A top-level body to set free, with a joint named root");
   reader.add("floor", floor, "Add a ground plane, named floor");
   if (spec != nullptr && !free_body.empty()) add_free_joint(reader, *spec, free_body);
-  if (spec != nullptr && floor) add_floor(reader, *spec);
+  if (spec != nullptr && floor) add_floor(reader, *spec, revision);
   reader.list("actuators", "Actuators to add to joints", [&](OptionReader& entry) {
     if (spec == nullptr) reader.refuse("model", "name an MJCF or URDF file");
     actuators += add_actuators(entry, *spec);
     spec->compiler.fusestatic = 0;  // A URDF's fixed links, such as feet, would lose their names.
   });
+  if (spec == nullptr) return;
   // MuJoCo's shortcut for simple bodies holds only while the centre of mass is at the origin.
-  if (spec != nullptr && reader.given("events") != nullptr &&
-      moves_a_centre_of_mass(*reader.given("events"))) {
+  if (reader.given("events") != nullptr && mentions(*reader.given("events"), "body_com")) {
     for (mjsElement* const body : elements_of(*spec, mjOBJ_BODY)) mjs_asBody(body)->simple = 0;
   }
+  if (is_urdf && revision != Revision::kFirst) {
+    spec->compiler.fusestatic = 0;
+    exclude_fixed_neighbours(*spec);
+  }
+  for (mjsElement* const key : elements_of(*spec, mjOBJ_KEY)) {
+    int size = 0;
+    mjs_getDouble(mjs_asKey(key)->ctrl, &size);
+    if (size == 0) keys_without_controls.push_back(names_of({key}).front());
+  }
+  source.reset(mj_copySpec(spec), mj_deleteSpec);
 }
 
 }  // namespace keel

@@ -10,6 +10,12 @@ Observation::Observation(OptionReader& reader, Signals& signals)
   reader.add("clip", clip, "The values are clipped to this");
   if (reader.has("noise"))
     reader.add("noise", noise, "Uniform noise within plus or minus this", between(0, 1e100));
+  if (reader.has("noise_std"))
+    reader.add("noise_std", noise_std, "Gaussian noise with this standard deviation",
+               between(0, 1e100));
+  if (reader.has("bias"))
+    reader.add("bias", bias, "An offset within plus or minus this, drawn for each episode",
+               between(0, 1e100));
   if (reader.has("history"))
     reader.add("history", history, "How many steps' values, newest first",
                between(1, kLongestHistory));
@@ -17,7 +23,8 @@ Observation::Observation(OptionReader& reader, Signals& signals)
     reader.add("only", only, "Who sees it", {"critic", "policy"});
     audience = only == "critic" ? Audience::kCritic : Audience::kPolicy;
   }
-  if (audience == Audience::kCritic && noise > 0) reader.warn("noise", "the critic sees no noise");
+  if (audience == Audience::kCritic && is_noisy())
+    reader.warn(noise > 0 ? "noise" : bias > 0 ? "bias" : "noise_std", "the critic sees no noise");
 }
 
 ObservationVector::ObservationVector(const std::vector<Observation>& entries,
@@ -31,6 +38,7 @@ ObservationVector::ObservationVector(const std::vector<Observation>& entries,
     if (entry.audience != kBoth && entry.audience != audience) continue;
     entries_.push_back(&entry);
     values_.resize(values_.size() + entry.size());
+    if (is_policys_ && entry.bias > 0) biases_.resize(biases_.size() + entry.quantity.slot.size);
   }
 }
 
@@ -38,12 +46,18 @@ void ObservationVector::update(const Program::Memory& memory, bool first, Random
   // The normaliser takes any variation for a signal, whatever its units. This much is rounding.
   constexpr double kRoundingError = 1e-13;
   auto out = values_.begin();
+  auto bias = biases_.begin();
   for (const Observation* entry : entries_) {
     const Values now = entry->quantity.slot.in(memory);
     const auto end = out + std::ssize(now) * entry->history;
     std::shift_right(out, end, std::ssize(now));
     for (double value : now) {
       if (is_policys_ && entry->noise > 0) value += random.uniform(-entry->noise, entry->noise);
+      if (is_policys_ && entry->noise_std > 0) value += entry->noise_std * random.normal();
+      if (is_policys_ && entry->bias > 0) {
+        if (first) *bias = random.uniform(-entry->bias, entry->bias);
+        value += *bias++;
+      }
       value = std::clamp(value, entry->clip.low, entry->clip.high);
       *out++ = std::abs(value) < kRoundingError ? 0 : value;
     }
@@ -55,6 +69,7 @@ void ObservationVector::update(const Program::Memory& memory, bool first, Random
 void ObservationVector::visit(const State& state) {
   if (std::ranges::any_of(entries_, [](const Observation* entry) { return entry->history > 1; }))
     state.add("history", values_);
+  if (!biases_.empty()) state.add("biases", biases_);
 }
 
 }  // namespace keel

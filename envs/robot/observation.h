@@ -14,10 +14,13 @@ struct Observation {
   Observation(OptionReader& reader, Signals& signals);
 
   [[nodiscard]] size_t size() const { return quantity.slot.size * history; }
+  [[nodiscard]] bool is_noisy() const { return noise > 0 || noise_std > 0 || bias > 0; }
 
   Quantity quantity;
   Interval clip;
   double noise = 0;
+  double noise_std = 0;
+  double bias = 0;
   int history = 1;
   Audience audience = Audience::kBoth;
 };
@@ -39,6 +42,7 @@ class ObservationVector {
   bool is_policys_;
   std::vector<const Observation*> entries_;
   std::vector<double> values_;
+  std::vector<double> biases_;  // Of the entries that have one, for this episode
 };
 
 }  // namespace keel

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <numeric>
+#include <ranges>
 
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
@@ -73,6 +74,39 @@ std::vector<Slot> Program::remembered() const {
   return slots;
 }
 
+bool Program::Part::needs(Slot slot) const {
+  const auto first = used.begin() + static_cast<int64_t>(slot.offset);
+  return std::count(first, first + static_cast<int64_t>(slot.size), true) > 0;
+}
+
+void Program::Part::run(Memory& memory) const {
+  for (const Instruction& instruction : instructions) execute(instruction, memory.data());
+}
+
+Program::Part Program::part_for(const std::vector<Slot>& values, bool over_time) const {
+  Part part{{}, {}, std::vector<bool>(memory_.size())};
+  const auto use = [&](Slot slot) {
+    std::fill_n(part.used.begin() + static_cast<int64_t>(slot.offset), slot.size, true);
+  };
+  const auto needed = [&](const std::vector<Instruction>& all) {
+    std::vector<Instruction> some;
+    for (const Instruction& step : std::views::reverse(all)) {
+      if (!part.needs(step.out)) continue;
+      for (const Slot slot : {step.out, step.a, step.b, step.c}) use(slot);
+      some.push_back(step);
+    }
+    std::ranges::reverse(some);
+    return some;
+  };
+  std::ranges::for_each(values, use);
+  for (std::vector<bool> before; before != part.used;) {
+    before = part.used;
+    part.instructions = needed(instructions_);
+    if (over_time) part.carried = needed(carried_);
+  }
+  return part;
+}
+
 void Program::run(Memory& memory) const {
   for (const Instruction& instruction : instructions_) execute(instruction, memory.data());
 }
@@ -112,12 +146,14 @@ void Program::execute(const Instruction& instruction, double* memory) {
     case Operation::kSin: return each([](double x) { return std::sin(x); }, a);
     case Operation::kCos: return each([](double x) { return std::cos(x); }, a);
     case Operation::kTanh: return each([](double x) { return std::tanh(x); }, a);
+    case Operation::kFloor: return each([](double x) { return std::floor(x); }, a);
     case Operation::kAdd: return each(std::plus(), a, b);
     case Operation::kSubtract: return each(std::minus(), a, b);
     case Operation::kMultiply: return each(std::multiplies(), a, b);
     case Operation::kDivide: return each(std::divides(), a, b);
     case Operation::kPower:
       return each([](double x, double y) { return y == 2 ? x * x : std::pow(x, y); }, a, b);
+    case Operation::kAtan2: return each([](double y, double x) { return std::atan2(y, x); }, a, b);
     case Operation::kLesser: return each(lesser, a, b);
     case Operation::kGreater: return each(greater, a, b);
     case Operation::kBelow: return compare(std::less());

@@ -35,11 +35,13 @@ class Program {
     kSin,
     kCos,
     kTanh,
+    kFloor,
     kAdd,
     kSubtract,
     kMultiply,
     kDivide,
     kPower,
+    kAtan2,
     kLesser,
     kGreater,
     kBelow,
@@ -55,6 +57,19 @@ class Program {
     kMax,
   };
   using Memory = std::vector<double>;
+  struct Instruction {
+    Operation operation;
+    Slot out, a, b, c;
+  };
+  /// What it takes to compute some values.
+  struct Part {
+    [[nodiscard]] bool needs(Slot slot) const;
+    void run(Memory& memory) const;
+
+    std::vector<Instruction> instructions;
+    std::vector<Instruction> carried;  ///< Those of `remember`.
+    std::vector<bool> used;            ///< For each number of the memory.
+  };
 
   static constexpr size_t kMostNumbers = 1'000'000;
 
@@ -76,17 +91,17 @@ class Program {
   /// All that `remember` writes. It is empty if no formula looks back.
   [[nodiscard]] std::vector<Slot> remembered() const;
 
+  /// It is 1 once `remember` has been called.
+  [[nodiscard]] Slot started() const { return started_; }
+  /// `over_time` includes what their `previous` values will be computed from.
+  [[nodiscard]] Part part_for(const std::vector<Slot>& values, bool over_time) const;
+
   /// Computes every formula from the inputs. It may be repeated within a step.
   void run(Memory& memory) const;
   /// Ends a step.
   void remember(Memory& memory) const;
 
  private:
-  struct Instruction {
-    Operation operation;
-    Slot out, a, b, c;
-  };
-
   static void execute(const Instruction& instruction, double* memory);
 
   Memory memory_;

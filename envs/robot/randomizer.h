@@ -15,20 +15,21 @@ class Randomizer {
   [[nodiscard]] Model model() const { return copy_ ? copy_ : original_; }
 
   /// Draws a new episode's model. Then put the robot in its start pose, and call `start`.
-  void reset(Random& random, mjData& data);
+  void reset(double progress, Random& random, mjData& data);
   void start(mjData& data) const;
   /// Runs the events that are due, and returns whether there were any.
-  bool step(double time, Random& random, mjData& data);
+  bool step(double time, double progress, Random& random, mjData& data);
   void visit(const State& state, mjData& data);
 
  private:
-  void draw(size_t event, Random& random);
+  void draw(size_t event, double progress, Random& random);
   [[nodiscard]] Values draws_of(size_t event) const;
   void rebuild(mjData& data);
 
   const std::vector<Event>* events_;
   Model original_;
   std::shared_ptr<mjModel> copy_;
+  std::vector<int> massless_;  // Bodies that an event gives a mass, but that have no centre for it
   std::vector<size_t> first_draws_;
   std::vector<double> draws_;
   std::vector<double> next_times_;

@@ -12,11 +12,13 @@ using Source = Reading::Source;
 
 const std::vector<std::string> kSourceNames = {"healthy",
                                                "action",
+                                               "target",
                                                "actuator_force",
                                                "actuator_power",
                                                "joint_position",
                                                "joint_velocity",
                                                "joint_acceleration",
+                                               "joint_torque",
                                                "joint_limit_distance",
                                                "body_position",
                                                "body_orientation",
@@ -70,7 +72,7 @@ void choose_objects(OptionReader& reader, const mjModel& model, Reading& reading
     if (reading.width(model, id) > 0) reading.groups.push_back({id});
   }
   if (reading.groups.empty()) {
-    reader.refuse("of", reading.source == Source::kAction
+    reader.refuse("of", reading.source <= Source::kTarget
                             ? "none of those has a control"
                             : "none of those is a hinge or slide joint with a range");
   }
@@ -107,27 +109,13 @@ std::vector<double> read_start_offsets(OptionReader& reader, const mjModel& mode
   const Data data = make_data(model);
   std::ranges::copy(start, data->qpos);
   std::vector<double> offsets(reading.size);
-  reading.read(model, *data, {}, offsets);
+  reading.read(model, *data, {}, {}, offsets);
   return offsets;
-}
-
-// The solid geoms that cannot move, less the fixed base of a robot.
-std::vector<int> ground_of(const OptionReader& reader, const mjModel& model) {
-  std::vector<bool> has_joints(model.nbody);
-  for (int joint = 0; joint < model.njnt; ++joint)
-    has_joints[model.body_rootid[model.jnt_bodyid[joint]]] = true;
-  std::vector<int> ground;
-  for (int geom = 0; geom < model.ngeom; ++geom) {
-    if (can_collide(model, geom) && !has_joints[model.body_rootid[model.geom_bodyid[geom]]])
-      ground.push_back(geom);
-  }
-  if (ground.empty()) reader.refuse("read", "the model has no ground; add `floor: true`");
-  return ground;
 }
 
 }  // namespace
 
-Reading::Reading(OptionReader& reader, const mjModel& model, Values start) {
+Reading::Reading(OptionReader& reader, const mjModel& model, Values start, Revision revision) {
   reader.add("read", source, "What to read", kSourceNames);
   if (source == Source::kHealthy) {
     size = 1;
@@ -138,11 +126,13 @@ Reading::Reading(OptionReader& reader, const mjModel& model, Values start) {
   choose_frame(reader, model, *this);
   if (source == Source::kJointPosition && reader.has("relative_to"))
     offsets = read_start_offsets(reader, model, *this, start);
-  if (is_one_of(source, {Source::kBodyHeight, Source::kSiteHeight}))
-    others = ground_of(reader, model);
+  if (is_one_of(source, {Source::kBodyHeight, Source::kSiteHeight})) {
+    ground = Ground(model, revision);
+    if (ground.geoms().empty()) reader.refuse("read", "the model has no ground; add `floor: true`");
+  }
   const auto is_noisy = [&](const auto& group) { return model.sensor_noise[group[0]] > 0; };
   if (source == Source::kSensor && std::ranges::any_of(groups, is_noisy) &&
-      reader.given("noise") == nullptr) {
+      reader.given("noise") == nullptr && reader.given("noise_std") == nullptr) {
     reader.warn("read",
                 "the model gives it a noise attribute, which MuJoCo does not apply; give the "
                 "observation a `noise`");
@@ -160,7 +150,7 @@ mjtObj Reading::object_type() const {
 }
 
 int Reading::width(const mjModel& model, int id) const {
-  if (source == Source::kAction) return model.actuator_ctrlnum[id];
+  if (source <= Source::kTarget) return model.actuator_ctrlnum[id];
   if (source == Source::kActuatorForce) return model.actuator_outnum[id];
   if (source == Source::kJointPosition) return position_width(model.jnt_type[id]);
   if (source == Source::kJointLimitDistance)
@@ -175,15 +165,16 @@ int Reading::width(const mjModel& model, int id) const {
 }
 
 mjtStage Reading::stage(const mjModel& model) const {
-  if (is_one_of(source, {Source::kHealthy, Source::kAction, Source::kJointPosition,
+  if (is_one_of(source, {Source::kHealthy, Source::kAction, Source::kTarget, Source::kJointPosition,
                          Source::kJointVelocity, Source::kJointLimitDistance}))
     return mjSTAGE_NONE;
   const auto needs_forces = [&](const auto& group) {
     return model.sensor_needstage[group[0]] == mjSTAGE_ACC;
   };
   if (source == Source::kSensor && std::ranges::any_of(groups, needs_forces)) return mjSTAGE_ACC;
-  return is_one_of(source, {Source::kActuatorForce, Source::kActuatorPower,
-                            Source::kJointAcceleration, Source::kContactForce})
+  return is_one_of(source,
+                   {Source::kActuatorForce, Source::kActuatorPower, Source::kJointAcceleration,
+                    Source::kJointTorque, Source::kContactForce})
              ? mjSTAGE_ACC
              : mjSTAGE_VEL;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <keel/envs/mujoco/values.h>
+#include <keel/envs/robot/ground.h>
 #include <keel/envs/robot/objects.h>
 
 namespace keel {
@@ -14,11 +15,13 @@ struct Reading {
   enum class Source : uint8_t {
     kHealthy,
     kAction,
+    kTarget,
     kActuatorForce,
     kActuatorPower,
     kJointPosition,
     kJointVelocity,
     kJointAcceleration,
+    kJointTorque,
     kJointLimitDistance,
     kBodyPosition,
     kBodyOrientation,
@@ -43,10 +46,10 @@ struct Reading {
 
   /// Reads `read` and the keys that go with it, and checks them against the model. `start` is the
   /// `qpos` that episodes start from.
-  Reading(OptionReader& reader, const mjModel& model, Values start);
+  Reading(OptionReader& reader, const mjModel& model, Values start, Revision revision);
 
   /// Fills `values`, which has `size` numbers. The caller fills in `healthy`.
-  void read(const mjModel& model, const mjData& data, Values action,
+  void read(const mjModel& model, const mjData& data, Values action, Values target,
             std::span<double> values) const;
 
   [[nodiscard]] std::string name() const;
@@ -61,8 +64,10 @@ struct Reading {
   std::vector<int> axes;
   Place origin;
   Place frame;
-  /// The geoms that a contact may be with, or that a height is measured from.
+  /// The geoms that a contact may be with.
   std::vector<int> others;
+  /// What a height is measured from.
+  Ground ground;
   /// Subtracted from the numbers, unless it is empty.
   std::vector<double> offsets;
   size_t size = 0;

@@ -15,29 +15,6 @@ const mjtNum* rotation_of(const mjData& data, Reading::Place place) {
   return (place.type == mjOBJ_SITE ? data.site_xmat : data.xmat) + 9 * place.id;
 }
 
-// A point that has sunk into the ground by less than `kDeepest` has a negative height.
-double height_above(const std::vector<int>& ground, const mjModel& model, const mjData& data,
-                    const mjtNum* point) {
-  constexpr double kDeepest = 0.1;
-  constexpr std::array<mjtNum, 3> kDown = {0, 0, -1};
-  constexpr std::array<mjtNum, 3> kEndless{};  // A plane's size bounds only its picture.
-  const std::array from = {point[0], point[1], point[2] + kDeepest};
-  double nearest = kInfinity;
-  for (const int geom : ground) {
-    const int type = model.geom_type[geom];
-    const double distance =
-        type == mjGEOM_HFIELD
-            ? mj_rayHfield(&model, &data, geom, from.data(), kDown.data(), nullptr)
-        : type == mjGEOM_MESH || type == mjGEOM_SDF
-            ? mj_rayMesh(&model, &data, geom, from.data(), kDown.data(), nullptr)
-            : mju_rayGeom(data.geom_xpos + 3 * geom, data.geom_xmat + 9 * geom,
-                          type == mjGEOM_PLANE ? kEndless.data() : model.geom_size + 3 * geom,
-                          from.data(), kDown.data(), type, nullptr);
-    if (distance >= 0) nearest = std::min(nearest, distance);
-  }
-  return nearest < kInfinity ? nearest - kDeepest : point[2];
-}
-
 // Whether `geoms` touch anything, or the net force on them along the world's axes.
 Numbers contact_of(const Reading& reading, const std::vector<int>& geoms, const mjModel& model,
                    const mjData& data) {
@@ -87,7 +64,7 @@ Numbers compute(const Reading& reading, const std::vector<int>& group, const mjM
       return {data.xmat[9 * id + 2], data.xmat[9 * id + 5], data.xmat[9 * id + 8]};
     case kBodyHeight:
     case kSiteHeight:
-      return {height_above(reading.others, model, data, position_of(data, place))};
+      return {reading.ground.height(model, data, position_of(data, place))};
     case kContact:
     case kContactForce:
       return contact_of(reading, group, model, data);
@@ -119,9 +96,11 @@ Numbers in_frame(const Reading& reading, const Numbers& world, const mjModel& mo
 
 // Where MuJoCo holds the numbers of one object, or null.
 const mjtNum* held(Reading::Source source, int id, const mjModel& model, const mjData& data,
-                   Values action) {
+                   Values action, Values target) {
   using enum Reading::Source;
   if (source == kAction) return action.data() + model.actuator_ctrladr[id];
+  if (source == kTarget) return target.data() + model.actuator_ctrladr[id];
+  if (source == kJointTorque) return data.qfrc_actuator + model.jnt_dofadr[id];
   if (source == kActuatorForce) return data.actuator_force + model.actuator_outadr[id];
   if (source == kJointPosition) return data.qpos + model.jnt_qposadr[id];
   if (source == kJointVelocity) return data.qvel + model.jnt_dofadr[id];
@@ -131,11 +110,11 @@ const mjtNum* held(Reading::Source source, int id, const mjModel& model, const m
 
 }  // namespace
 
-void Reading::read(const mjModel& model, const mjData& data, Values action,
+void Reading::read(const mjModel& model, const mjData& data, Values action, Values target,
                    std::span<double> values) const {
   auto out = values.begin();
   for (const std::vector<int>& group : groups) {
-    const mjtNum* numbers = held(source, group[0], model, data, action);
+    const mjtNum* numbers = held(source, group[0], model, data, action, target);
     const Numbers computed = numbers != nullptr
                                  ? Numbers()
                                  : in_frame(*this, compute(*this, group, model, data), model, data);

@@ -7,6 +7,7 @@
 
 #include <keel/core/text.h>
 #include <keel/envs/robot/description.h>
+#include <keel/envs/robot/start_report.h>
 
 namespace keel {
 namespace {
@@ -59,9 +60,13 @@ std::string layout(const std::string& whose, const ObservationVector& view) {
   const std::vector<std::string> names = input_names(view);
   size_t start = 0;
   for (const Observation* entry : view.entries()) {
-    const bool is_noisy = entry->noise > 0 && whose == "Policy's";
+    std::vector<std::string> noises;
+    for (const auto& [kind, size] :
+         {std::pair{"", entry->noise}, {"std ", entry->noise_std}, {"bias ", entry->bias}}) {
+      if (size > 0 && whose == "Policy's") noises.push_back(concat(kind, size));
+    }
     rows.push_back({"  " + names[rows.size() - 1], concat(start, ':', start + entry->size()),
-                    concat(entry->history), is_noisy ? concat(entry->noise) : ""});
+                    concat(entry->history), join(noises)});
     start += entry->size();
   }
   return '\n' + format_table(rows);
@@ -73,7 +78,7 @@ RobotReport report_on(Robot& robot, int64_t max_episode_steps) {
   const RobotOptions& options = robot.options();
   const std::vector<Moments> still = play(robot, max_episode_steps, 0);
   const std::vector<Moments> moving = play(robot, max_episode_steps, 1);
-  RobotReport report;
+  RobotReport report = report_on_start(options);
   std::vector<std::vector<std::string>> rows = {
       {"Per step, weighted", "zero actions", "spread", "random actions", "spread"}};
   const auto add_row = [&](const std::string& name) {
@@ -102,8 +107,9 @@ RobotReport report_on(Robot& robot, int64_t max_episode_steps) {
         "under random actions the reward never rose above reward_floor, so there is nothing to "
         "learn from");
   }
-  report.text = concat(layout("Policy's", robot.policy_view()),
-                       layout("Critic's", robot.critic_view()), '\n', format_table(rows), '\n');
+  report.text =
+      concat(layout("Policy's", robot.policy_view()), layout("Critic's", robot.critic_view()), '\n',
+             format_table(rows), '\n', report.text);
   return report;
 }
 

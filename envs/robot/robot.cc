@@ -27,6 +27,7 @@ Robot::Robot(std::shared_ptr<const RobotOptions> options, Randomizer randomizer)
       options_(std::move(options)),
       randomizer_(std::move(randomizer)),
       delay_line_(options_->controls, model().opt.timestep, frame_skip()),
+      watch_(*options_),
       policy_view_(options_->observations, Observation::Audience::kPolicy),
       critic_view_(options_->observations, Observation::Audience::kCritic),
       memory_(options_->signals.program.initial_memory()),
@@ -36,7 +37,7 @@ Robot::Robot(std::shared_ptr<const RobotOptions> options, Randomizer randomizer)
   }
   measures_.resize(terms_.size());
   term_values_.resize(terms_.size());
-  const auto is_noisy = [](const Observation& entry) { return entry.noise > 0; };
+  const auto is_noisy = [](const Observation& entry) { return entry.is_noisy(); };
   draws_ = !options_->commands.empty() || !options_->events.empty() ||
            std::ranges::any_of(options_->observations, is_noisy);
 }
@@ -67,15 +68,22 @@ void Robot::report_channels(ChannelValues& values) const {
   values.critic_observation = critic_view_.values();
 }
 
+void Robot::set_progress(double share) {
+  memory_[options_->signals.progress.offset] = progress_ = share;
+}
+
 void Robot::randomize(Random& random) {
   if (draws_) random_ = Random(random.bits(), "robot");
-  randomizer_.reset(random_, data());
+  randomizer_.reset(progress_, random_, data());
   options_->start.apply(model(), data(), options_->noise, random);
   randomizer_.start(data());
   fill_sensor_history(model(), data());
   delay_line_.reset(random);
   diverged_ = false;
   memory_ = options_->signals.program.initial_memory();
+  set_progress(progress_);
+  std::ranges::copy(delay_line_.targets(), options_->signals.target.in(memory_).begin());
+  is_current_ = false;
   std::ranges::fill(command_times_, 0);
   draw_commands();
   compute_signals();
@@ -83,22 +91,43 @@ void Robot::randomize(Random& random) {
 }
 
 void Robot::control(Values action) {
-  std::ranges::copy(action, options_->signals.action.in(memory_).begin());
+  const Signals& signals = options_->signals;
+  watch_.begin();
+  std::ranges::copy(action, signals.action.in(memory_).begin());
   delay_line_.push(action);
-  if (randomizer_.step(now(), random_, data())) is_current_ = false;
+  std::ranges::copy(delay_line_.targets(), signals.target.in(memory_).begin());
+  if (randomizer_.step(now(), progress_, random_, data())) is_current_ = false;
+  memory_[signals.time.offset] = now() + step_seconds();
 }
 
 // The readings needed the first half of a step, which does not depend on the controls.
 void Robot::advance(int frame) {
   delay_line_.apply(frame, data().ctrl);
+  if (watch_.is_needed()) return watch_step();
   (std::exchange(is_current_, false) ? mj_step2 : mj_step)(&model(), &data());
+}
+
+// A step leaves its forces in the data, unless the integrator has taken several stages.
+void Robot::watch_step() {
+  const bool splits = can_split_step(model());
+  if (!splits && watch_.reads_forces()) {
+    mj_forward(&model(), &data());
+    watch_.read_forces(model(), data(), memory_);
+  }
+  (std::exchange(is_current_, false) ? mj_step2 : mj_step)(&model(), &data());
+  if (splits) watch_.read_forces(model(), data(), memory_);
+  if (watch_.reads_bodies()) mj_step1(&model(), &data());
+  is_current_ = splits && watch_.reads_bodies();
+  if (const Quantity* const faulty = watch_.end_step(model(), data(), memory_))
+    reject(*faulty, NAN);
 }
 
 void Robot::after_physics() {
   compute_signals();
   const Signals& signals = options_->signals;
+  if (!watch_.stayed_healthy()) memory_[signals.healthy.offset] = 0;
   for (const Termination& rule : options_->terminations) {
-    for (const double value : value_of(rule.quantity.slot)) {
+    for (const double value : watch_.is_needed() ? Values() : value_of(rule.quantity.slot)) {
       if (std::isnan(value)) reject(rule.quantity, value);
       if (!rule.is_healthy(value)) memory_[signals.healthy.offset] = 0;
     }
@@ -112,9 +141,12 @@ void Robot::after_physics() {
 
 void Robot::compute_signals() {
   const Signals& signals = options_->signals;
-  is_current_ = signals.stage != mjSTAGE_NONE && can_split_step(model());
-  if (signals.stage != mjSTAGE_NONE)
+  if (signals.stage == mjSTAGE_ACC && is_current_) {
+    mj_forwardSkip(&model(), &data(), mjSTAGE_VEL, /*skipsensor=*/0);
+  } else if (signals.stage != mjSTAGE_NONE && !is_current_) {
+    is_current_ = can_split_step(model());
     (is_current_ && signals.stage != mjSTAGE_ACC ? mj_step1 : mj_forward)(&model(), &data());
+  }
   memory_[signals.time.offset] = now();
   signals.read(model(), data(), memory_);
   signals.program.run(memory_);
@@ -124,7 +156,7 @@ bool Robot::draw_commands() {
   bool any = !held_command_.empty();
   for (size_t i = 0; i < command_times_.size(); ++i) {
     if (!is_due(command_times_[i], now())) continue;
-    options_->commands[i].draw(random_, memory_);
+    options_->commands[i].draw(progress_, random_, memory_);
     command_times_[i] = next_draw(options_->commands[i].every, now(), random_);
     any = true;
   }
@@ -146,6 +178,7 @@ void Robot::end_step(bool first) {
   }
   policy_view_.update(memory_, first, random_);
   critic_view_.update(memory_, first, random_);
+  watch_.settle(memory_);
   options_->signals.program.remember(memory_);
 }
 
@@ -164,7 +197,10 @@ Step Robot::score(Values /*action*/) const {
     // The jump that a new command makes is not the action's doing.
     if (term.form == Term::Form::kRate)
       value = rate(tracked++) + (value - term.measure(memory_)) / step_seconds();
-    term_values_[i] = term.weight * value;
+    const size_t cost = i - options_->rewards.size();
+    const bool is_watched =
+        watch_.is_needed() && i >= options_->rewards.size() && cost < options_->costs.size();
+    term_values_[i] = is_watched ? watch_.peak(cost) : term.weight * value;
     if (!std::isfinite(term_values_[i])) reject(term.quantity, term_values_[i]);
     if (i < options_->rewards.size()) reward += term_values_[i];
   }
@@ -191,6 +227,7 @@ void Robot::visit(const State& state) {
   MujocoEnvironment::visit(state);
   if (state.loading()) is_current_ = diverged_ = false;
   if (draws_) random_.visit(state);
+  watch_.visit(state);
   delay_line_.visit(state.scope("delay"));
   policy_view_.visit(state.scope("policy"));
   critic_view_.visit(state.scope("critic"));

@@ -3,7 +3,7 @@
 #include <keel/envs/mujoco/mujoco_environment.h>
 #include <keel/envs/robot/delay_line.h>
 #include <keel/envs/robot/randomizer.h>
-#include <keel/envs/robot/robot_options.h>
+#include <keel/envs/robot/step_watch.h>
 
 namespace keel {
 
@@ -14,6 +14,7 @@ class Robot : public MujocoEnvironment {
 
   [[nodiscard]] Spaces spaces() const override;
   void report_channels(ChannelValues& values) const override;
+  void set_progress(double share) override;
   void visit(const State& state) override;
 
   [[nodiscard]] const RobotOptions& options() const { return *options_; }
@@ -39,6 +40,7 @@ class Robot : public MujocoEnvironment {
   void track(std::vector<double>& quantities) const override;
   [[nodiscard]] Step score(Values action) const override;
 
+  void watch_step();
   void compute_signals();
   bool draw_commands();
   void end_step(bool first);
@@ -48,6 +50,7 @@ class Robot : public MujocoEnvironment {
   std::shared_ptr<const RobotOptions> options_;
   Randomizer randomizer_;
   DelayLine delay_line_;
+  StepWatch watch_;
   ObservationVector policy_view_;
   ObservationVector critic_view_;
   Program::Memory memory_;
@@ -57,6 +60,7 @@ class Robot : public MujocoEnvironment {
   std::vector<double> command_times_;
   std::vector<double> held_command_;
   Random random_{0, "robot"};  // For commands, events and noise. Each episode seeds it.
+  double progress_ = 1;
   bool draws_ = false;
   bool is_current_ = false;  // Whether `mj_step1`'s results are those of the present state.
   mutable bool diverged_ = false;

@@ -50,7 +50,7 @@ void read_mapping(OptionReader& reader, const std::vector<Control*>& controls) {
   }
 }
 
-Interval read_delay(OptionReader& reader, double step_seconds) {
+Interval read_delay(OptionReader& reader, double timestep, double step_seconds, Revision revision) {
   std::vector<Interval> seconds;
   reader.add("delay", seconds, "Seconds until an action takes effect");
   if (seconds.size() != 1 || seconds[0].low < 0 || seconds[0].high > kLongestDelay * step_seconds) {
@@ -59,13 +59,40 @@ Interval read_delay(OptionReader& reader, double step_seconds) {
         concat("it must be seconds, or [low, high] of them, from 0 to the limit of ", kLongestDelay,
                " actions, ", format_fixed(kLongestDelay * step_seconds, 3), " s"));
   }
+  const double longest = seconds[0].high;
+  if (longest > 0 && std::llround(longest / timestep) == 0 && revision != Revision::kFirst) {
+    reader.refuse("delay", concat("that rounds to no physics step of ", timestep,
+                                  " s; set a shorter `timestep`, or a longer delay"));
+  }
   return seconds[0];
 }
 
 }  // namespace
 
-double Control::at(double action) const {
-  return std::clamp(rest + share * action * reach, range.low, range.high);
+double Control::after(double last, double action) const {
+  return std::clamp((is_change ? last : rest) + share * action * reach, range.low, range.high);
+}
+
+std::optional<Servo> position_servo(const mjModel& model, int actuator) {
+  const int type = model.actuator_gaintype[actuator];
+  const int controls = model.actuator_ctrlnum[actuator];
+  if (controls == 0 || model.actuator_dyntype[actuator] == mjDYN_INTEGRATOR) return std::nullopt;
+  if (const int instance = model.actuator_plugin[actuator]; instance >= 0) {
+    const std::string_view plugin = mjp_getPluginAtSlot(model.plugin[instance])->name;
+    return plugin == "mujoco.pid" ? std::optional(Servo()) : std::nullopt;
+  }
+  if (type == mjGAIN_PID || type == mjGAIN_DCMOTOR || type == mjGAIN_SO3) {
+    const bool takes_length = type == mjGAIN_SO3
+                                  ? controls == model.actuator_outnum[actuator]
+                                  : (model.actuator_ctrlspec[actuator] & mjINPUT_POS) != 0;
+    return takes_length ? std::optional(Servo()) : std::nullopt;
+  }
+  const double gain = model.actuator_gainprm[actuator * mjNGAIN];
+  const mjtNum* const bias = model.actuator_biasprm + actuator * mjNBIAS;
+  if (type != mjGAIN_FIXED || model.actuator_biastype[actuator] != mjBIAS_AFFINE || bias[1] >= 0 ||
+      gain == 0)
+    return std::nullopt;
+  return Servo{-bias[0] / gain, -bias[1] / gain};
 }
 
 std::vector<Control> controls_of(const mjModel& model, int keyframe, double action_scale) {
@@ -92,30 +119,34 @@ std::vector<Control> controls_of(const mjModel& model, int keyframe, double acti
 }
 
 void read_actions(OptionReader& reader, const mjModel* model, double step_seconds,
-                  std::vector<Control>& controls) {
+                  Revision revision, std::vector<Control>& controls) {
   int entries = 0;
-  reader.list("actions", "The scale, clip and delay of the actuators that each entry names",
-              [&](OptionReader& entry) {
-                const std::vector<int> ids = read_objects(entry, "of", *model, mjOBJ_ACTUATOR);
-                std::vector<Control*> named;
-                for (Control& control : controls) {
-                  if (std::ranges::count(ids, control.actuator) > 0) named.push_back(&control);
-                }
-                read_mapping(entry, named);
-                if (double clip = 0; entry.has("clip")) {
-                  entry.add("clip", clip, "Actions are clipped to plus or minus this",
-                            above(0, 1e6));
-                  for (Control* control : named) control->clip = clip;
-                }
-                if (entry.has("delay")) {
-                  const Interval delay = read_delay(entry, step_seconds);
-                  for (Control* control : named) {
-                    control->delay = delay;
-                    control->entry = entries;
-                  }
-                }
-                ++entries;
-              });
+  reader.list(
+      "actions", "The scale, clip and delay of the actuators that each entry names",
+      [&](OptionReader& entry) {
+        const std::vector<int> ids = read_objects(entry, "of", *model, mjOBJ_ACTUATOR);
+        std::vector<Control*> named;
+        for (Control& control : controls) {
+          if (std::ranges::count(ids, control.actuator) > 0) named.push_back(&control);
+        }
+        read_mapping(entry, named);
+        if (double clip = 0; entry.has("clip")) {
+          entry.add("clip", clip, "Actions are clipped to plus or minus this", above(0, 1e6));
+          for (Control* control : named) control->clip = clip;
+        }
+        if (bool is_change = false; entry.has("delta")) {
+          entry.add("delta", is_change, "Each action is added to the last target");
+          for (Control* control : named) control->is_change = is_change;
+        }
+        if (entry.has("delay")) {
+          const Interval delay = read_delay(entry, model->opt.timestep, step_seconds, revision);
+          for (Control* control : named) {
+            control->delay = delay;
+            control->entry = entries;
+          }
+        }
+        ++entries;
+      });
 }
 
 std::string unlimited_controls(const std::vector<Control>& controls) {
@@ -124,7 +155,7 @@ std::string unlimited_controls(const std::vector<Control>& controls) {
   };
   return list_faults(
       controls, describe,
-      R"(give it ctrlrange="low high" in MJCF, and a further input its velrange or ffrange; or else add actions: [{of: NAME, scale: X}])");
+      R"(give it ctrlrange="low high" in MJCF, and a further input its velrange or ffrange; or in any model, add actions: [{of: NAME, scale: X}])");
 }
 
 std::string controls_resting_outside(const std::vector<Control>& controls) {
@@ -133,15 +164,16 @@ std::string controls_resting_outside(const std::vector<Control>& controls) {
     return concat(control.name, " rests at ", control.rest, ", outside ",
                   range_text(control.range.low, control.range.high));
   };
-  return list_faults(controls, describe,
-                     "give the <key> a ctrl that holds its pose, or set the joints in `pose`");
+  return list_faults(
+      controls, describe,
+      "set the joints in `pose` to positions that it can hold, or change a keyframe's ctrl");
 }
 
 std::string one_sided_controls(const std::vector<Control>& controls) {
   const auto describe = [](const Control& control) {
     const auto [low, high] = control.range;
     const bool at_an_end = std::min(control.rest - low, high - control.rest) < (high - low) / 20;
-    if (!at_an_end || control.is_scaled ||
+    if (!at_an_end || control.is_scaled || control.is_change ||
         (control.at(-control.clip) == low && control.at(control.clip) == high))
       return std::string();
     return concat(control.name, " rests at an end of its control range ", range_text(low, high),
@@ -150,7 +182,7 @@ std::string one_sided_controls(const std::vector<Control>& controls) {
   };
   return list_faults(
       controls, describe,
-      "to reach it all, set action_scale: 2, or move the <key>'s ctrl to the middle");
+      "to reach it all, set action_scale: 2, or start nearer the middle with `pose`");
 }
 
 }  // namespace keel

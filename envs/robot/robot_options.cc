@@ -17,18 +17,24 @@ void object(const OptionReader& reader, bool lenient, std::string_view key,
   reader.warn(key, fault);
 }
 
+const char* start_key(const OptionReader& reader) {
+  const Setting* const keyframe = reader.given("keyframe");
+  return keyframe != nullptr && !keyframe->text.empty() ? "keyframe" : "pose";
+}
+
 void check_controls(const OptionReader& reader, const RobotOptions& robot) {
   const std::string unlimited = unlimited_controls(robot.controls);
   const std::string outside = controls_resting_outside(robot.controls);
   const bool both = !unlimited.empty() && !outside.empty();
-  object(reader, is_stored(reader), unlimited.empty() ? "keyframe" : "model",
+  object(reader, is_stored(reader), unlimited.empty() ? start_key(reader) : "model",
          concat(unlimited, both ? ". Also, " : "", outside));
   const std::string one_sided = one_sided_controls(robot.controls);
-  if (!one_sided.empty()) reader.warn("keyframe", one_sided);
+  if (!one_sided.empty()) reader.warn(start_key(reader), one_sided);
 }
 
 Model read_actuated_model(OptionReader& reader, ModelEdits& edits) {
-  Model model = read_model(reader, [&](mjSpec& spec) { edits.read(reader, &spec); });
+  Model model =
+      read_model(reader, [&](mjSpec& spec, bool is_urdf) { edits.read(reader, &spec, is_urdf); });
   if (!model) {
     for (const char* const key : {"pose", "actions", "commands", "signals", "events",
                                   "observations", "rewards", "costs", "info", "terminations"}) {
@@ -56,7 +62,9 @@ Model read_actuated_model(OptionReader& reader, ModelEdits& edits) {
 // The model, its start, and how actions drive it.
 void read_body(OptionReader& reader, RobotOptions& robot) {
   ModelEdits edits;
+  edits.revision = robot.revision;
   robot.model = read_actuated_model(reader, edits);
+  robot.source = edits.source;
   const mjModel* const model = robot.model.get();
   reader.as(Role::kInterface)
       .add("frame_skip", robot.frame_skip, "Physics steps for each action", at_least(1));
@@ -70,11 +78,11 @@ void read_body(OptionReader& reader, RobotOptions& robot) {
     robot.controls = controls_of(*model, pose.keyframe, action_scale);
     pose.hold(*model, edits, robot.controls);
   }
-  read_actions(reader, model, step_seconds, robot.controls);
+  read_actions(reader, model, step_seconds, robot.revision, robot.controls);
   if (model != nullptr) {
     check_controls(reader, robot);
     robot.start = RobotStart(*model, pose, robot.controls);
-    robot.signals = Signals(robot.model, pose.qpos, step_seconds);
+    robot.signals = Signals(robot.model, pose.qpos, step_seconds, robot.revision);
   }
   reader.section("reset_noise", [&](OptionReader& section) {
     section.add("position", robot.noise.position, "Uniform noise on the first positions",
@@ -120,6 +128,10 @@ void check_commands(const OptionReader& reader, const RobotOptions& robot) {
 
 void RobotOptions::declare(OptionReader& reader) {
   const MujocoErrorScope errors;
+  int number = static_cast<int>(revision);
+  reader.add("revision", number, "The rules of the simulation. A run of Keel 0.1 or 0.2 keeps 1",
+             between(1, number));
+  revision = static_cast<Revision>(number);
   read_body(reader, *this);
   reader.map("commands", "Random numbers that tell the robot what to do",
              [&](OptionReader& section, const std::string& name) {
@@ -128,8 +140,9 @@ void RobotOptions::declare(OptionReader& reader) {
   reader.map(
       "signals", "Named readings and formulas, for later formulas",
       [&](OptionReader& section, const std::string& name) { signals.read_signal(section, name); });
-  reader.list("events", "Random changes to the model and the state",
-              [&](OptionReader& entry) { events.push_back(Event(entry, model, events)); });
+  reader.list("events", "Random changes to the model and the state", [&](OptionReader& entry) {
+    events.push_back(Event(entry, model, events, revision));
+  });
   read_observations(reader, *this);
   const auto read_terms = [&](const char* key, const char* role, const char* help,
                               std::vector<Term>& terms) {
@@ -144,6 +157,11 @@ void RobotOptions::declare(OptionReader& reader) {
   reader.add("termination_reward", termination_reward,
              "Added, after the floor, when a termination ends the episode");
   read_terms("costs", "cost", "Named terms that an algorithm may constrain", costs);
+  if (revision == Revision::kFirst && !costs.empty() && frame_skip > 1) {
+    reader.warn("revision",
+                "its costs see only an action's last physics step, and may miss peaks. With "
+                "env.revision=2, `eval` counts those");
+  }
   read_terms("info", "info", "Named terms that are only logged", info);
   reader.list("terminations", "What ends an episode", [&](OptionReader& entry) {
     const Termination& rule = terminations.emplace_back(entry, signals);

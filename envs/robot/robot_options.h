@@ -9,7 +9,10 @@ namespace keel {
 
 /// A user's robot as its YAML describes it, checked against its model.
 struct RobotOptions {
+  Revision revision = Revision::kCurrent;
   Model model;
+  /// What that was compiled from. It may be null.
+  std::shared_ptr<const mjSpec> source;
   int frame_skip = 5;
   RobotStart start;
   RobotStart::Noise noise{.position = 0.01, .velocity = 0.01};

@@ -16,15 +16,19 @@ bool is_finite(Slot slot, const Program::Memory& memory) {
 
 }  // namespace
 
-Signals::Signals(Model model, std::vector<double> start, double step_seconds)
+Signals::Signals(Model model, std::vector<double> start, double step_seconds, Revision revision)
     : action(program.allocate(model->nu)),
+      target(program.allocate(model->nu)),
       time(program.allocate(1)),
+      progress(program.constant(1)),
       healthy(program.allocate(1)),
       model_(std::move(model)),
-      start_(std::move(start)) {
+      start_(std::move(start)),
+      revision_(revision) {
   healthy.reads_health = true;
   names_ = {{"action", action},
             {"time", time},
+            {"progress", progress},
             {"dt", program.constant(step_seconds)},
             {"pi", program.constant(std::numbers::pi)}};
 }
@@ -52,10 +56,10 @@ Quantity Signals::read_quantity(OptionReader& entry) {
     entry.refuse("read", "give either a `read`, such as joint_position, or a formula as `value`");
   }
   if (has_formula) return read_formula(entry, "value");
-  const Reading reading(entry, *model_, start_);
+  const Reading reading(entry, *model_, start_, revision_);
   if (reading.source == Reading::Source::kHealthy) return {healthy, reading};
   stage = std::max(stage, reading.stage(*model_));
-  return {readings_.emplace_back(reading, program.allocate(reading.size)).second, reading};
+  return {readings.emplace_back(reading, program.allocate(reading.size)).second, reading};
 }
 
 Quantity Signals::read_entry(OptionReader& entry, const std::string& role) {
@@ -90,18 +94,20 @@ Slot Signals::add_input(const OptionReader& section, const std::string& name, si
 void Signals::define(const OptionReader& section, const std::string& name, Slot slot) {
   if (!is_name(name))
     section.refuse(name, "a name has only letters, digits and _, and starts with no digit");
+  // Tasks often have a signal of this name, for the way that the robot has come.
+  if (name == "progress" && names_.at(name).offset == progress.offset) names_.erase(name);
   if (!names_.emplace(name, slot).second)
     section.refuse(name, "formulas already know that name; choose another");
 }
 
 void Signals::read(const mjModel& model, const mjData& data, Program::Memory& memory) const {
-  for (const auto& [reading, slot] : readings_)
-    reading.read(model, data, action.in(memory), slot.in(memory));
+  for (const auto& [reading, slot] : readings)
+    reading.read(model, data, action.in(memory), target.in(memory), slot.in(memory));
   memory[healthy.offset] = 1;
 }
 
 bool Signals::readings_are_finite(const Program::Memory& memory) const {
-  return std::ranges::all_of(readings_,
+  return std::ranges::all_of(readings,
                              [&](const auto& entry) { return is_finite(entry.second, memory); });
 }
 

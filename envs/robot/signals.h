@@ -22,7 +22,7 @@ class Signals {
  public:
   Signals() = default;
   /// `start` is the `qpos` that episodes start from.
-  Signals(Model model, std::vector<double> start, double step_seconds);
+  Signals(Model model, std::vector<double> start, double step_seconds, Revision revision);
 
   /// Compiles an entry with a `read` or a `value`, and perhaps a `name`. `role` is for messages.
   Quantity read_entry(OptionReader& entry, const std::string& role);
@@ -42,7 +42,8 @@ class Signals {
   [[noreturn]] void blame(const Quantity& term, double value, const Program::Memory& memory) const;
 
   Program program;
-  Slot action, time, healthy;
+  Slot action, target, time, progress, healthy;
+  std::vector<std::pair<Reading, Slot>> readings;
   /// The entries of `signals`, in order.
   std::vector<Quantity> named;
   /// How much of the forward pass the readings need.
@@ -57,7 +58,7 @@ class Signals {
   std::vector<double> start_;
   Names names_;
   std::set<std::string> words_;
-  std::vector<std::pair<Reading, Slot>> readings_;
+  Revision revision_ = Revision::kCurrent;
 };
 
 }  // namespace keel

@@ -36,8 +36,9 @@ std::string unhealthy_start(RobotOptions options, const Termination& rule) {
   });
   // A start that is raised or turned may be meant, so this takes the middle of its draws.
   for (Event& event : options.events) {
-    for (auto& [id, axis, range] : event.targets)
-      range.low = range.high = (range.low + range.high) / 2;
+    std::vector<Interval> middles = event.ranges.at(1);
+    for (Interval& range : middles) range.low = range.high = (range.low + range.high) / 2;
+    event.ranges = Ranges(middles);
   }
   TrialRobot trial(std::move(options));
   trial.reset();

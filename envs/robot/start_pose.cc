@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include <keel/core/text.h>
+#include <keel/envs/robot/ground.h>
 
 namespace keel {
 namespace {
@@ -17,22 +18,27 @@ int read_keyframe(OptionReader& reader, const mjModel* model) {
   return id;
 }
 
-// Raises or lowers a free body until its lowest solid geom touches a plane.
-void set_down(const mjModel& model, int joint, std::vector<double>& qpos) {
-  constexpr double kFar = 1e6;
-  const Data data = make_data(model);
+Data posed(const mjModel& model, const std::vector<double>& qpos) {
+  Data data = make_data(model);
   std::ranges::copy(qpos, data->qpos);
-  mj_kinematics(&model, data.get());
-  double gap = kFar;
-  for (int plane = 0; plane < model.ngeom; ++plane) {
-    for (int geom = 0; model.geom_type[plane] == mjGEOM_PLANE && geom < model.ngeom; ++geom) {
-      const bool is_solid = (model.geom_contype[geom] | model.geom_conaffinity[geom]) != 0;
-      if (!is_solid || model.body_rootid[model.geom_bodyid[geom]] != model.jnt_bodyid[joint])
-        continue;
-      gap = std::min(gap, mj_geomDistance(&model, data.get(), plane, geom, kFar, nullptr));
-    }
+  return data;
+}
+
+// Whether an actuator's length depends on any of these joints.
+bool is_moved(const mjModel& model, const mjData& data, int id, const std::vector<int>& joints) {
+  const int row = model.actuator_outadr[id];
+  for (int i = data.moment_rowadr[row]; i < data.moment_rowadr[row] + data.moment_rownnz[row];
+       ++i) {
+    if (std::ranges::count(joints, model.dof_jntid[data.moment_colind[i]]) > 0) return true;
   }
-  if (gap < kFar) qpos[model.jnt_qposadr[joint] + 2] -= gap;
+  return false;
+}
+
+// The first revision knew only of these.
+bool is_plain_servo(const mjModel& model, int id) {
+  return model.actuator_trntype[id] == mjTRN_JOINT &&
+         model.actuator_biasprm[id * mjNBIAS + 1] == -model.actuator_gainprm[id * mjNGAIN] &&
+         position_width(model.jnt_type[model.actuator_trnid[2 * id]]) == 1;
 }
 
 }  // namespace
@@ -69,25 +75,29 @@ void StartPose::read(OptionReader& reader, const mjModel* model, const ModelEdit
       });
   if (model == nullptr || edits.free_body.empty()) return;
   const int root = model->body_jntadr[mj_name2id(model, mjOBJ_BODY, edits.free_body.c_str())];
-  if (std::ranges::count(moved_joints, root) == 0) set_down(*model, root, qpos);
+  if (std::ranges::count(moved_joints, root) > 0) return;
+  double& z = qpos[model->jnt_qposadr[root] + 2];
+  z = Ground(*model, edits.revision).resting_height(*model, *posed(*model, qpos), root).value_or(z);
 }
 
 void StartPose::hold(const mjModel& model, const ModelEdits& edits,
                      std::vector<Control>& controls) {
+  const bool is_first = edits.revision == Revision::kFirst;
+  const bool lacks_controls =
+      !is_first && keyframe >= 0 &&
+      std::ranges::count(edits.keys_without_controls, name_of(model, mjOBJ_KEY, keyframe)) > 0;
+  const Data data = posed(model, qpos);
+  mj_fwdPosition(&model, data.get());
   for (int id = 0; id < model.nactuator; ++id) {
-    const int joint = model.actuator_trnid[2 * id];
-    const bool is_servo =
-        model.actuator_trntype[id] == mjTRN_JOINT && model.actuator_ctrlnum[id] > 0 &&
-        model.actuator_biastype[id] == mjBIAS_AFFINE &&
-        model.actuator_dyntype[id] != mjDYN_INTEGRATOR &&
-        model.actuator_biasprm[id * mjNBIAS + 1] == -model.actuator_gainprm[id * mjNGAIN] &&
-        position_width(model.jnt_type[joint]) == 1;
-    if (!is_servo ||
-        (id < model.nactuator - edits.actuators && std::ranges::count(moved_joints, joint) == 0))
-      continue;
-    const int i = model.actuator_ctrladr[id];
-    ctrl[i] = controls[i].rest =
-        model.actuator_gear[6 * model.actuator_outadr[id]] * qpos[model.jnt_qposadr[joint]];
+    const bool is_added = id >= model.nactuator - edits.actuators;
+    const std::optional<Servo> servo = position_servo(model, id);
+    if (!servo || (is_first && !is_plain_servo(model, id))) continue;
+    if (!is_added && !lacks_controls && !is_moved(model, *data, id, moved_joints)) continue;
+    for (int i = 0; i < model.actuator_outnum[id]; ++i) {
+      const double length = data->actuator_length[model.actuator_outadr[id] + i];
+      const int place = model.actuator_ctrladr[id] + i;
+      ctrl[place] = controls[place].rest = is_first ? length : servo->control_for(length);
+    }
   }
 }
 

@@ -9,8 +9,8 @@ namespace keel {
 struct StartPose {
   /// Reads `keyframe` and `pose`. `model` may be null.
   void read(OptionReader& reader, const mjModel* model, const ModelEdits& edits);
-  /// Makes position servos hold it, where the keyframe cannot have: those that `edits` added, and
-  /// those of joints that `pose` moved.
+  /// Makes position servos hold it, where the keyframe cannot have: those that `edits` added,
+  /// those of joints that `pose` moved, and all if the keyframe has no `ctrl`.
   void hold(const mjModel& model, const ModelEdits& edits, std::vector<Control>& controls);
 
   int keyframe = -1;  ///< -1 is the model's own pose.

@@ -14,7 +14,7 @@ namespace {
 // that none of a run's parts declares is ignored.
 constexpr std::string_view kEarlierValues = R"(
 2:
-  env: {action_masks: false}
+  env: {action_masks: false, revision: 1}
   sampler: {episode_steps: 0, spike_shrinkage: 0, reward_clip: 10, stagger_episodes: false}
   policy: {log_std_steps: 0, final_log_std: -2, input_weight_scale: 1, scale_actions: false, raw_observations: false}
   value_function: {raw_observations: false}

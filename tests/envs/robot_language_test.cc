@@ -172,7 +172,8 @@ TEST_F(RobotLanguage, AKeyframeSurvivesAddedJointsAndActuators) {
 TEST_F(RobotLanguage, TheReportShowsTheLayoutAndWarnsOfConstantTerms) {
   write_model();
   const auto robot =
-      task(R"({observations: [{read: joint_position, history: 2}, {value: 2 * action, name: last}],
+      task(
+          R"({pose: [{position: 1}], observations: [{read: joint_position, history: 2}, {value: 2 * action, name: last}],
       rewards: [{name: effort, value: action^2, weight: -3}, {name: never, value: time > 50}, {read: healthy}]})")
           .make();
   const RobotReport report = report_on(dynamic_cast<Robot&>(*robot), 1000);

@@ -104,7 +104,7 @@ TEST_F(RobotTask, AQuaternionsLettersStartAtW) {
 
 TEST_F(RobotTask, AStartThatCannotWorkIsRefused) {
   write_model(R"(<position joint="lift" ctrlrange="1 2"/>)",
-              R"(<keyframe><key name="a" qpos="1.5"/></keyframe>)");
+              R"(<keyframe><key name="a" qpos="1.5" ctrl="0"/></keyframe>)");
   EXPECT_THAT(complaint("{keyframe: a}"),
               HasSubstr("actuator number 0 rests at 0, outside [1, 2]"));
   EXPECT_THAT(complaint("{terminations: [{read: sensor, range: [1, 2]}]}"),
