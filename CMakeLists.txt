@@ -36,7 +36,7 @@ target_link_libraries(keel_base PUBLIC mujoco::mujoco yaml-cpp::yaml-cpp
                       nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 
 keel_sources(sources tensors memory nn optimizers policies value_functions simulators algos experiments experiments/run
-             cli)
+             cli cli/export)
 list(FILTER sources EXCLUDE REGEX "/(main|heap_tracking)\\.cc$")
 add_library(keel SHARED ${sources})
 add_library(keel::keel ALIAS keel)

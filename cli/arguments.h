@@ -35,6 +35,7 @@ struct Arguments {
   std::string record{};
   std::string onnx{};
   std::string header{};
+  std::string model{};
   std::string metric = "return_mean";
   std::vector<std::string> seeds{};
   std::vector<std::string> grid{};

@@ -79,12 +79,7 @@ Evaluation StoredPolicy::evaluate(const Evaluator::Request& request) {
   return assembly_.evaluator.run(*assembly_.actor, normalizer_, request, episode_length_);
 }
 
-DeployedPolicy StoredPolicy::deploy() const {
-  const auto* const policy = dynamic_cast<const MlpPolicy*>(assembly_.policy.get());
-  if (policy == nullptr)
-    throw InputError(
-        "this can export only a policy of type mlp; for a Python module, call keel.load(run, "
-        "policy=module).export(file)");
+void StoredPolicy::require_trained_task() const {
   if (const auto earlier = stored_task(config_.sources().stored, config_)) {
     require_same_interface(config_, *earlier);
     for (const Difference& change : differences(config_.resolved(), earlier->resolved())) {
@@ -94,6 +89,15 @@ DeployedPolicy StoredPolicy::deploy() const {
                          "; an export describes the task as it was trained on");
     }
   }
+}
+
+DeployedPolicy StoredPolicy::deploy() const {
+  const auto* const policy = dynamic_cast<const MlpPolicy*>(assembly_.policy.get());
+  if (policy == nullptr)
+    throw InputError(
+        "this can export only a policy of type mlp; for a Python module, call keel.load(run, "
+        "policy=module).export(file)");
+  require_trained_task();
   const auto overflows = [](double value) {
     return std::abs(value) > std::numeric_limits<float>::max();
   };

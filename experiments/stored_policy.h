@@ -24,6 +24,8 @@ class StoredPolicy {
   /// Takes the weights of another checkpoint of the same run.
   void load(const Checkpoint& checkpoint);
   Evaluation evaluate(const Evaluator::Request& request);
+  /// Throws InputError if overrides have changed the task.
+  void require_trained_task() const;
   /// Throws InputError for a custom policy, whose forward pass Keel cannot write down, and if
   /// overrides have changed the task.
   [[nodiscard]] DeployedPolicy deploy() const;

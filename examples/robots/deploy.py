@@ -1,93 +1,102 @@
-"""Walks an exported policy on plain MuJoCo, from the export's own description and without Keel.
+"""Drives a robot on plain MuJoCo through its exported C header, without Keel.
 
-    python deploy.py policy.onnx quadruped.xml 0.8 0 0.3
+    keel export RUN --header policy.h --model robot.xml
+    python deploy.py policy.h robot.xml 0.8 0 0.3
 
-It prints the robot's mean velocity, to compare with that command. It has the readings and formulas
-that the quadruped needs. On a real robot, `read` would ask the sensors.
+The numbers are the command. It plays 10 seconds, and prints each sensor's mean over the last 9.
+On a real robot, `read` would ask the sensors.
 """
 
-import ast
+import ctypes
 import json
-import operator
+import os
+import re
+import subprocess
 import sys
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import mujoco
 import numpy as np
-import onnxruntime
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Vector = NDArray[np.float64]
-FUNCTIONS: dict[str, Any] = {"sin": np.sin, "cos": np.cos, "norm": np.linalg.norm, "clip": np.clip}
-OPERATORS: dict[type, Any] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Gt: operator.gt,
-}
-
-session = onnxruntime.InferenceSession(sys.argv[1])
-robot = json.loads(session.get_modelmeta().custom_metadata_map["keel"])
-model = mujoco.MjModel.from_xml_path(sys.argv[2])
-data = mujoco.MjData(model)
-known: dict[str, Any] = {"pi": np.pi, "action": np.zeros(len(robot["controls"]))}
-known[next(iter(robot["commands"]))] = np.array(sys.argv[3:], dtype=float)
+PROGRAM = """
+static NAME_controller controller;
+void reset(void) { NAME_reset(&controller); }
+int step(const float* raw, float* controls) { return NAME_step(&controller, raw, controls); }
+"""
 
 
-def read(kind: str, name: str, frame: str) -> Vector:
-    if kind.startswith("joint_"):
-        return np.array(
-            data.joint(name).qpos if kind == "joint_position" else data.joint(name).qvel
+def compile_header(header: Path) -> ctypes.CDLL:
+    with tempfile.TemporaryDirectory() as folder:
+        source, library = Path(folder, "policy.c"), Path(folder, "policy.so")
+        source.write_text(header.read_text() + PROGRAM.replace("NAME", header.stem))
+        flags = ["-O2", "-shared", "-fPIC", "-o", str(library)]
+        subprocess.run([os.environ.get("CC", "cc"), *flags, str(source), "-lm"], check=True)
+        return ctypes.CDLL(library)
+
+
+class Robot:
+    def __init__(self, header: Path, model: Path) -> None:
+        self.controller = compile_header(header)
+        self.model = mujoco.MjModel.from_xml_path(str(model))
+        self.data = mujoco.MjData(self.model)
+        text = header.read_text()
+        self.sensors = [json.loads(it) for it in re.findall(r" \* sensors\[\d+\]: (.*)", text)]
+        self.frame_skip = int(re.findall(r" \* frame_skip: (\d+)", text)[0])
+        self.reset()
+
+    def reset(self) -> None:
+        mujoco.mj_resetDataKeyframe(self.model, self.data, self.model.key("keel_start").id)
+        self.controller.reset()
+
+    def read(self, kind: str, name: str, frame: str) -> Vector:
+        """It knows the readings that the examples have."""
+        if kind in ("joint_position", "joint_velocity"):
+            joint = self.data.joint(name)
+            return np.array(joint.qpos if kind == "joint_position" else joint.qvel)
+        body, origin, twist = self.data.body(name), self.data.body(frame), np.zeros(6)
+        mujoco.mj_objectVelocity(
+            self.model, self.data, mujoco.mjtObj.mjOBJ_XBODY, body.id, twist, 0
         )
-    twist = np.zeros(6)
-    mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, model.body(name).id, twist, 0)
-    up = data.body(name).xmat[2::3]
-    world = {"body_angular_velocity": twist[:3], "body_velocity": twist[3:], "body_up": up}[kind]
-    return np.array(data.body(frame).xmat.reshape(3, 3).T @ world)
+        world = {
+            "body_position": body.xpos - origin.xpos,
+            "body_up": body.xmat[2::3],
+            "body_angular_velocity": twist[:3],
+            "body_velocity": twist[3:],
+        }
+        return np.array(origin.xmat.reshape(3, 3).T @ world[kind])
+
+    def sense(self, sensor: dict[str, Any], command: ArrayLike) -> Vector:
+        if "command" in sensor:
+            return np.array(command, float)
+        frame = sensor.get("frame", {"body": "world"})["body"]
+        parts = [self.read(sensor["read"], name, frame) for name in sensor["of"]]
+        return np.hstack([part[sensor.get("axes", ...)] for part in parts])
+
+    def control(self, command: ArrayLike) -> tuple[NDArray[np.float32], dict[str, Vector]]:
+        """The controls for the present state, and the sensors' values that they come from."""
+        mujoco.mj_forward(self.model, self.data)
+        values = {sensor["name"]: self.sense(sensor, command) for sensor in self.sensors}
+        raw = np.hstack(list(values.values()), dtype=np.float32)
+        controls = np.zeros(self.model.nu, np.float32)
+        if self.controller.step(raw.ctypes, controls.ctypes) != 0:
+            raise RuntimeError("a sensor gave NaN; the controls hold the last pose")
+        return controls, values
 
 
-def compute(node: ast.expr) -> Any:
-    match node:
-        case ast.Name(name):
-            return known[name] if name in known else value_of(robot["signals"][name])
-        case ast.List(items):
-            return np.hstack([compute(item) for item in items])
-        case ast.Call(ast.Name(name), arguments):
-            return FUNCTIONS[name](*map(compute, arguments))
-        case ast.Subscript(vector, index):
-            return compute(vector)[compute(index)]
-        case ast.Slice(ast.expr() as first, ast.expr() as end):
-            return slice(compute(first), compute(end))
-        case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]):
-            return OPERATORS[type(sign)](compute(left), compute(right))
-    return ast.literal_eval(node)
+def main() -> None:
+    robot, seen = Robot(Path(sys.argv[1]), Path(sys.argv[2])), []
+    while robot.data.time < 10:
+        robot.data.ctrl, values = robot.control(sys.argv[3:])
+        mujoco.mj_step(robot.model, robot.data, robot.frame_skip)
+        if robot.data.time > 1:
+            seen.append(values)
+    for name in seen[0]:
+        print(name, *np.mean([values[name] for values in seen], axis=0).round(3))
 
 
-def value_of(entry: dict[str, Any]) -> Vector:
-    if "value" in entry:
-        return np.ravel(compute(ast.parse(entry["value"].replace("^", "**"), mode="eval").body))
-    frame = entry.get("frame", {"body": "world"})["body"]
-    parts = [read(entry["read"], name, frame)[entry.get("axes", ...)] for name in entry["of"]]
-    return np.array(np.hstack(parts) - entry.get("subtract", 0))
-
-
-data.qpos = robot["start_qpos"]
-observation = np.zeros(session.get_inputs()[0].shape[1], np.float32)
-velocities = []
-for step in range(round(10 / robot["control_period"])):
-    mujoco.mj_forward(model, data)
-    known["time"] = step * robot["control_period"]
-    for entry in robot["inputs"]:
-        history = observation[entry["start"] :][: entry["size"] * entry["history"]]
-        newest = value_of(entry).clip(*entry["clip"])
-        older = history[: -entry["size"]] if step > 0 else np.tile(newest, entry["history"] - 1)
-        history[:] = np.hstack([newest, older])
-    known["action"] = session.run(None, {"observation": observation[None]})[0][0]
-    for control, action in zip(robot["controls"], known["action"], strict=True):
-        target = control["offset"] + control["scale"] * action
-        data.actuator(control["actuator"]).ctrl = np.clip(target, *control["range"])
-    mujoco.mj_step(model, data, robot["frame_skip"])
-    trunk = model.body(1).name
-    spin = read("body_angular_velocity", trunk, trunk)
-    velocities.append([*read("body_velocity", trunk, trunk)[:2], spin[2]])
-print(*np.mean(velocities[50:], axis=0).round(3))
+if __name__ == "__main__":
+    main()

@@ -19,6 +19,8 @@ struct DeployedPolicy {
   Network network;
   /// For a robot, the JSON of `describe_interface`.
   std::string interface{};
+  /// For a robot, the C code that follows `@_act` in its header.
+  std::string controller{};
 };
 
 /// A graph from "observation", float32 [batch, size], to "action": float32 [batch, size], or for a
@@ -27,7 +29,7 @@ struct DeployedPolicy {
 /// an output "next_state". A robot's interface is the metadata property "keel".
 std::string to_onnx(const DeployedPolicy& policy);
 
-/// C99 with no includes. Every name starts with `name`, made into an identifier. Throws InputError
+/// C99 in float32 alone. Every name starts with `name`, made into an identifier. Throws InputError
 /// for a policy with images.
 std::string to_c_header(const DeployedPolicy& policy, const std::string& name);
 

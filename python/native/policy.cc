@@ -1,5 +1,6 @@
 #include <ATen/ops/zeros.h>
 
+#include <keel/cli/export/deployment.h>
 #include <keel/cli/support.h>
 #include <keel/core/action_mask.h>
 #include <keel/core/platform/files.h>
@@ -173,7 +174,7 @@ void bind_policy(py::module_& module) {
       .def("act", act)
       .def("distribution", distribution_of)
       .def("to_onnx", [](const StoredPolicy& policy) {
-        return py::bytes(as_guest([&] { return to_onnx(policy.deploy()); }));
+        return py::bytes(as_guest([&] { return to_onnx(deployment_of(policy)); }));
       });
   Bound<StoredCritic>(module, "StoredCritic")
       .def(py::init([](const StoredPolicy& policy, const Checkpoint& checkpoint) {

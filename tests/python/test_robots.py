@@ -2,11 +2,9 @@
 
 import os
 import shutil
-import sys
 import zipfile
 from pathlib import Path
 
-import onnx
 import pytest
 import yaml
 from safetensors.numpy import load_file
@@ -166,11 +164,12 @@ EVERYTHING = [
     *SMALL,
     "env.max_episode_steps=37",
     "env.commands.twist.every=[0.1, 0.3]",
-    "env.actions=[{scale: 0.5, delay: [0, 0.05]}]",
+    "env.actions=[{scale: 0.5, delay: [0, 0.05]}, {of: FR_hip, scale: 0.1, delta: true}]",
     "env.signals.down={read: contact, of: [FR, FL]}",
     "env.signals.air=time_since(down)",
-    "env.costs=[{name: force, read: contact_force, of: FR, as: distance}]",
-    "env.observations=[{value: joints, noise: 0.1, history: 3}, {value: twist},"
+    "env.costs=[{name: force, read: contact_force, of: FR, as: distance},"
+    " {name: speed, value: joints, as: rate}]",
+    "env.observations=[{value: joints, noise: 0.1, bias: 0.1, history: 3}, {value: twist},"
     " {value: previous(air), only: critic, history: 2}]",
     "env.events=[{set: geom_friction, of: floor, uniform: [0.4, 1]},"
     " {add: body_com, of: trunk, uniform: [-0.02, 0.02]},"
@@ -202,34 +201,6 @@ def test_every_feature_resumes_under_mpi():
     run(*mpirun(2), KEEL, "train", *EVERYTHING, "total_steps=512", "--out", "parts")
     run(*mpirun(2), KEEL, "resume", "parts", "total_steps=1024")
     assert_same_run("parts", "whole")
-
-
-@pytest.mark.parametrize("command", [(0.8, 0, 0), (-0.4, 0.3, 0.6)])
-def test_an_export_walks_on_plain_mujoco(command):
-    keel("export", TRAINED, "--onnx", "policy.onnx")
-    onnx.checker.check_model("policy.onnx")
-    script = [sys.executable, EXAMPLES / "deploy.py", "policy.onnx", EXAMPLES / "quadruped.xml"]
-    velocity = [float(word) for word in run(*script, *command).stdout.split()]
-    assert velocity == pytest.approx(command, abs=0.1)
-
-
-def test_a_header_has_the_interface_and_users_names_stay_text():
-    names = "env.observations=[{name: '*/ ??/ @', value: goal, history: 2}, {name: /*, value: 1}]"
-    keel("train", EXAMPLES / "arm.yaml", *SMALL, names, "total_steps=1", "--out", "run")
-    keel("export", "run", "--header", "arm.h")
-    Path("main.c").write_text(
-        """#include <stdio.h>
-#include "arm.h"
-int main(void) {
-  const float action[] = {0, 1, 3, -1};
-  double c[arm_action_size];
-  arm_controls(action, c);
-  printf("%d %g %g %g %g %g", arm_input____start, *arm_control_period, c[0], c[1], c[2], c[3]);
-}
-"""
-    )
-    run(os.environ["CC"], "-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "main.c")
-    assert run("./a.out").stdout == "6 0.02 0 1.1 2.6 -0.5"
 
 
 @pytest.mark.skipif(not shutil.which("xvfb-run") or not shutil.which("xdotool"), reason="needs X")

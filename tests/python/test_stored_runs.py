@@ -44,7 +44,9 @@ def test_a_format_1_normaliser_keeps_its_rule_and_another_mujoco_is_named():
     assert "bit for bit" not in assert_resumes(KEEL, "resume", "run").stderr
     keel("export", "run", "--header", "policy.h")
     scales = re.search(r"policy_scale\[\d+\] = {(.*?),\s*}", Path("policy.h").read_text(), re.S)[1]
-    assert max(map(float, scales.split(","))) == pytest.approx(1e4)  # The pallet never moves.
+    assert max(map(float, scales.replace("f", "").split(","))) == pytest.approx(
+        1e4
+    )  # The pallet never moves.
 
 
 def test_a_run_with_a_broken_copy_of_its_model_resumes_from_the_original():
