@@ -32,7 +32,8 @@ void ConstrainedOptions::declare(OptionReader& reader) {
       return;
     }
     entries.add(name, text, "");
-    const auto percent = parse_number(text.substr(0, text.find_last_not_of(" %") + 1));
+    const auto percent =
+        parse_number(text.substr(0, text.find_last_not_of(' ', text.size() - 2) + 1));
     if (!percent || *percent < 0 || *percent > 100)
       entries.refuse(name, "a share of steps must be from 0% to 100%");
     share_limits.set(name, *percent / 100);
@@ -42,8 +43,9 @@ void ConstrainedOptions::declare(OptionReader& reader) {
              "in which it is above 0; null is none",
              read_limit);
   reader.add("headroom", headroom, "Aim this fraction of each limit below it", between(0, 1));
-  reader.add_length("tightening_steps", tightening_steps,
-                    "Environment steps over which the aim for a share falls from 100% to its own");
+  reader.add_length(
+      "tightening_steps", tightening_steps,
+      "Environment steps over which the aim for a share falls from the first batch's to its own");
   reader.add("cost_discount", cost_discount,
              "The discount of the costs' advantages. The limits are on undiscounted sums",
              between(0, 1));
@@ -84,13 +86,19 @@ std::vector<std::string> ConstrainedAlgorithm::limited_costs() const {
 }
 
 // A new policy's noise alone breaks a small share. Held to that at once, it would learn nothing
-// else.
-double ConstrainedAlgorithm::aim_of(const Limit& limit, int64_t steps_taken) const {
+// else. So the aim falls from the first batch's share, and never rises, however the run is
+// extended.
+void ConstrainedAlgorithm::take_aim(Limit& limit, const Batch& batch) const {
   constexpr double kLeastShare = 1e-4;
-  const double aim = limit.value - options_.headroom * std::abs(limit.value);
-  if (!limit.is_share || steps_taken >= options_.tightening_steps) return aim;
-  return std::pow(std::max(aim, kLeastShare), static_cast<double>(steps_taken) /
-                                                  static_cast<double>(options_.tightening_steps));
+  const double last = limit.value - options_.headroom * std::abs(limit.value);
+  const auto left = static_cast<double>(options_.tightening_steps - batch.steps_before);
+  if (std::isnan(limit.aim)) limit.aim = limit.estimate.mean() / limit.estimate.length();
+  if (!limit.is_share || left <= 0 || limit.aim <= std::max(last, kLeastShare)) {
+    limit.aim = last;
+    return;
+  }
+  const auto taken = static_cast<double>(batch.rows * agent_.context.ranks.size());
+  limit.aim *= std::pow(std::max(last, kLeastShare) / limit.aim, taken / (taken + left));
 }
 
 // Adds the batch to the limit's estimate, and returns the column for its critic.
@@ -100,6 +108,7 @@ std::vector<float> ConstrainedAlgorithm::take_in(Limit& limit, const Batch& batc
   if (limit.is_share)
     std::ranges::transform(raw, column.begin(), [](float cost) { return cost > 0 ? 1.F : 0.F; });
   limit.estimate.add(batch.host, column, agent_.context.ranks);
+  take_aim(limit, batch);
   // A share is a ratio, whose gradient is that of the sum of each step's cost less the share. So
   // ending an episode is no way to keep the limit.
   const double allowance = limit.is_share ? limit.estimate.mean() / limit.estimate.length() : 0;
@@ -130,7 +139,7 @@ std::vector<ConstrainedAlgorithm::Cost> ConstrainedAlgorithm::measure(const Batc
                           agent_, unscaled)) {
       const Limit& limit = limits_[costs.size()];
       samples.advantages = samples.advantages * (limit.estimate.length() / kScale);
-      const double aim = aim_of(limit, batch.steps_before);
+      const double aim = limit.aim;
       const double steps = limit.is_share ? limit.estimate.length() : 1;
       const double unit = limit.estimate.unit();
       costs.push_back({limit.name, samples, (limit.estimate.mean() - steps * aim) / unit,
@@ -172,7 +181,11 @@ bool ConstrainedAlgorithm::is_within_limits(const Metrics& channels) const {
 }
 
 void ConstrainedAlgorithm::visit(const State& state) {
-  for (Limit& limit : limits_) limit.estimate.visit(state.scope("costs/" + limit.name));
+  for (Limit& limit : limits_) {
+    const State own = state.scope("costs/" + limit.name);
+    limit.estimate.visit(own);
+    if (limit.is_share) own.add("aim", limit.aim);
+  }
 }
 
 }  // namespace keel

@@ -69,10 +69,11 @@ class ConstrainedAlgorithm : public Algorithm {
     double value;
     bool is_share;
     EpisodeCost estimate{};
+    double aim = kMissing;
   };
 
   std::vector<float> take_in(Limit& limit, const Batch& batch) const;
-  [[nodiscard]] double aim_of(const Limit& limit, int64_t steps_taken) const;
+  void take_aim(Limit& limit, const Batch& batch) const;
   std::vector<Cost> measure(const Batch& batch);
 
   ConstrainedOptions options_;

@@ -18,8 +18,8 @@ struct Evaluation {
   /// Episodes of a task with no time limit that the evaluation had to stop.
   int64_t unfinished = 0;
   /// The mean sum per episode of each channel, as `cost/NAME` and `info/NAME`. Each cost also has
-  /// `cost_share/NAME`, the share of all steps in which it is above 0, and `cost_peak/NAME`, its
-  /// highest value in one step.
+  /// `cost_share/NAME`, the share of all steps in which it is above 0 or the simulation blew up,
+  /// and `cost_peak/NAME`, its highest value in one step.
   Metrics channels{};
 
   /// All of these, under the names that `keel eval --json` gives them.

@@ -36,7 +36,7 @@ void play(EnvironmentRunner& runner, const Actor& actor, const Normalizer& norma
                             action, memory);
     for (size_t i = 0; i < costs; ++i) {
       const double cost = runner.episode().channels()[i];
-      extremes[2 * i] += cost > 0 ? 1 : 0;
+      extremes[2 * i] += cost > 0 || step.diverged ? 1 : 0;
       if (cost > extremes[2 * i + 1] || runner.episode().length() == 1) extremes[2 * i + 1] = cost;
     }
     outcome[kDiverged] = step.diverged ? 1 : 0;

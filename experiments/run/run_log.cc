@@ -27,6 +27,12 @@ std::string cost_line(const std::string& name, const Evaluation& score, const Me
   const double cost = score.channels[(is_share ? "cost_share/" : "cost/") + name];
   const std::string verdict = concat(cost > limit ? ": above" : ": within", " its limit of ",
                                      is_share ? format_fixed(100 * limit, 2) + '%' : concat(limit));
+  const double trained = limits[(is_share ? "cost_share/" : "cost_estimate/") + name];
+  if (trained > limit && cost <= limit) {
+    warn(concat("with its action noise, the policy was above the limit on ", name,
+                " in the last epoch, at ", format_fixed(trained * (is_share ? 100 : 1), 2),
+                is_share ? "%" : ""));
+  }
   return concat("  cost    ", name, ' ', score.describe_cost(name),
                 std::isnan(limit) ? "" : verdict);
 }
@@ -65,7 +71,9 @@ void RunLog::record(Metrics& metrics) {
   static_cast<void>(folder_.path());  // It throws if the folder is gone.
   csv_.append(metrics);
   for (const auto& [name, value] : metrics) {
-    if (name.starts_with("limit/") || name.starts_with("limit_share/")) limits_.set(name, value);
+    for (const char* const kind : {"limit/", "limit_share/", "cost_share/", "cost_estimate/"}) {
+      if (name.starts_with(kind)) limits_.set(name, value);
+    }
   }
   events_.append(trainer_.steps(), metrics);
   if (!trainer_.refusal().empty()) {
