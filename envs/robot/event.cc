@@ -253,7 +253,9 @@ void Event::apply(Values draws, const mjModel& model, mjData& data) const {
     const auto [z, rested] = earlier;
     const std::optional<double> rests = ground_.resting_height(model, data, joint);
     if (!rests) continue;
-    const bool stood = rested && z - *rested < kStanding;
+    const auto is_its_z = [id = joint](const Target& it) { return it.id == id && it.axis == 2; };
+    const bool sets_z = change != Change::kAdd && std::ranges::any_of(targets, is_its_z);
+    const bool stood = !sets_z && rested && z - *rested < kStanding;
     z_of(joint) = stood ? z_of(joint) + (*rests - *rested) : std::max(z_of(joint), *rests);
   }
 }

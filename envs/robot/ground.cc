@@ -87,13 +87,13 @@ double lowest_point(const mjModel& model, const mjData& data, int root) {
 
 }  // namespace
 
-Ground::Ground(const mjModel& model, Revision revision) : revision_(revision) {
+Ground::Ground(const mjModel& model, Revision revision, bool has_mocap) : revision_(revision) {
   std::vector<bool> moves(model.nbody);
   for (int joint = 0; joint < model.njnt; ++joint)
     moves[model.body_rootid[model.jnt_bodyid[joint]]] = true;
   for (int geom = 0; geom < model.ngeom; ++geom) {
     const int root = model.body_rootid[model.geom_bodyid[geom]];
-    const bool is_marker = model.body_mocapid[root] >= 0 && revision != Revision::kFirst;
+    const bool is_marker = model.body_mocapid[root] >= 0 && !has_mocap;
     if (!can_collide(model, geom) || moves[root] || is_marker) continue;
     geoms_.push_back(geom);
     has_only_planes_ &= model.geom_type[geom] == mjGEOM_PLANE;

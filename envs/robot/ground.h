@@ -13,7 +13,8 @@ namespace keel {
 class Ground {
  public:
   Ground() = default;
-  Ground(const mjModel& model, Revision revision);
+  /// A height leaves out mocap bodies, which are mostly markers. A start must be clear of them too.
+  Ground(const mjModel& model, Revision revision, bool has_mocap = true);
 
   [[nodiscard]] const std::vector<int>& geoms() const { return geoms_; }
   /// How far a point is above it, or minus how far inside it. Past its edge, or over 10 cm inside
@@ -23,11 +24,12 @@ class Ground {
   /// they are inside. It is nothing if they never would. Only `data`'s derived fields change.
   [[nodiscard]] std::optional<double> resting_height(const mjModel& model, mjData& data,
                                                      int joint) const;
+  /// Whether any body under `root` overlaps it.
+  [[nodiscard]] bool is_pressed(const mjModel& model, mjData& data, int root) const;
 
  private:
   [[nodiscard]] double signed_height(const mjModel& model, const mjData& data,
                                      const mjtNum* point) const;
-  [[nodiscard]] bool is_pressed(const mjModel& model, mjData& data, int root) const;
   [[nodiscard]] std::optional<double> gap_to_planes(const mjModel& model, mjData& data,
                                                     int root) const;
 

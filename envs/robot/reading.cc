@@ -127,7 +127,7 @@ Reading::Reading(OptionReader& reader, const mjModel& model, Values start, Revis
   if (source == Source::kJointPosition && reader.has("relative_to"))
     offsets = read_start_offsets(reader, model, *this, start);
   if (is_one_of(source, {Source::kBodyHeight, Source::kSiteHeight})) {
-    ground = Ground(model, revision);
+    ground = Ground(model, revision, /*has_mocap=*/revision == Revision::kFirst);
     if (ground.geoms().empty()) reader.refuse("read", "the model has no ground; add `floor: true`");
   }
   const auto is_noisy = [&](const auto& group) { return model.sensor_noise[group[0]] > 0; };

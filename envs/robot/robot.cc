@@ -77,6 +77,7 @@ void Robot::randomize(Random& random) {
   randomizer_.reset(progress_, random_, data());
   options_->start.apply(model(), data(), options_->noise, random);
   randomizer_.start(data());
+  options_->start.lift(model(), data());
   fill_sensor_history(model(), data());
   delay_line_.reset(random);
   diverged_ = false;

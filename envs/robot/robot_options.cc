@@ -81,7 +81,7 @@ void read_body(OptionReader& reader, RobotOptions& robot) {
   read_actions(reader, model, step_seconds, robot.revision, robot.controls);
   if (model != nullptr) {
     check_controls(reader, robot);
-    robot.start = RobotStart(*model, pose, robot.controls);
+    robot.start = RobotStart(*model, pose, robot.controls, robot.revision);
     robot.signals = Signals(robot.model, pose.qpos, step_seconds, robot.revision);
   }
   reader.section("reset_noise", [&](OptionReader& section) {

@@ -88,8 +88,9 @@ void settle(const mjModel& model, mjData& data, int64_t actuator, int index) {
 
 }  // namespace
 
-RobotStart::RobotStart(const mjModel& model, StartPose pose, const std::vector<Control>& controls)
-    : pose_(std::move(pose)) {
+RobotStart::RobotStart(const mjModel& model, StartPose pose, const std::vector<Control>& controls,
+                       Revision revision)
+    : pose_(std::move(pose)), ground_(model, revision) {
   for (const Control& control : controls) rest_.push_back(control.rest);
   const Data data = make_data(model);
   this->pose(model, *data);
@@ -102,6 +103,20 @@ RobotStart::RobotStart(const mjModel& model, StartPose pose, const std::vector<C
     }
   }
   activations_.assign(data->act, data->act + model.na);
+  for (int joint = 0; revision != Revision::kFirst && joint < model.njnt; ++joint) {
+    if (model.jnt_type[joint] != mjJNT_FREE || ground_.geoms().empty()) continue;
+    const double z = data->qpos[model.jnt_qposadr[joint] + 2];
+    depths_.emplace_back(
+        joint, std::max(0.0, ground_.resting_height(model, *data, joint).value_or(z) - z));
+  }
+}
+
+void RobotStart::lift(const mjModel& model, mjData& data) const {
+  for (const auto& [joint, depth] : depths_) {
+    if (!ground_.is_pressed(model, data, model.jnt_bodyid[joint])) continue;
+    mjtNum& z = data.qpos[model.jnt_qposadr[joint] + 2];
+    z = std::max(z, ground_.resting_height(model, data, joint).value_or(z) - depth);
+  }
 }
 
 void RobotStart::pose(const mjModel& model, mjData& data) const {

@@ -168,6 +168,24 @@ TEST_F(RobotEdits, ARandomStartFollowsStairs) {
     EXPECT_THAT(after(0, concat(start, shift, "}]")), near({0.11}, 1e-4)) << shift;
 }
 
+TEST_F(RobotEdits, NeitherNoiseNorAnyEventStartsABodyInsideTheGround) {
+  write_model(kServo,
+              R"(<worldbody><body mocap="true"><geom type="box" size="9 9 0.5" pos="12 0 0"/></body>
+      <body name="hip" pos="9 0 0"><geom size="0.05"/><body><joint name="leg" type="slide" axis="0 0 -1"/>
+      <geom size="0.05" pos="0 0 -0.2"/><site name="sole" pos="0 0 -0.25"/></body></body></worldbody>)");
+  const std::string sole =
+      "free_joint: hip, observations: [{read: site_position, of: sole, axes: z}], events: ";
+  for (const std::string event : {"", "{add: joint_position, of: leg, uniform: 0.3}",
+                                  "{add: joint_position, of: root, axes: z, uniform: -0.05}",
+                                  "{set: joint_position, of: root, axes: z, uniform: 0.1}"})
+    EXPECT_THAT(after(0, concat(sole, '[', event, ']')), near({0.5}, 1e-4)) << event;
+  EXPECT_THAT(after(0, sole + "[{set: joint_position, of: root, axes: [x, z], uniform: 2}]"),
+              near({1.75}));
+  EnvironmentRunner runner(task(concat("{reset_noise: {position: 0.1}, ", sole, "[]}")),
+                           Random(1, "test"));
+  for (int i = 0; i < 50; ++i, runner.reset()) ASSERT_GT(seen(runner)[0], 0.4999);
+}
+
 TEST_F(RobotEdits, EveryKindOfServoHoldsThePose) {
   for (
       const std::string servo :
