@@ -49,8 +49,17 @@ ExitStatus export_command(const Arguments& arguments) {
   if (const std::filesystem::path model = arguments.model; !model.empty()) {
     const std::shared_ptr<Robot> robot = robot_of(*stored);
     if (!robot) throw InputError("--model is for a robot, whose model is your own file");
-    const bool is_binary = lowercase(model.extension().string()) == ".mjb";
-    files.emplace_back(model, (is_binary ? to_mjb : to_mjcf)(robot->options()));
+    const std::string extension = lowercase(model.extension().string());
+    if (extension != ".xml" && extension != ".mjb")
+      throw InputError(
+          "--model writes MJCF or MuJoCo's binary, so its file must end in .xml or .mjb");
+    if (extension == ".xml" && is_regular_file(model) &&
+        read_file(model, std::numeric_limits<int>::max()).find(kStartKey) == std::string::npos) {
+      throw InputError(concat(model.string(),
+                              " exists and is no export, so it may be your own model; choose "
+                              "another name"));
+    }
+    files.emplace_back(model, (extension == ".mjb" ? to_mjb : to_mjcf)(robot->options()));
   }
   std::set<std::filesystem::path> used = {canonical(source)};
   for (const auto& [file, bytes] : files) {

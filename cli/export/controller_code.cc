@@ -24,7 +24,8 @@ static inline void @_hold(const float* target, float* controls) {
 }
 
 /* Turns an action into the actuators' controls, to be held for @_control_period[0] seconds. Those
- * that move by changes must arrive with their last values. It returns 1 for a NaN or an infinity. */
+ * that move by changes must arrive with their last values. It returns 1 for a NaN or an infinity, and
+ * other position servos then get the start pose. */
 static inline int @_controls(const float* action, float* controls) {
   const int fault = !@_is_finite(action, @_action_size);
   for (int i = 0; i < @_action_size; ++i) {

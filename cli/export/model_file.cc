@@ -71,14 +71,13 @@ void make_plain(mjsTexture& texture, const mjModel& model) {
 }
 
 void add_start(mjSpec& spec, const RobotOptions& robot) {
-  constexpr const char* kName = "keel_start";
-  if (mjsElement* const old = mjs_findElement(&spec, mjOBJ_KEY, kName)) mjs_delete(&spec, old);
+  if (mjsElement* const old = mjs_findElement(&spec, mjOBJ_KEY, kStartKey)) mjs_delete(&spec, old);
   const Data data = make_data(*robot.model);
   Random unused(0, "start");
   robot.start.apply(*robot.model, *data, {}, unused);
   for (size_t i = 0; i < robot.controls.size(); ++i) data->ctrl[i] = robot.controls[i].at(0);
   const mjsKey& key = *mjs_addKey(&spec);
-  mjs_setName(key.element, kName);
+  mjs_setName(key.element, kStartKey);
   const mjModel& model = *robot.model;
   mjs_setDouble(key.qpos, data->qpos, static_cast<int>(model.nq));
   mjs_setDouble(key.qvel, data->qvel, static_cast<int>(model.nv));

@@ -1,7 +1,7 @@
 """Drives a robot on plain MuJoCo through its exported C header, without Keel.
 
-    keel export RUN --header policy.h --model robot.xml
-    python deploy.py policy.h robot.xml 0.8 0 0.3
+    keel export RUN --header policy.h --model trained.xml
+    python deploy.py policy.h trained.xml 0.8 0 0.3
 
 The numbers are the command. It plays 10 seconds, and prints each sensor's mean over the last 9.
 On a real robot, `read` would ask the sensors.

@@ -14,7 +14,7 @@ import onnx
 import pytest
 import yaml
 from safetensors.numpy import load_file
-from support import ROOT, SMALL, evaluate, keel, rows, run
+from support import ROOT, SMALL, checkpoints, evaluate, keel, rows, run
 
 EXAMPLES = ROOT / "examples/robots"
 FIXTURES = ROOT / "tests/fixtures"
@@ -183,6 +183,11 @@ def test_an_exported_model_holds_its_meshes_and_terrain():
     keel("train", "task.yaml", *SMALL, "total_steps=1", "--out", "run")
     keel("export", "run", "--model", "robot.xml")
     keel("export", "run", "--model", "robot.mjb")
+    assert (
+        "may be your own" in keel("export", "run", "--model", "source/scene.xml", status=2).stderr
+    )
+    assert ".xml or .mjb" in keel("export", "run", "--model", "robot.urdf", status=2).stderr
+    keel("export", "run", "--model", "robot.xml")
     shutil.rmtree("source"), shutil.rmtree("run")
     written, exact = (
         mujoco.MjSpec.from_file("robot.xml").compile(),
@@ -230,5 +235,8 @@ def test_a_share_of_steps_is_kept_and_eval_reports_it(algorithm):
         costs.max(),
     )
     assert score["info/progress"] == 100
+    keel("resume", "run", "total_steps=25856", "algo.tightening_steps=1e7")
+    aim = load_file(checkpoints("run")[-1])["algo/costs/torque/aim"]
+    assert aim == pytest.approx(0.04), "a longer run must not loosen it"
     refused = keel("train", "task.yaml", "algo.limits.torque=101%", status=2).stderr
     assert "from 0% to 100%" in refused
