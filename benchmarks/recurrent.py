@@ -97,7 +97,7 @@ def update_cost(method: str, steps: int) -> tuple[float, float]:
 
 def scaling(_: argparse.Namespace) -> None:
     for method in ("closed_form", "autograd"):
-        for steps in (32, 128):
+        for steps in (16, 64):
             pairs = [
                 (update_cost(method, steps), update_cost(method, 10 * steps)) for _ in range(3)
             ]
