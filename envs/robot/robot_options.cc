@@ -1,5 +1,7 @@
 #include <keel/envs/robot/robot_options.h>
 
+#include <algorithm>
+
 #include <keel/core/errors.h>
 #include <keel/core/text.h>
 #include <keel/envs/mujoco/error_scope.h>

@@ -1,5 +1,6 @@
 #include <keel/envs/robot/start_report.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include <keel/core/text.h>

@@ -1,5 +1,6 @@
 #include <keel/envs/robot/step_watch.h>
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
