@@ -312,7 +312,7 @@ void OptionReader::add(Name name, std::filesystem::path& value, Name help) {
 }
 
 void OptionReader::add_length(Name name, int64_t& steps, Name help) {
-  std::string text = steps == kWholeRun ? "100%" : concat(steps);
+  std::string text = steps == kWholeRun ? "100%" : steps == kHalfRun ? "50%" : concat(steps);
   as(Role::kLength)
       .take(name, text, help, "a whole number of at least 0, or a percentage of total_steps",
             [](const Setting& setting) -> std::optional<std::string> {

@@ -34,8 +34,9 @@ struct Interval {
   [[nodiscard]] bool surrounds(double value) const { return low < value && value < high; }
 };
 
-/// The default of a schedule that lasts as long as the run. See `OptionReader::add_length`.
+/// The defaults of schedules that last for the run, or half of it. See `OptionReader::add_length`.
 inline constexpr int64_t kWholeRun = -1;
+inline constexpr int64_t kHalfRun = -2;
 
 /// One row of the reference that `keel list --options` prints.
 struct OptionHelp {
@@ -96,7 +97,7 @@ class OptionReader {
   void add(Name name, std::filesystem::path& value, Name help);
 
   /// A schedule's length, written as a number of steps or as a percentage of `total_steps`. `steps`
-  /// gets the number. If it starts as `kWholeRun`, the default is 100%.
+  /// gets the number. If it starts as `kWholeRun` or `kHalfRun`, the default is 100% or 50%.
   void add_length(Name name, int64_t& steps, Name help);
 
   /// Any YAML, unchecked, for options that are passed on to other code.
