@@ -2,6 +2,7 @@
 
 #include <c10/util/FunctionRef.h>
 
+#include <optional>
 #include <span>
 
 #include <keel/core/options.h>
@@ -13,6 +14,10 @@ struct CgOptions {
   int iterations = 15;
   double damping = 0.1;
   double tolerance = 1e-6;
+  /// It also stops once the summary's `curvature` has reached this. For the gradient of advantages
+  /// of variance 1, that is the share of their variance which the solution explains. Each iteration
+  /// raises it, and a large share can only be had by fitting the batch's noise.
+  std::optional<double> max_curvature{};
 
   void declare(OptionReader& reader) {
     reader.add("cg_iterations", iterations, "Maximum number of conjugate gradient (CG) iterations",
@@ -21,6 +26,10 @@ struct CgOptions {
                between(0, 1e38));
     reader.add("cg_tolerance", tolerance, "CG stops early once its relative residual falls to this",
                between(0, 1));
+    reader.add(
+        "cg_max_curvature", max_curvature,
+        "CG stops early once its solution explains this share of standardised advantages' variance",
+        above(0));
   }
 };
 

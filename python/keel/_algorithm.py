@@ -180,6 +180,7 @@ class Algorithm:
             iterations=own.cg_iterations,
             damping=own.cg_damping,
             tolerance=own.cg_tolerance,
+            max_curvature=own.cg_max_curvature,
         )
 
     def line_search(

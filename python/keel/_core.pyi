@@ -146,7 +146,13 @@ class HessianVectorProduct:
     def release(self) -> None: ...
 
 def conjugate_gradients(
-    product: Callable[[Tensor], Tensor], b: Tensor, steps: int, damping: float, tolerance: float, /
+    product: Callable[[Tensor], Tensor],
+    b: Tensor,
+    steps: int,
+    damping: float,
+    tolerance: float,
+    max_curvature: float | None,
+    /,
 ) -> tuple[Tensor, float, float, int, bool]: ...
 
 class MemoryOptions:

@@ -28,7 +28,7 @@ py::object multiply(const HessianVectorProduct& hessian, const py::object& vecto
 }
 
 py::tuple solve(const py::function& product, const py::object& target, int iterations,
-                double damping, double tolerance) {
+                double damping, double tolerance, std::optional<double> max_curvature) {
   const Tensor b = to_tensor(target);
   CgSummary summary;
   {
@@ -38,7 +38,7 @@ py::tuple solve(const py::function& product, const py::object& target, int itera
           const py::gil_scoped_acquire gil;
           return to_tensor(product(to_python(vector)));
         },
-        b, {iterations, damping, tolerance});
+        b, {iterations, damping, tolerance, max_curvature});
   }
   return py::make_tuple(to_python(summary.solution), summary.curvature, summary.residual,
                         summary.iterations, summary.non_positive_curvature);

@@ -23,6 +23,20 @@ TEST(ConjugateGradients, EqualsADirectSolve) {
   EXPECT_FALSE(result.non_positive_curvature);
 }
 
+TEST(ConjugateGradients, StopsAtTheFirstIterateThatHasTheMostCurvature) {
+  const Tensor diagonal = at::logspace(0, 3, 30, 10, at::kDouble);
+  const auto solve = [&](const CgOptions& options) {
+    return conjugate_gradients([&](const Tensor& v) { return diagonal * v; },
+                               at::ones_like(diagonal), options);
+  };
+  const CgSummary third = solve({.iterations = 3});
+  const CgSummary fourth = solve({.iterations = 4});
+  const CgSummary stopped = solve({.max_curvature = (third.curvature + fourth.curvature) / 2});
+  EXPECT_EQ(stopped.iterations, 4);
+  EXPECT_TRUE(stopped.solution.equal(fourth.solution));
+  EXPECT_FALSE(stopped.non_positive_curvature);
+}
+
 TEST(ConjugateGradients, StopsAtNonPositiveCurvatureAndNoStepFollows) {
   for (const float second : {-1.F, 0.F, std::nanf("")}) {
     const CgSummary result =
