@@ -1,5 +1,7 @@
 #include <keel/value_functions/mlp_value_function.h>
 
+#include <ATen/ops/cat.h>
+
 #include <keel/nn/squared_error.h>
 
 namespace keel {
@@ -13,7 +15,17 @@ MlpValueFunction::MlpValueFunction(const Options& options, const Context& contex
       minibatch_(options.minibatches.size) {}
 
 Tensor MlpValueFunction::predict(const States& states) const {
-  return network_.pass(weights_, states, context_.pool)->output().squeeze(1);
+  // A pass keeps every layer's values, which would make this the update's peak of memory.
+  constexpr int64_t kRowsPerPass = 1024;
+  const bool is_split = weights_.is_cpu() && network_.is_plain();
+  const int64_t count = is_split ? 1 + (states.rows() - 1) / kRowsPerPass : 1;
+  Tensors values;
+  for (int64_t i = 0; i < count; ++i)
+    values.push_back(
+        network_
+            .pass(weights_, count > 1 ? states.unordered().part(i, count) : states, context_.pool)
+            ->output());
+  return (count > 1 ? at::cat(values) : values.front()).squeeze(1);
 }
 
 void MlpValueFunction::fit(const States& states, const Tensor& returns, int64_t steps_taken) {
