@@ -93,11 +93,12 @@ Metrics estimate_column(const Batch& batch, std::span<const float> column,
     return generalized_advantages(batch, column, values, bootstrap_values, options.discount,
                                   lambda);
   };
-  std::vector<float> advantages = gae(critic.learns() ? options.lambda : 1);
+  const double lambda = options.lambda_for(batch);
+  const double target_lambda = options.value_target_lambda.value_or(options.lambda.value_or(0.95));
+  std::vector<float> advantages = gae(critic.learns() ? lambda : 1);
   if (!critic.learns()) complete_returns(advantages, batch, options.discount, agent.context.ranks);
-  const std::vector<float> errors = critic.learns() && options.value_target_lambda
-                                        ? gae(*options.value_target_lambda)
-                                        : advantages;
+  const std::vector<float> errors =
+      critic.learns() && target_lambda != lambda ? gae(target_lambda) : advantages;
   std::vector<float> returns(batch.rows);
   std::ranges::transform(errors, values, returns.begin(), std::plus());
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <span>
@@ -11,12 +12,13 @@
 namespace keel {
 
 struct AdvantageOptions {
-  double discount = 0.99;
-  double lambda = 0.95;
+  double discount = 0.995;
+  /// Without one, it is `lambda_for` the batch.
+  std::optional<double> lambda{};
   bool center = true;
   /// False for a sum that ends with its episode, such as a limited cost. It has no config key.
   bool bootstrap_time_limits = true;
-  /// GAE's lambda for the value function's targets, if it is not `lambda`.
+  /// GAE's lambda for the value function's targets. Without one, it is `lambda`, or else 0.95.
   std::optional<double> value_target_lambda{};
   /// Has `estimate_advantages` fit the value function. `improve_and_fit` then skips its fit; an
   /// algorithm that calls `fit` itself must skip it when `Samples::is_fitted`.
@@ -25,16 +27,25 @@ struct AdvantageOptions {
   /// the gradient then gives too much weight to the batches that lack a rare reward.
   bool standardize = true;
 
+  /// A state that is soon forgotten soon shows the value function what an action did, so that later
+  /// rewards would add only noise.
+  [[nodiscard]] double lambda_for(const BatchHeader& batch) const {
+    return lambda.value_or(std::max(0.7, 0.95 - 0.35 * (1 - batch.autocorrelation)));
+  }
+
   void declare(OptionReader& reader) {
     reader.add("discount", discount, "The discount factor, gamma", between(0, 1));
     reader.add("gae_lambda", lambda,
-               "GAE's lambda: 0 gives one-step TD errors, and 1 Monte Carlo returns",
+               "GAE's lambda: 0 gives one-step TD errors, and 1 Monte Carlo returns; null follows "
+               "the observations' autocorrelation",
                between(0, 1));
     reader.add("center_advantages", center, "Shift advantages to mean 0");
     reader.add("standardize_advantages", standardize,
                "Also scale each batch's centred advantages to variance 1");
-    reader.add("value_target_lambda", value_target_lambda,
-               "The lambda of the value function's targets; null is gae_lambda", between(0, 1));
+    reader.add(
+        "value_target_lambda", value_target_lambda,
+        "The lambda of the value function's targets; null is gae_lambda, or 0.95 if that is null",
+        between(0, 1));
     reader.add("fit_value_first", fit_value_first,
                "Fit the value function to each batch before it gives that batch's advantages");
   }

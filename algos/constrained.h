@@ -6,14 +6,15 @@
 namespace keel {
 
 struct ConstrainedOptions : Trpo::Options {
+  // A limit may call for less noise than a schedule gives, so its level is learned.
   static constexpr const char* kOtherDefaults =
-      "{sampler: {spike_shrinkage: 0}, value_function: {epochs: 10}, algo: {tightening_steps: "
-      "50%}}";
+      "{sampler: {envs: 8, batch_steps: 4096, spike_shrinkage: 0}, policy: {log_std_steps: 0}, "
+      "value_function: {epochs: 10}}";
 
   ConstrainedOptions() {
     advantages.fit_value_first = false;
     max_kl = 0.03;
-    decay.floor = 0.05;
+    cg = {};  // A cost's advantages are not standardised.
   }
 
   /// From a cost's name to the limit on its mean sum per episode.
@@ -21,7 +22,7 @@ struct ConstrainedOptions : Trpo::Options {
   /// From a cost's name to the limit on the share of steps in which it is above 0.
   Metrics share_limits{};
   double headroom = 0.2;
-  int64_t tightening_steps = 0;
+  int64_t tightening_steps = kHalfRun;
   double cost_discount = 0.99;
   bool share_cost_critic = true;
 

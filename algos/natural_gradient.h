@@ -10,9 +10,9 @@ namespace keel {
 struct NaturalGradientOptions {
   AdvantageOptions advantages{.fit_value_first = true};
   SurrogateOptions surrogate{};
-  double max_kl = 0.02;
-  Decay decay{.steps = kWholeRun};
-  CgOptions cg{};
+  double max_kl = 0.05;
+  Decay decay{.steps = kWholeRun, .floor = 0.05};
+  CgOptions cg{.iterations = 10, .damping = 0.01, .max_curvature = 0.13};
   FisherOptions fisher{};
 
   void declare(OptionReader& reader) {

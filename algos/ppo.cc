@@ -56,8 +56,10 @@ Tensor Ppo::descend(const States& states, const Tensors& inputs) {
     const auto pick = [&](const Tensor& all) { return all.index_select(0, rows); };
     const auto objective = [&](const Distribution& policy) {
       const Tensor log_ratios = policy.log_probability(pick(actions)) - pick(old_log_probability);
-      return options_.surrogate.with_bonus(clipped_objectives(log_ratios, pick(advantages), bounds),
-                                           policy);
+      return options_.surrogate
+          .regularized(clipped_objectives(log_ratios, pick(advantages), bounds), agent_.policy,
+                       policy)
+          .mean();
     };
     const Tensor gradient = agent_.context.mean_over_ranks(
         agent_.policy.gradient(minibatches_.select(states, rows), objective));

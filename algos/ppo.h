@@ -14,7 +14,7 @@ class Ppo : public Algorithm {
  public:
   struct Options {
     static constexpr const char* kOtherDefaults =
-        "{sampler: {batch_steps: 2048, spike_shrinkage: 0}, value_function: {epochs: 10}}";
+        "{sampler: {spike_shrinkage: 0}, value_function: {epochs: 10}}";
 
     AdvantageOptions advantages{.standardize = false};
     SurrogateOptions surrogate{};

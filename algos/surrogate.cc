@@ -9,9 +9,12 @@
 
 namespace keel {
 
-Tensor SurrogateOptions::with_bonus(const Tensor& objectives, const Distribution& policy) const {
-  if (entropy_bonus == 0) return objectives.mean();
-  return objectives.mean() + entropy_bonus * policy.entropy().mean();
+Tensor SurrogateOptions::regularized(Tensor objectives, const Policy& policy,
+                                     const Distribution& distribution) const {
+  if (entropy_bonus != 0) objectives = objectives + entropy_bonus * distribution.entropy();
+  if (saturation_penalty != 0 && distribution.is_gaussian())
+    objectives = objectives.sub(policy.saturation(distribution), saturation_penalty);
+  return objectives;
 }
 
 Surrogate::Surrogate(const Agent& agent, const Samples& samples, const SurrogateOptions& options)
@@ -19,12 +22,13 @@ Surrogate::Surrogate(const Agent& agent, const Samples& samples, const Surrogate
       samples_(samples),
       options_(options),
       old_(agent.policy.evaluate(agent.policy.parameters(), samples.states)),
-      old_log_probability_(old_.log_probability(samples.actions)) {}
+      old_log_probability_(old_.log_probability(samples.actions)),
+      old_terms_(options.regularized(old_log_probability_.new_zeros({}), agent.policy, old_)) {}
 
 Tensor Surrogate::pending_gradient() const {
   const auto objective = [&](const Distribution& policy) {
     const Tensor ratio = (policy.log_probability(samples_.actions) - old_log_probability_).exp();
-    return options_.with_bonus(ratio * samples_.advantages, policy);
+    return options_.regularized(ratio * samples_.advantages, agent_.policy, policy).mean();
   };
   return agent_.context.mean_over_ranks(agent_.policy.gradient(samples_.states, objective));
 }
@@ -39,10 +43,9 @@ Tensor Surrogate::gradient() const {
 Tensor Surrogate::pending_trial(const Tensor& candidate) const {
   const Distribution policy = agent_.policy.evaluate(candidate, samples_.states);
   const Tensor log_ratio = policy.log_probability(samples_.actions) - old_log_probability_;
-  Tensor objectives = log_ratio.expm1() * samples_.advantages;
-  if (options_.entropy_bonus != 0) {
-    objectives = objectives + options_.entropy_bonus * (policy.entropy() - old_.entropy());
-  }
+  const Tensor objectives =
+      options_.regularized(log_ratio.expm1() * samples_.advantages, agent_.policy, policy) -
+      old_terms_;
   return agent_.context.mean_over_ranks(at::stack({objectives.mean(), old_.kl(policy).mean()}));
 }
 

@@ -7,19 +7,27 @@ namespace keel {
 
 struct SurrogateOptions {
   double entropy_bonus = 0;
+  /// Beyond a bound all actions are clipped to the same one, so nothing else brings a mean back.
+  double saturation_penalty = 0.1;
 
   void declare(OptionReader& reader) {
     reader.add("entropy_bonus", entropy_bonus,
                "Coefficient of the policy's mean entropy in the objective", between(0, 1e6));
+    reader.add(
+        "saturation_penalty", saturation_penalty,
+        "Coefficient of the squared distance of a Gaussian's mean beyond the actions' bounds",
+        between(0, 1e6));
   }
 
-  /// The mean of the rows' `objectives`, with the bonus.
-  [[nodiscard]] Tensor with_bonus(const Tensor& objectives, const Distribution& policy) const;
+  /// The rows' `objectives` with the bonus and the penalty of `policy`'s `distribution`.
+  [[nodiscard]] Tensor regularized(Tensor objectives, const Policy& policy,
+                                   const Distribution& distribution) const;
 };
 
 /// The surrogate objective that the policy update maximises:
 ///
 ///     L(θ) = mean[π_θ(a|s) / π_old(a|s) · A] + entropy_bonus · mean entropy of π_θ
+///            - saturation_penalty · mean saturation of π_θ
 ///
 /// A is the advantage, and π_old is the policy at construction. Results are averaged over ranks, so
 /// every rank must make the same calls. It holds no autograd graph and must not outlive the batch.
@@ -56,6 +64,7 @@ class Surrogate {
   SurrogateOptions options_;
   Distribution old_;
   Tensor old_log_probability_;
+  Tensor old_terms_;  // The bonus less the penalty
 };
 
 /// What `report` gives for a step along a natural gradient.

@@ -18,6 +18,9 @@ class Actor {
     std::span<const uint8_t> action_masks{};  ///< 1 for each allowed logit, and else 0.
     /// `memory_size` numbers a row, which are 0 at an episode's start. Acting updates them.
     std::span<float> memory{};
+    /// Empty, or a standard normal number for each of a row's actions, correlated in time. A
+    /// Gaussian policy explores better if it takes its noise from these.
+    std::span<const float> normals{};
   };
 
   virtual ~Actor() = default;

@@ -42,6 +42,10 @@ struct BatchHeader {
   /// batch lacks a rare reward that dwarfs all of its own. With whole steps, the many batches
   /// without that reward would outvote the few with it.
   double kl_share = 1;
+  /// How much of an observation is left one step later, from 0 to 1: the median of its numbers'
+  /// autocorrelations. It is near 1 for a task whose steps are short beside its motion. Where it
+  /// cannot be measured, as for images or a tensor simulator, it keeps this typical value.
+  double autocorrelation = 0.95;
 
   /// The index, over all ranks, of the environment that took a row's step.
   [[nodiscard]] int64_t environment_of(int64_t row) const {

@@ -149,6 +149,10 @@ void Config::declare(OptionReader& reader, const std::vector<std::string>& secti
     if (std::ranges::count(sections, name) > 0) reader.as(role).section(name, body);
   };
   reader.add("seed", run_.seed, "Fixes every random stream", at_least(0));
+  bool preset = true;  // `resolve` has acted on it.
+  reader.as(kOperation)
+      .add("preset", preset,
+           "Whether a built-in task starts from its tuned settings, if it has any");
   reader.as(kOperation).add("device", run_.device, "Where the update runs: cpu, cuda or cuda:N");
   reader.as(kOperation)
       .add("cuda_graphs", run_.cuda_graphs, "On a GPU, replay the update as CUDA graphs");

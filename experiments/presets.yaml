@@ -1,5 +1,30 @@
 # Settings tuned for one algorithm on one task. They replace the defaults, and yield to all else.
 # Those with `scale_actions: false` were tuned in the task's own units of action.
+
+# Beneath each of an algorithm's presets: fixed values, where the defaults adapt to the task.
+fixed:
+  trpo: &fixed_trpo
+    sampler: {envs: 8, batch_steps: 4096, correlation_steps: 0}
+    policy: &fixed_policy
+      {initial_log_std: -0.5, log_std_steps: 0, input_weight_scale: 1, cancel_drift: false}
+    value_function: {hidden: &narrow [64, 64], epochs: 5}
+    algo:
+      <<: &fixed_algo {discount: 0.99, gae_lambda: 0.95, saturation_penalty: 0}
+      max_kl: 0.02
+      decay_floor: 0.1
+      cg_iterations: 15
+      cg_damping: 0.1
+      cg_max_curvature: null
+  npg: *fixed_trpo
+  vpg: &fixed_vpg
+    sampler: {envs: 8, correlation_steps: 0}
+    policy: *fixed_policy
+    value_function: {hidden: *narrow}
+    algo: *fixed_algo
+  ppo: *fixed_vpg
+  cpo: *fixed_vpg
+  trpo_lagrangian: *fixed_vpg
+
 trpo:
   # Once the poles stay up, advantages are mostly noise. Short episodes and the entropy bonus keep
   # the policy meeting the states that it must recover from. A linear policy also does well from

@@ -19,10 +19,20 @@ Setting preset_for(const Setting& given, const Registry& registry) {
     own = parse_yaml(algorithm.other_defaults, "");
     presets_of = algorithm.presets_of;
   }
-  const Setting task =
-      preset_settings(presets_of.empty() ? text("algo.name") : presets_of, text("env.name"));
-  Setting tuned = recurrent_defaults(given, !task.children.empty());
-  tuned.merge(task.children.empty() ? batch_defaults(given) : task);
+  const std::string algorithm = presets_of.empty() ? text("algo.name") : presets_of;
+  const bool takes_preset = parse_bool(text("preset")).value_or(true);
+  const Setting task = takes_preset ? preset_settings(algorithm, text("env.name")) : Setting();
+  const Setting recurrent = recurrent_defaults(given, !task.children.empty());
+  // Keel does not measure a tensor simulator's observations, and a recurrent policy's say little of
+  // the task's state.
+  const bool is_fixed = !task.children.empty() || !recurrent.children.empty() ||
+                        text("env.name").starts_with("tensors:");
+  Setting tuned = is_fixed ? fixed_settings(algorithm) : short_run_defaults(given);
+  tuned.merge(recurrent);
+  tuned.merge(task.children.empty() ? batch_defaults(given, is_fixed) : task);
+  // A bonus for entropy needs noise whose level is learned.
+  if (!is_fixed && parse_number(text("algo.entropy_bonus")).value_or(0) > 0)
+    tuned.set("policy.log_std_steps", Setting::of("0"));
   // What was tuned for one type of model says nothing of another.
   if (text("policy.type", "mlp") != "mlp") tuned.erase("policy");
   if (text("value_function.type", "mlp") != "mlp") tuned.erase("value_function");

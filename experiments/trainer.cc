@@ -151,7 +151,7 @@ Metrics Trainer::update() {
     throw;
   }
   require_own_names(metrics, assembly_->context.spaces.channels);
-  assembly_->policy->follow_schedule(steps());
+  assembly_->policy->follow_schedule(assembly_->batch);
   if (!policy().parameters().isfinite().all().item<bool>())
     throw Error("the update made the policy's weights NaN or infinite");
   for (const Critic& critic : assembly_->critics) critic.require_sound(assembly_->batch);

@@ -30,8 +30,11 @@ class MlpActor : public Actor {
         const size_t width = all.size() / noise.size();
         return all.subspan(row * width, width);
       };
-      act_on_row(own(inputs.observations), own(inputs.action_masks), own(inputs.memory), noise[row],
-                 own(actions));
+      act_on_row({.observations = own(inputs.observations),
+                  .action_masks = own(inputs.action_masks),
+                  .memory = own(inputs.memory),
+                  .normals = own(inputs.normals)},
+                 noise[row], own(actions));
     }
   }
 
@@ -65,8 +68,8 @@ class MlpActor : public Actor {
     values.tail(width) = h;
   }
 
-  void act_on_row(std::span<const float> observation, std::span<const uint8_t> mask,
-                  std::span<float> memory, Random* noise, std::span<float> action) const {
+  void act_on_row(const Inputs& row, Random* noise, std::span<float> action) const {
+    const auto& [observation, images, mask, memory, normals] = row;
     Eigen::VectorXf values = Eigen::VectorXf::Map(observation.data(), std::ssize(observation));
     if (memory_size > 0) remember(values, memory);
     for (const Layer& layer : layers_) {
@@ -82,7 +85,7 @@ class MlpActor : public Actor {
       sample_choices(output, noise, action);
     } else {
       sample_gaussian(output, head_ == Head::kMean ? log_std_ : output.subspan(action.size()),
-                      noise, action);
+                      noise, normals, action);
     }
   }
 

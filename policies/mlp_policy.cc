@@ -14,6 +14,13 @@ namespace {
 
 // Small first outputs make the first policy the same in every state.
 constexpr double kOutputGain = 0.01;
+constexpr double kLearnedStart = -0.5;
+constexpr double kScheduledFall = 1.2;
+
+// Short steps average their noise away, so they need more of it to explore as far as long ones.
+double starting_log_std(double autocorrelation) {
+  return std::max(-1.0, -1.6 * (1 - autocorrelation));
+}
 
 Head head_for(const Spaces& spaces, const MlpPolicy::Options& options) {
   if (spaces.choices > 0) return Head::kLogits;
@@ -38,32 +45,38 @@ Tensor log_std_information(const Tensor& log_std) {
 }  // namespace
 
 MlpPolicy::MlpPolicy(const Options& options, const Context& context)
-    : Policy(context),
+    : Policy(context, options.scale_actions ? context.spaces.range_units() : ActionUnits()),
       options_(options),
-      units_(options.scale_actions ? context.spaces.range_units() : ActionUnits()),
       head_(head_for(context.spaces, options)),
       network_(context, options.network, output_size(context.spaces, head_), options.recurrent) {
   const int64_t actions = context.spaces.action.size();
   const Tensor network = network_.initial_weights(Random(context.seed, "policy"), kOutputGain);
   network_.mlp().layers(network_.mlp_part(network)).front().weight.mul_(options.input_weight_scale);
-  if (head_ == Head::kMeanAndLogStd) network.slice(0, -actions).fill_(options.initial_log_std);
-  set_parameters(
-      at::cat({network, at::full({head_ == Head::kMean ? actions : 0}, options.initial_log_std)}));
+  const double noise =
+      options.initial_log_std.value_or(options.log_std_steps == 0 ? kLearnedStart : 0);
+  if (head_ == Head::kMeanAndLogStd) network.slice(0, -actions).fill_(noise);
+  set_parameters(at::cat({network, at::full({head_ == Head::kMean ? actions : 0}, noise)}));
 }
 
 Tensor MlpPolicy::learned_part(const Tensor& change) const {
   return options_.log_std_steps > 0 ? change - change.mean(-1, true) : change;
 }
 
-void MlpPolicy::follow_schedule(int64_t steps) {
+void MlpPolicy::follow_schedule(const BatchHeader& batch) {
   if (options_.log_std_steps == 0 || head_ != Head::kMean) return;
-  // From the present level, so that neither stored weights nor a longer run make the noise jump.
-  const int64_t taken = context().batch_rows * context().ranks.size();
-  const int64_t left = std::max<int64_t>(0, options_.log_std_steps - steps);
-  const double share =
-      left == 0 ? 1 : static_cast<double>(taken) / static_cast<double>(taken + left);
   const Tensor noise = log_std(parameters());
-  noise.add_(options_.final_log_std - noise.mean(), share);
+  const double start = options_.initial_log_std.value_or(starting_log_std(batch.autocorrelation));
+  // The first batch has measured where to start. Weights from another run may be lower already.
+  if (batch.steps_before == 0 && !options_.initial_log_std)
+    noise.add_((start - noise.mean()).clamp_max(0));
+  // From the present level, so that neither stored weights nor a longer run make the noise jump.
+  const int64_t taken = batch.rows * context().ranks.size();
+  const int64_t left = std::max<int64_t>(0, options_.log_std_steps - batch.steps_before - taken);
+  const double share = static_cast<double>(taken) / static_cast<double>(taken + left);
+  const Tensor way =
+      options_.final_log_std.value_or(std::max<double>(kMinLogStd, start - kScheduledFall)) -
+      noise.mean();
+  noise.add_(options_.final_log_std ? way : way.clamp_max(0), share);
 }
 
 // The drift is a step that no trust region bounds. It can topple a policy that holds a balance.
@@ -164,7 +177,7 @@ std::unique_ptr<Actor> MlpPolicy::actor() const {
                    ? make_mlp_actor(padded(network_.network(weights(host)), context().spaces),
                                     head_, download(log_std(host)))
                    : Policy::actor();
-  actor->units = units_;
+  actor->units = units();
   return actor;
 }
 
@@ -183,10 +196,10 @@ Network MlpPolicy::deterministic_network() const {
                              download(bias.slice(0, 0, actions))};
   }
   Network::Layer& last = network.layers.back();
-  for (int64_t k = 0; k < std::ssize(units_.scale); ++k) {
-    last.bias[k] = static_cast<float>(units_.offset[k] + units_.scale[k] * last.bias[k]);
+  for (int64_t k = 0; k < std::ssize(units().scale); ++k) {
+    last.bias[k] = static_cast<float>(units().offset[k] + units().scale[k] * last.bias[k]);
     for (int64_t i = 0; i < last.inputs; ++i)
-      last.weight[i * last.outputs + k] *= static_cast<float>(units_.scale[k]);
+      last.weight[i * last.outputs + k] *= static_cast<float>(units().scale[k]);
   }
   return network;
 }

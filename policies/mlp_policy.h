@@ -14,15 +14,16 @@ class MlpPolicy : public Policy {
  public:
   struct Options {
     MlpOptions network{};
-    double initial_log_std = -0.5;
+    std::optional<double> initial_log_std{};
     bool state_dependent_std = false;
     /// Above 0, the mean of the log standard deviations moves in a line, from wherever it is, to
-    /// reach `final_log_std` after this many steps. Only their differences are then learned.
+    /// reach `final_log_std` after this many steps. Only their differences are then learned. A
+    /// config's default is the whole run.
     int64_t log_std_steps = 0;
-    double final_log_std = -2;
-    double input_weight_scale = 1;
+    std::optional<double> final_log_std{};
+    double input_weight_scale = 0.5;
     bool scale_actions = true;
-    bool cancel_drift = false;
+    bool cancel_drift = true;
     int recurrent = 0;
 
     void declare(OptionReader& reader) {
@@ -30,15 +31,18 @@ class MlpPolicy : public Policy {
       declare_recurrent(reader, recurrent, Role::kPolicy);
       reader.as(Role::kStart)
           .add("initial_log_std", initial_log_std,
-               "Initial log standard deviation of a Gaussian policy",
+               "Initial log standard deviation of a Gaussian policy; null follows the "
+               "observations' autocorrelation, or is -0.5 with no schedule",
                between(kMinLogStd, kMaxLogStd));
       reader.add("state_dependent_std", state_dependent_std,
                  "Make the log standard deviation a network output instead of a free parameter");
+      if (log_std_steps == 0 && !state_dependent_std) log_std_steps = kWholeRun;
       reader.add_length("log_std_steps", log_std_steps,
                         "Environment steps over which the mean log standard deviation moves to "
                         "final_log_std; 0 leaves it to be learned");
       reader.as(Role::kTraining)
-          .add("final_log_std", final_log_std, "Where that schedule ends",
+          .add("final_log_std", final_log_std,
+               "Where that schedule ends; null is 1.2 below its start",
                between(kMinLogStd, kMaxLogStd));
       reader.as(Role::kStart)
           .add("input_weight_scale", input_weight_scale,
@@ -73,7 +77,7 @@ class MlpPolicy : public Policy {
   [[nodiscard]] Product closed_form_fisher_at(const States& states) const override;
   [[nodiscard]] std::unique_ptr<Actor> actor() const override;
   [[nodiscard]] bool is_replayable() const override { return true; }
-  void follow_schedule(int64_t steps) override;
+  void follow_schedule(const BatchHeader& batch) override;
   void cancel_drift(const std::vector<double>& drift) override;
   void visit(const State& state) override;
 
@@ -94,7 +98,6 @@ class MlpPolicy : public Policy {
   [[nodiscard]] Product network_fisher(const States& states) const;
 
   Options options_;
-  ActionUnits units_;
   Head head_;
   StateNetwork network_;
   Choices choices_{context()};

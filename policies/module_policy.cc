@@ -18,9 +18,8 @@ namespace {
 class ModulePolicy : public Policy {
  public:
   ModulePolicy(const ModulePolicyFactory& options, const Context& context)
-      : Policy(context),
+      : Policy(context, options.scale_actions ? context.spaces.range_units() : ActionUnits()),
         discrete_(context.spaces.choices > 0),
-        units_(options.scale_actions ? context.spaces.range_units() : ActionUnits()),
         module_(options.make, context, context.spaces.policy_outputs(), options.recurrent,
                 "policy") {
     set_parameters(
@@ -29,11 +28,11 @@ class ModulePolicy : public Policy {
     const auto mirror = [&](const std::vector<double>& values) {
       return Mirrored(upload(values, at::kCPU).to(at::kFloat), context.device);
     };
-    if (!units_.scale.empty()) {
-      offset_ = mirror(units_.offset);
-      scale_ = mirror(units_.scale);
+    if (!units().scale.empty()) {
+      offset_ = mirror(units().offset);
+      scale_ = mirror(units().scale);
     }
-    const double widest = units_.scale.empty() ? 0 : std::ranges::max(units_.scale);
+    const double widest = units().scale.empty() ? 0 : std::ranges::max(units().scale);
     if (context.batch_rows > 1 && widest > 10 && module_.reach() < widest / 20) {
       warn(concat(
           "the policy's module gives numbers of about ", format_fixed(module_.reach(), 2),
@@ -64,7 +63,7 @@ class ModulePolicy : public Policy {
         make_tensor_actor([this, copy, network = module_.bind(copy)](
                               const States& states) { return interpret(network(states), copy); },
                           context().spaces, memory_size());
-    actor->units = units_;
+    actor->units = units();
     return actor;
   }
 
@@ -82,14 +81,13 @@ class ModulePolicy : public Policy {
                                    const Tensor& parameters) const {
     const auto& [output, memory] = result;
     if (discrete_) return {choices_(output), memory};
-    const Tensor mean = units_.scale.empty()
+    const Tensor mean = units().scale.empty()
                             ? output
                             : output.sub(offset_.beside(output)).div(scale_.beside(output));
     return {Distribution::gaussian(mean, parameters.slice(0, module_.size())), memory};
   }
 
   bool discrete_;
-  ActionUnits units_;
   FlatModule module_;
   Choices choices_{context()};
   Mirrored offset_;

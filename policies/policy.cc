@@ -1,12 +1,34 @@
 #include <keel/policies/policy.h>
 
+#include <ATen/TensorOperators.h>
 #include <ATen/ops/stack.h>
 
 #include <keel/core/errors.h>
 #include <keel/policies/tensor_actor.h>
 #include <keel/tensors/autograd.h>
+#include <keel/tensors/transfer.h>
 
 namespace keel {
+
+Policy::Policy(const Context& context, ActionUnits units)
+    : context_(context), units_(std::move(units)) {
+  if (context.spaces.choices > 0) return;
+  const Box& box = context.spaces.action;
+  std::vector<float> map(2 * box.size());
+  for (int64_t i = 0; i < box.size(); ++i) {
+    const double half = box.high[i] / 2 - box.low[i] / 2;
+    if (!(half > 0 && half < kInfinity)) continue;
+    const bool is_own = !units_.scale.empty();
+    map[i] = static_cast<float>(((is_own ? units_.offset[i] : 0) - box.low[i] - half) / half);
+    map[box.size() + i] = static_cast<float>((is_own ? units_.scale[i] : 1) / half);
+  }
+  to_range_ = upload(map, context.device).view({2, -1});
+}
+
+Tensor Policy::saturation(const Distribution& gaussian) const {
+  const Tensor in_range = gaussian.location() * to_range_[1] + to_range_[0];
+  return (in_range.abs() - 1).relu().square().sum(-1);
+}
 
 Distribution Policy::forward_states(const Tensor& parameters, const States& states) const {
   if (states.images.empty()) return forward(parameters, states.observations);

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include <keel/core/actor.h>
+#include <keel/core/host_batch.h>
 #include <keel/nn/distribution.h>
 #include <keel/tensors/states.h>
 
@@ -32,7 +33,8 @@ class Policy {
   using Objective = std::function<Tensor(const Distribution&)>;
   using Product = std::function<Tensor(const Tensor&)>;
 
-  explicit Policy(const Context& context) : context_(context) {}
+  /// `units` are those of its actions. By default they are the task's.
+  explicit Policy(const Context& context, ActionUnits units = {});
   virtual ~Policy() = default;
 
   /// Returns one distribution per row of `observations`, which is [rows, observation size]. It must
@@ -79,8 +81,11 @@ class Policy {
   /// Whether a CUDA graph may hold `forward`. That would freeze any number that it reads from the
   /// host, such as a member that `follow_schedule` changes.
   [[nodiscard]] virtual bool is_replayable() const { return false; }
-  /// The trainer calls this after each update, with the environment steps taken so far.
-  virtual void follow_schedule(int64_t /*steps*/) {}
+  /// For each row, the squares of how far a Gaussian's means lie beyond the actions' bounds, in
+  /// halves of their ranges.
+  [[nodiscard]] Tensor saturation(const Distribution& gaussian) const;
+  /// The trainer calls this after each update, with that update's batch.
+  virtual void follow_schedule(const BatchHeader& /*batch*/) {}
   /// The trainer calls this after each update, for a network that keeps statistics of its inputs.
   virtual void observe(const States& /*states*/) {}
   /// The trainer calls this when a change to the normaliser has lowered typical observations by
@@ -98,9 +103,12 @@ class Policy {
   /// masks, images or memory, which the result would lack.
   [[nodiscard]] States states_of(const Tensor& observations) const;
   [[nodiscard]] const Context& context() const { return context_; }
+  [[nodiscard]] const ActionUnits& units() const { return units_; }
 
  private:
   const Context& context_;
+  ActionUnits units_;
+  Tensor to_range_;  // [2, actions]: a shift and a scale that put each one's bounds at ±1.
   Tensor parameters_;
 };
 

@@ -26,12 +26,12 @@ float sample_categorical(std::span<const float> logits, Random* noise) {
 }  // namespace
 
 void sample_gaussian(std::span<const float> mean, std::span<const float> log_std, Random* noise,
-                     std::span<float> action) {
+                     std::span<const float> normals, std::span<float> action) {
   for (size_t i = 0; i < action.size(); ++i) {
     action[i] = mean[i];
     if (noise == nullptr) continue;
     const float deviation = std::exp(std::clamp(log_std[i], kMinLogStd, kMaxLogStd));
-    action[i] += deviation * static_cast<float>(noise->normal());
+    action[i] += deviation * (normals.empty() ? static_cast<float>(noise->normal()) : normals[i]);
   }
 }
 

@@ -56,12 +56,14 @@ class TensorActor : public Actor {
     const std::vector<float> log_stds =
         choices.is_gaussian() ? download(choices.log_std()) : std::vector<float>();
     const size_t width = locations.size() / noise.size();
+    const size_t normals = inputs.normals.size() / noise.size();
     for (size_t row = 0; row < noise.size(); ++row) {
       const std::span location = std::span(locations).subspan(row * width, width);
       if (choices.is_gaussian()) {
         // The log-std may be one row that all share.
         sample_gaussian(location, std::span(log_stds).subspan(row * width % log_stds.size(), width),
-                        noise[row], actions.subspan(row * width, width));
+                        noise[row], inputs.normals.subspan(row * normals, normals),
+                        actions.subspan(row * width, width));
       } else {
         const size_t count = actions.size() / noise.size();
         sample_choices(location, noise[row], actions.subspan(row * count, count));

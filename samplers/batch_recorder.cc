@@ -4,6 +4,9 @@
 #include <cmath>
 #include <numeric>
 
+#include <keel/samplers/autocorrelation.h>
+#include <keel/samplers/correlated_noise.h>
+
 namespace keel {
 namespace {
 
@@ -27,6 +30,7 @@ BatchRecorder::BatchRecorder(const SamplerOptions& options, const Spaces& spaces
       batch_(batch),
       statistics_(statistics),
       total_steps_(options.total_steps),
+      correlation_steps_(spaces.choices == 0 ? options.correlation_steps : 0),
       memory_(options.envs / ranks.size() * batch.memory_size),
       observation_tallies_(options.envs / ranks.size()),
       critic_tallies_(observation_tallies_),
@@ -60,6 +64,21 @@ void BatchRecorder::begin_batch() {
     critic_tallies_.reset(statistics_.critic_observations->empty_tally());
   return_tallies_.reset(RewardScaler::empty_tally());
   episodes_.begin_batch();
+  const auto taken = static_cast<double>(statistics_.steps());
+  correlation_ = correlation_steps_ > 0
+                     ? noise_correlation(statistics_.autocorrelation(),
+                                         taken / static_cast<double>(correlation_steps_))
+                     : 0;
+  normals_.assign(correlation_ > 0 ? batch_.actions.size() / batch_.rows_per_environment : 0, 0);
+}
+
+// The noise starts afresh with each batch too, so that a checkpoint needs none of it.
+std::span<const float> BatchRecorder::draw_normals(int64_t environment,
+                                                   const EpisodeTracker& episode, Random& random) {
+  const std::span own = row_of(std::span(normals_), environment, normals_.size() / slots_.size());
+  const bool is_first = episode.length() == 0 || slots_[environment].rows_done == 0;
+  advance_normals(own, is_first ? 0 : correlation_, random);
+  return own;
 }
 
 int64_t BatchRecorder::next_row(int64_t environment) const {
@@ -148,6 +167,8 @@ Metrics BatchRecorder::end_batch() {
   RunStatistics::Sums sums{observation_tallies_.sum(ranks_), critic_tallies_.sum(ranks_),
                            return_tallies_.sum(ranks_)};
   Metrics metrics = episodes_.end_batch(ranks_);
+  batch_.autocorrelation =
+      measure_autocorrelation(batch_, ranks_).value_or(BatchHeader().autocorrelation);
   statistics_.end_batch(std::move(sums), metrics);
   return metrics;
 }

@@ -23,6 +23,11 @@ class BatchRecorder {
     return memory().subspan(environment * batch_.memory_size, batch_.memory_size);
   }
   [[nodiscard]] std::span<float> memory() { return memory_; }
+  /// Call it after `begin_step`. Returns the environment's `Actor::Inputs::normals` for this step.
+  std::span<const float> draw_normals(int64_t environment, const EpisodeTracker& episode,
+                                      Random& random);
+  /// Those of all environments.
+  [[nodiscard]] std::span<const float> normals() const { return normals_; }
   /// Whether to abandon an episode that has this `length`, to put it out of step with the others.
   [[nodiscard]] bool should_abandon(int64_t environment, int64_t length) const {
     return slots_[environment].stagger.abandons(length);
@@ -63,6 +68,9 @@ class BatchRecorder {
   HostBatch& batch_;
   RunStatistics& statistics_;
   int64_t total_steps_;
+  int64_t correlation_steps_;
+  double correlation_ = 0;
+  std::vector<float> normals_;  // Empty while the noise is white
   std::vector<Slot> slots_;
   std::vector<float> memory_;
   Tallies observation_tallies_;

@@ -50,9 +50,10 @@ Step EnvironmentRunner::step_randomly() {
 }
 
 Step EnvironmentRunner::step(const Actor& actor, std::span<const float> observation, Random* noise,
-                             std::span<float> action, std::span<float> memory) {
-  actor.act_on_rows({observation, episode_.images(), episode_.action_mask(), memory}, {&noise, 1},
-                    action);
+                             std::span<float> action, std::span<float> memory,
+                             std::span<const float> normals) {
+  actor.act_on_rows({observation, episode_.images(), episode_.action_mask(), memory, normals},
+                    {&noise, 1}, action);
   return step(action, actor.units);
 }
 

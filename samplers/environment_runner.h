@@ -18,7 +18,8 @@ class EnvironmentRunner {
   Step step(std::span<const float> action, const ActionUnits& units = {});
   /// Takes the `action` that `actor` chooses, given the normalised `observation` and its `memory`.
   Step step(const Actor& actor, std::span<const float> observation, Random* noise,
-            std::span<float> action, std::span<float> memory = {});
+            std::span<float> action, std::span<float> memory = {},
+            std::span<const float> normals = {});
   Step step_randomly();
 
   [[nodiscard]] const EpisodeTracker& episode() const { return episode_; }

@@ -87,9 +87,11 @@ class LockstepCollector : public Collector {
       std::ranges::copy(recorder_.begin_step(i, episodes_[i]), row(observations_, i).begin());
       std::ranges::copy(episodes_[i].images(), row(images_, i).begin());
       std::ranges::copy(episodes_[i].action_mask(), row(action_masks_, i).begin());
+      recorder_.draw_normals(i, episodes_[i], random_[i]);
     }
-    actor.act_on_rows({observations_, images_, action_masks_, recorder_.memory()}, noise_,
-                      actions_);
+    actor.act_on_rows(
+        {observations_, images_, action_masks_, recorder_.memory(), recorder_.normals()}, noise_,
+        actions_);
     for (int64_t i = 0; i < count_; ++i) {
       vector_.spaces().to_task(row(actions_, i), actor.units, row(clipped_, i));
       if (awaits_reset_[i] == 0) episodes_[i].require_allowed(row(clipped_, i));

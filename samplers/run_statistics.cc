@@ -50,6 +50,7 @@ std::vector<double> RunStatistics::accept() {
   observations.merge(sums_.observations);
   if (critic_observations) critic_observations->merge(sums_.critic_observations);
   returns.merge(sums_.returns);
+  autocorrelation_ = batch_.autocorrelation;
   return observations.drift_from(before, sums_.observations);
 }
 
@@ -58,6 +59,7 @@ void RunStatistics::visit(const State& state) {
   visit_critic_normalizer(state);
   state.add("steps", steps_);
   state.add("episode_length", episode_length_);
+  state.add("autocorrelation", autocorrelation_);
 }
 
 void RunStatistics::visit_normalizers(const State& state) {

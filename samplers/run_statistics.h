@@ -35,6 +35,9 @@ class RunStatistics {
   /// The highest mean length that the episodes which ended in one batch have had.
   [[nodiscard]] double episode_length() const { return episode_length_; }
 
+  /// That of the last batch which was accepted, or 0 before the first.
+  [[nodiscard]] double autocorrelation() const { return autocorrelation_; }
+
   /// The next two are parts of this.
   void visit(const State& state);
   void visit_normalizers(const State& state);
@@ -55,6 +58,7 @@ class RunStatistics {
   Sums sums_;
   int64_t steps_ = 0;
   double episode_length_ = 0;
+  double autocorrelation_ = 0;
 };
 
 }  // namespace keel

@@ -10,8 +10,8 @@ struct SamplerOptions {
   /// For each environment, by default. With fewer, advantages are little but the critic's guess.
   static constexpr int64_t kFewestRows = 32;
 
-  int envs = 8;
-  int64_t batch_steps = 4096;
+  int envs = 32;
+  int64_t batch_steps = 2048;
   bool normalize_observations = true;
   bool normalize_rewards = true;
   std::optional<double> reward_discount{};
@@ -19,6 +19,7 @@ struct SamplerOptions {
   double spike_shrinkage = 1;
   std::optional<double> reward_clip{};
   bool stagger_episodes = true;
+  int64_t correlation_steps = kHalfRun;
   /// The run's, for a curriculum.
   int64_t total_steps = 1;
   /// These two have no key here. They follow `raw_observations` of the policy and the critic.

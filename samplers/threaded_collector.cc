@@ -79,8 +79,10 @@ class ThreadedCollector : public Collector {
   void take_step(int64_t environment, const Actor& actor, std::span<float> action) {
     EnvironmentRunner& runner = slots_[environment].runner;
     const std::span observation = recorder_.begin_step(environment, runner.episode());
-    const Step step =
-        runner.step(actor, observation, &runner.random(), action, recorder_.memory(environment));
+    const std::span normals =
+        recorder_.draw_normals(environment, runner.episode(), runner.random());
+    const Step step = runner.step(actor, observation, &runner.random(), action,
+                                  recorder_.memory(environment), normals);
     const bool ended = step.terminated || step.truncated;
     const bool abandoned =
         !ended && recorder_.should_abandon(environment, runner.episode().length());

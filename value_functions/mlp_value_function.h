@@ -14,9 +14,9 @@ namespace keel {
 class MlpValueFunction : public ValueFunction {
  public:
   struct Options {
-    MlpOptions network{};
+    MlpOptions network{.hidden = {128, 128}};
     AdamOptions adam{};
-    MinibatchOptions minibatches{.epochs = 5};
+    MinibatchOptions minibatches{.epochs = 4};
     int recurrent = 0;
 
     void declare(OptionReader& reader) {

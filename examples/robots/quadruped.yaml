@@ -55,9 +55,9 @@ env:
   terminations:
     - {value: "up[2] < 0.5"}
     - {read: body_height, of: trunk, range: [0.15, .inf]}
-sampler: {envs: 64, batch_steps: 6144, spike_shrinkage: 0}
-policy: {hidden: [64, 64], initial_log_std: -1, final_log_std: -2.2, log_std_steps: 100%}
-value_function: {hidden: [128, 128], activation: relu, minibatch: 512}
+sampler: {envs: 64, batch_steps: 6144, spike_shrinkage: 0, correlation_steps: 0}
+policy: {initial_log_std: -1, final_log_std: -2.2, input_weight_scale: 1, cancel_drift: false}
+value_function: {hidden: [128, 128], activation: relu, epochs: 5, minibatch: 512}
 algo:
   name: trpo
   discount: 0.96
@@ -67,5 +67,7 @@ algo:
   decay_floor: 0.03
   cg_damping: 0.2
   cg_iterations: 30
+  cg_max_curvature: null
+  saturation_penalty: 0
   fisher_stride: 2
 evaluation: {every: 50}

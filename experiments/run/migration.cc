@@ -15,10 +15,24 @@ namespace {
 constexpr std::string_view kEarlierValues = R"(
 2:
   env: {action_masks: false, revision: 1}
-  sampler: {episode_steps: 0, spike_shrinkage: 0, reward_clip: 10, stagger_episodes: false}
-  policy: {log_std_steps: 0, final_log_std: -2, input_weight_scale: 1, scale_actions: false, raw_observations: false}
+  sampler:
+    {episode_steps: 0, spike_shrinkage: 0, reward_clip: 10, stagger_episodes: false, correlation_steps: 0}
+  policy:
+    log_std_steps: 0
+    final_log_std: -2
+    input_weight_scale: 1
+    scale_actions: false
+    raw_observations: false
+    cancel_drift: false
   value_function: {raw_observations: false}
-  algo: {value_target_lambda: null, fit_value_first: false, standardize_advantages: true, share_cost_critic: false}
+  algo:
+    value_target_lambda: null
+    fit_value_first: false
+    standardize_advantages: true
+    share_cost_critic: false
+    tightening_steps: 0
+    saturation_penalty: 0
+    cg_max_curvature: null
 )";
 
 void upgrade_format_1(Arrays& state, const Arrays& environments) {
@@ -55,6 +69,7 @@ void upgrade_format_2(Arrays& state) {
     added.add("sampler/reward_normalizer/quiet_batches", none);
     added.add("sampler/reward_normalizer/doublings", none);
     added.add("sampler/episode_length", unknown);
+    added.add("sampler/autocorrelation", unknown);
     for (const char* const name : {"observation", "critic", "reward"}) {
       const std::string scope = concat("sampler/", name, "_normalizer/");
       if (state.contains(scope + "mean")) added.add(scope + "resolution", resolution);

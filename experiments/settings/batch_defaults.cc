@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <keel/core/spaces.h>
 #include <keel/core/text.h>
 #include <keel/experiments/settings/yaml.h>
 #include <keel/samplers/sampler_options.h>
@@ -41,7 +42,14 @@ Setting recurrent_defaults(const Setting& given, bool is_tuned) {
   return defaults;
 }
 
-Setting batch_defaults(const Setting& given) {
+Setting short_run_defaults(const Setting& given) {
+  constexpr double kShort = 300'000;
+  const bool is_short =
+      parse_number(lowercase_at(given, "total_steps")).value_or(kInfinity) <= kShort;
+  return is_short ? parse_overrides({"value_function.epochs=10"}) : Setting();
+}
+
+Setting batch_defaults(const Setting& given, bool is_fixed) {
   constexpr int64_t kLarge = 8192;
   constexpr int64_t kEpochs = 120;
   const auto text = [&](const char* key) { return lowercase_at(given, key); };
@@ -63,10 +71,11 @@ Setting batch_defaults(const Setting& given) {
                        "value_function" + descent}));
   const std::string algorithm = text("algo.name");
   if (algorithm == "ppo") defaults.merge(parse_overrides({"algo" + descent}));
-  if (has_trust_region(algorithm)) {
+  if (!has_trust_region(algorithm)) return defaults;
+  defaults.merge(parse_overrides({concat("algo.fisher_stride=", rows / kLarge)}));
+  if (is_fixed) {
     defaults.merge(parse_overrides(
-        {concat("algo={gae_lambda: 0.9, max_kl: ", rows < 4 * kLarge ? "0.03" : "0.05",
-                ", fisher_stride: ", rows / kLarge, '}')}));
+        {concat("algo={gae_lambda: 0.9, max_kl: ", rows < 4 * kLarge ? "0.03" : "0.05", '}')}));
   }
   return defaults;
 }

@@ -7,16 +7,18 @@
 namespace keel {
 namespace {
 
-std::vector<Setting> entries_of(const std::string& algorithm) {
+Setting section(const std::string& key) {
   const Setting presets = parse_yaml(embedded_file("presets.yaml"), "");
-  const Setting* const entries = presets.find(lowercase(algorithm));
-  return entries != nullptr ? entries->children : std::vector<Setting>();
+  const Setting* const found = presets.find(lowercase(key));
+  return found != nullptr ? *found : Setting();
 }
 
 }  // namespace
 
+Setting fixed_settings(const std::string& algorithm) { return section("fixed." + algorithm); }
+
 Setting preset_settings(const std::string& algorithm, const std::string& task) {
-  for (const Setting& entry : entries_of(algorithm)) {
+  for (const Setting& entry : section(algorithm).children) {
     if (lowercase(entry.key) == lowercase(task)) return entry;
   }
   return {};
@@ -24,7 +26,7 @@ Setting preset_settings(const std::string& algorithm, const std::string& task) {
 
 std::vector<std::string> tuned_tasks(const std::string& algorithm) {
   std::vector<std::string> tasks;
-  for (const Setting& entry : entries_of(algorithm)) tasks.push_back(entry.key);
+  for (const Setting& entry : section(algorithm).children) tasks.push_back(entry.key);
   return tasks;
 }
 

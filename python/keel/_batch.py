@@ -61,6 +61,8 @@ class Batch(States):
     steps_before: int
     max_kl: float
     """The KL limit that TRPO would give this batch: `algo.max_kl`, after its decay."""
+    gae_lambda: float
+    """`algo.gae_lambda`, or if that is None, the one that suits this batch."""
 
     def __init__(self, learner: _core.Learner, packing: Packing | None) -> None:
         fields = learner.batch()
@@ -75,6 +77,7 @@ class Batch(States):
         self.costs = fields["costs"]
         self.steps_before = fields["steps_before"]
         self.max_kl = fields["max_kl"]
+        self.gae_lambda = fields["gae_lambda"]
 
     @cached_property
     def next_states(self) -> States:

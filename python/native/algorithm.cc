@@ -104,6 +104,7 @@ py::dict batch_fields(const Learner& learner) {
                   "steps_before"_a = batch.steps_before, "kl_share"_a = batch.kl_share,
                   "max_kl"_a = learner.options.max_kl *
                                learner.options.decay.at(batch.steps_before) * batch.kl_share,
+                  "gae_lambda"_a = learner.options.advantages.lambda_for(batch),
                   "is_discrete"_a = learner.agent().context.spaces.choices > 0);
 }
 

@@ -105,8 +105,10 @@ TEST_P(Constrained, ReachesTwoLimitsFromAnInfeasibleStart) {
 
 TEST_P(Constrained, ALimitThatNeverBindsGivesTrposStep) {
   const auto step = [](const std::string& algorithm, const std::string& limits) {
-    Trainer trainer(limited_walker(algorithm, {"algo={max_kl: 0.01, fit_value_first: false}",
-                                               "sampler.spike_shrinkage=0", limits}));
+    Trainer trainer(limited_walker(
+        algorithm, {"algo={max_kl: 0.01, fit_value_first: false}",
+                    "algo={cg_iterations: 15, cg_damping: 0.1, cg_max_curvature: null}",
+                    "policy.log_std_steps=0", "sampler.spike_shrinkage=0", limits}));
     const Tensor start = trainer.policy().parameters().clone();
     trainer.run_epoch();
     return trainer.policy().parameters() - start;

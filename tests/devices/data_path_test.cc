@@ -89,10 +89,10 @@ TEST_P(DataPath, BothCollectorsTrainTheSameWeights) {
 }
 
 TEST_P(DataPath, ASecondCriticHasItsOwnWeightsAndSeesTheCriticsObservation) {
-  Trainer trainer(config({}));
+  Trainer trainer(config({"policy.log_std_steps=0"}));  // The effort is mostly noise.
   const Arrays state = trainer.state();
   EXPECT_THAT(state.at("policy/layer0/weight").shape, ElementsAre(1, 64));
-  EXPECT_THAT(state.at("critics/effort/layer0/weight").shape, ElementsAre(2, 64));
+  EXPECT_THAT(state.at("critics/effort/layer0/weight").shape, ElementsAre(2, 128));
   EXPECT_NE(state.at("critics/effort/layer0/weight"), state.at("value_function/layer0/weight"));
   const double before = trainer.evaluate(50, /*stochastic=*/true).channels["cost/effort"];
   run_epochs(trainer, 15);

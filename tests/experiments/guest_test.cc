@@ -122,10 +122,10 @@ TEST(Registries, AFactoryReadsOptionsAndATaskThatStatesItsSpacesIsMadeOnlyToBeUs
   Trainer trainer(
       Config::preset("trpo", "counted", {"env={edge: .5e9, max_episode_steps: 11}"}, registry));
   EXPECT_EQ(trainer.run_epoch()["episode_length_mean"], 11);
-  EXPECT_THAT(counts, ElementsAre(1, 8, 1)) << "for the first scales, training and evaluation";
+  EXPECT_THAT(counts, ElementsAre(1, 32, 1)) << "for the first scales, training and evaluation";
   trainer.evaluate(2);
   trainer.evaluate(2);
-  EXPECT_THAT(counts, ElementsAre(1, 8, 1));
+  EXPECT_THAT(counts, ElementsAre(1, 32, 1));
   EXPECT_THAT(message_of([&] { registry.add_task("Counted", "", walker_task()); }),
               HasSubstr("already a counted"));
 }

@@ -321,7 +321,8 @@ TEST(StoredPolicy, PutsOnlyThePolicyOnTheDevice) {
   const MemoryProbe probe(open_device("simulated"));
   const int64_t before = probe.read().requested_bytes;
   const auto policy = StoredPolicy::open(folder / "policy.safetensors", {"device=simulated"}, {});
-  EXPECT_EQ(probe.read().requested_bytes - before, 4 * (4 * 64 + 65 * 64 + 65 + 1));
+  constexpr int64_t kBounds = 2;
+  EXPECT_EQ(probe.read().requested_bytes - before, 4 * (4 * 64 + 65 * 64 + 65 + 1 + kBounds));
 }
 
 TEST(Registry, RefusesANameTwice) {

@@ -138,3 +138,9 @@ def test_a_stored_time_limit_does_not_cut_a_task_that_has_a_longer_one():
     keel.train("trpo", task(10), SMALL, out="run", quiet=True)
     with pytest.raises(keel.InputError, match="own time limit is 20, but the stored run has 10"):
         keel.train("trpo", task(20), {"total_steps": 2000}, out="run", resume=True)
+
+
+def test_a_reward_that_white_noise_never_finds_is_found():
+    trainer = keel.Trainer("trpo", "gym:MountainCarContinuous-v0", {"total_steps": 50_000})
+    list(trainer)
+    assert trainer.evaluate(10)["return_mean"] > 85

@@ -236,7 +236,8 @@ TEST(MlpPolicy, AScheduledLogStdLearnsOnlyItsDifferences) {
   noise_of(bandit.policy.parameters()).fill_(-1)[0] += 0.3;
   for (const auto& [steps, mean] :
        {std::pair{300, -1.425}, {600, -1.95}, {5000, -3}}) {  // From -0.9
-    bandit.policy.follow_schedule(steps);
+    bandit.policy.follow_schedule(
+        {.rows = bandit.context.batch_rows, .steps_before = steps - bandit.context.batch_rows});
     EXPECT_NEAR(noise_of(bandit.policy.parameters())[0].item<double>(), mean + 0.2, 1e-6);
   }
 }
@@ -244,7 +245,7 @@ TEST(MlpPolicy, AScheduledLogStdLearnsOnlyItsDifferences) {
 TEST(MlpPolicy, InputWeightScaleChangesOnlyTheFirstMatrix) {
   const Bandit bandit;
   const Tensor expected = MlpPolicy({}, bandit.context).parameters().clone();
-  expected.slice(0, 0, int64_t{5} * 64).mul_(0.25);
+  expected.slice(0, 0, int64_t{5} * 64).mul_(0.5);
   EXPECT_TRUE(MlpPolicy({.input_weight_scale = 0.25}, bandit.context).parameters().equal(expected));
 }
 

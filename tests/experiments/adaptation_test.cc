@@ -1,0 +1,89 @@
+#include <keel/algos/surrogate.h>
+
+#include "support/tensor_fixtures.h"
+
+namespace keel {
+namespace {
+
+TEST(Adaptation, LambdaFollowsTheAutocorrelationUnlessItIsGiven) {
+  EXPECT_DOUBLE_EQ(AdvantageOptions().lambda_for({.autocorrelation = 1}), 0.95);
+  EXPECT_DOUBLE_EQ(AdvantageOptions().lambda_for({.autocorrelation = 0.8}), 0.88);
+  EXPECT_DOUBLE_EQ(AdvantageOptions().lambda_for({.autocorrelation = 0}), 0.7);
+  EXPECT_DOUBLE_EQ(AdvantageOptions{.lambda = 0.5}.lambda_for({.autocorrelation = 1}), 0.5);
+}
+
+TEST(Adaptation, TheNoiseStartsFromTheAutocorrelationOrAGivenLevelAndNeverRises) {
+  // The mean log-std after the first and the last of 100 batches, from that `stored` one.
+  const auto levels = [](std::optional<double> given, double autocorrelation,
+                         std::optional<double> stored = {}) {
+    Bandit bandit(continuous_spaces(), {.initial_log_std = given, .log_std_steps = 30'000});
+    const Tensor noise =
+        bandit.policy.parameters().slice(0, -3).fill_(stored.value_or(given.value_or(0)));
+    std::vector<double> means;
+    for (int64_t steps = 0; steps < 30'000; steps += 300) {
+      bandit.policy.follow_schedule(
+          {.rows = 300, .steps_before = steps, .autocorrelation = autocorrelation});
+      means.push_back(noise.mean().item<double>());
+    }
+    return std::vector{means.front(), means.back()};
+  };
+  const auto near = [](double first, double last) {
+    return ElementsAre(testing::DoubleNear(first, 0.02), testing::DoubleNear(last, 1e-5));
+  };
+  EXPECT_THAT(levels({}, 1), near(0, -1.2));
+  EXPECT_THAT(levels({}, 0.5), near(-0.8, -2));
+  EXPECT_THAT(levels(0.5, 0.5), near(0.5, -0.7));
+  EXPECT_THAT(levels({}, 1, -3), near(-3, -3));
+}
+
+TEST(Adaptation, SaturationIsTheSameInAnyUnitsAndNeedsTwoBounds) {
+  const Spaces spaces{Box::symmetric(5), Box{{10, -kInfinity, 0}, {30, kInfinity, kInfinity}}};
+  const auto saturation = [&](bool scale_actions, float mean) {
+    const Bandit bandit(spaces, {.scale_actions = scale_actions});
+    return bandit.policy.saturation(Distribution::gaussian(at::full({1, 3}, mean), at::zeros({3})))
+        .item<double>();
+  };
+  EXPECT_EQ(saturation(true, 0.9), 0);
+  EXPECT_NEAR(saturation(true, -3), 4, 1e-5);
+  EXPECT_EQ(saturation(false, 29), 0);
+  EXPECT_NEAR(saturation(false, 50), 4, 1e-5);
+}
+
+TEST(Adaptation, WithNothingElseToLearnAMeanBeyondItsBoundsComesBack) {
+  const Bandit bandit;
+  bandit.policy.parameters().slice(0, -6, -3).fill_(3);
+  Samples samples = bandit.samples();
+  samples.advantages.zero_();
+  const Surrogate surrogate(bandit.agent, samples);
+  const Tensor gradient = surrogate.gradient();
+  EXPECT_LT(gradient.slice(0, -6, -3).max().item<double>(), -0.1);
+  const double slope = gradient.square().sum().item<double>();
+  EXPECT_NEAR(surrogate(bandit.policy.parameters() + 1e-3 * gradient).improvement, 1e-3 * slope,
+              1e-5 * slope);
+}
+
+TEST(Adaptation, EnvironmentsSuitAGivenBatchAndPresetsCanBeTurnedOff) {
+  const auto envs = [](const Config::Overrides& overrides) {
+    return Config::preset("trpo", "Hopper-v5", overrides).run().sampler.envs;
+  };
+  EXPECT_EQ(envs({}), 4);
+  EXPECT_EQ(envs({"preset=false"}), 32);
+  EXPECT_EQ(envs({"preset=false", "sampler.batch_steps=1024"}), 16);
+  EXPECT_EQ(envs({"preset=false", "sampler.batch_steps=5000"}), 8);
+}
+
+TEST(Adaptation, AnEntropyBonusOrACostLimitLeavesTheNoiseToBeLearned) {
+  const auto schedule = [](const std::string& algorithm, const std::string& option) {
+    return Config::preset(algorithm, "Hopper-v5", {"preset=false", option})
+        .resolved()
+        .find("policy.log_std_steps")
+        ->text;
+  };
+  EXPECT_EQ(schedule("trpo", "seed=1"), "100%");
+  EXPECT_EQ(schedule("trpo", "algo.entropy_bonus=0.01"), "0");
+  EXPECT_EQ(schedule("trpo", "policy.state_dependent_std=true"), "0");
+  EXPECT_EQ(schedule("cpo", "seed=1"), "0");
+}
+
+}  // namespace
+}  // namespace keel
