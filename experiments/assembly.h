@@ -4,6 +4,7 @@
 
 #include <keel/experiments/config.h>
 #include <keel/experiments/critic.h>
+#include <keel/experiments/diagnosis.h>
 #include <keel/samplers/evaluator.h>
 #include <keel/samplers/sampler.h>
 #include <keel/tensors/guest.h>
@@ -53,6 +54,7 @@ struct TrainingAssembly : ActingAssembly {
   /// The first is the one that every run has. The algorithm asks for any others.
   std::list<Critic> critics;
   std::unique_ptr<Algorithm> algorithm;
+  Diagnosis diagnosis{context.spaces};
   /// For users' parts that draw from LibTorch's generator. It starts from the run's seed.
   GeneratorState generator = GeneratorState::current();
   GeneratorState first_generator = generator;

@@ -114,6 +114,10 @@ Metrics Trainer::run_epoch() {
   Metrics metrics = {{"epoch", ++epoch_}, {"steps", steps()}};
   metrics.merge(episodes).merge(guard_.watch_update([this] { return update(); }));
   assembly_->batch.device_bootstraps.reset();
+  for (const std::string& reason :
+       assembly_->diagnosis.add(assembly_->batch.host, metrics, ranks())) {
+    if (ranks().rank() == 0) warn(reason);
+  }
   const double update_seconds = stopwatch.lap();
   failure_is_harmless_ = true;
   const std::optional<Evaluation> score = evaluate_if_due();

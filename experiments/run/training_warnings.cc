@@ -10,16 +10,9 @@ namespace keel {
 namespace {
 
 constexpr std::array kCounted = {"episodes", "divergences", "rejected", "refused"};
-constexpr int64_t kLongRun = 10;
 constexpr double kRuinousKl = 1000;
 
 double or_zero(double count) { return std::isnan(count) ? 0 : count; }
-
-std::string reason_for_rejection(const Metrics& epoch) {
-  if (epoch["cg_non_positive"] == 1) return "the Fisher matrix's curvature is NaN or not positive";
-  if (epoch["cg_iterations"] == 0) return "the gradient is zero, as it is if rewards never differ";
-  return "no step length improved the objective within the KL limit";
-}
 
 }  // namespace
 
@@ -46,11 +39,6 @@ std::vector<std::string> TrainingWarnings::add(const Metrics& epoch) {
     warnings.push_back(concat("the update of epoch ", epoch["epoch"], " has a KL divergence of ",
                               epoch["kl"],
                               ", which has probably ruined the policy; take smaller steps"));
-  }
-  rejections_in_a_row_ = epoch["rejected"] == 1 ? rejections_in_a_row_ + 1 : 0;
-  if (rejections_in_a_row_ == kLongRun) {
-    warnings.push_back(
-        concat("the last ", kLongRun, " updates took no step: ", reason_for_rejection(epoch)));
   }
   return warnings;
 }

@@ -23,7 +23,6 @@ class TrainingWarnings {
  private:
   Metrics totals_;
   int64_t epochs_;
-  int64_t rejections_in_a_row_ = 0;
   bool warned_of_divergence_ = false;
   bool warned_of_leap_ = false;
 };

@@ -1,0 +1,96 @@
+#include <keel/experiments/diagnosis.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include <keel/core/text.h>
+
+namespace keel {
+namespace {
+
+constexpr int64_t kPatience = 40;  // Epochs
+constexpr double kPoorFit = 0.05;
+
+// A Gaussian has this much for each action if its deviation is 0.01.
+constexpr double kCollapsedGaussian = -3.19;
+constexpr double kCollapsedChoice = 0.01;
+
+// The mean, and its squared standard error.
+std::pair<double, double> estimate(std::span<const double> values) {
+  const auto count = static_cast<double>(values.size());
+  const double mean = std::reduce(values.begin(), values.end()) / count;
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  return {mean, squares / (count - 1) / count};
+}
+
+std::string reason_for_rejection(const Metrics& epoch) {
+  if (epoch["cg_non_positive"] == 1) return "the Fisher matrix's curvature is NaN or not positive";
+  if (epoch["cg_iterations"] == 0) return "the gradient is zero, as it is if rewards never differ";
+  return "no step length improved the objective within the KL limit";
+}
+
+}  // namespace
+
+Diagnosis::Diagnosis(const Spaces& spaces)
+    : collapsed_entropy_(static_cast<double>(spaces.action.size()) *
+                         (spaces.choices > 0 ? kCollapsedChoice : kCollapsedGaussian)) {}
+
+// Rewards that are all alike still teach something if episodes end, unless they are 0.
+void Diagnosis::look_for_signal(const HostBatch& batch, Collectives& ranks) {
+  const auto [lowest, highest] = std::ranges::minmax(batch.rewards);
+  const bool ends = std::ranges::count(batch.endings, Ending::kTerminated) > 0;
+  std::array<double, 1> found{lowest != highest || (ends && highest != 0) ? 1.0 : 0.0};
+  ranks.sum(found);
+  has_signal_ = found[0] > 0;
+}
+
+// Whether the latest returns are within three standard errors of the first ones, or below them.
+bool Diagnosis::has_stalled() const {
+  if (returns_ < 2 * kWindow) return false;
+  const auto [first, first_error] = estimate(first_returns_);
+  const auto [last, last_error] = estimate(last_returns_);
+  return last - first <= 3 * std::sqrt(first_error + last_error);
+}
+
+std::optional<std::string> Diagnosis::reason_for_stall(double entropy) const {
+  if (!has_signal_) {
+    return "no reward has ever varied, so no action looks better than another. Check the task's "
+           "reward, or add one for progress towards its goal";
+  }
+  if (!has_stalled()) return std::nullopt;
+  if (entropy < collapsed_entropy_) {
+    return "the action noise has collapsed, so the policy tries nothing new. Raise "
+           "policy.initial_log_std or algo.entropy_bonus, or take smaller steps";
+  }
+  if (poor_fits_ < kPatience / 2) return std::nullopt;
+  return "the value function explains nothing of the returns. The observations may lack what the "
+         "reward depends on, or the reward may be mostly noise";
+}
+
+std::vector<std::string> Diagnosis::add(const HostBatch& batch, const Metrics& epoch,
+                                        Collectives& ranks) {
+  std::vector<std::string> reasons;
+  rejections_ = epoch["rejected"] == 1 ? rejections_ + 1 : 0;
+  if (rejections_ == kWindow)
+    reasons.push_back(
+        concat("the last ", kWindow, " updates took no step: ", reason_for_rejection(epoch)));
+  saw_start_ |= batch.steps_before == 0;
+  if (!saw_start_ || has_explained_) return reasons;
+
+  if (!has_signal_) look_for_signal(batch, ranks);
+  poor_fits_ = epoch["explained_variance"] < kPoorFit ? poor_fits_ + 1 : 0;
+  if (const double score = epoch["return_mean"]; std::isfinite(score)) {
+    (returns_ < kWindow ? first_returns_ : last_returns_)[returns_ % kWindow] = score;
+    ++returns_;
+  }
+  const auto reason = ++epochs_ >= kPatience ? reason_for_stall(epoch["entropy"]) : std::nullopt;
+  has_explained_ = reason.has_value();
+  if (reason)
+    reasons.push_back(concat("after ", epochs_, " epochs the run is not learning: ", *reason));
+  return reasons;
+}
+
+}  // namespace keel
