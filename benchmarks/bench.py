@@ -6,21 +6,11 @@ from itertools import product
 from pathlib import Path
 from statistics import median
 
-from measure import BATCH_STEPS, CORES, HERE, MATCHED, Keel, Peers
+from measure import BATCH_STEPS, CORES, HERE, MATCHED, Keel, Peers, row, table
 
 PENDULUM = "InvertedDoublePendulum-v5"
 TASKS = [PENDULUM, "Hopper-v5", "HalfCheetah-v5", "Ant-v5", "Humanoid-v5"]
 PEERS = {"sb3-contrib": "sb3", "Tianshou": "tianshou"}
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(str(cell) for cell in cells), "|", flush=True)
-
-
-def table(title: str, *columns: str) -> None:
-    print(f"\n{title}\n")
-    row(*columns)
-    print("|---" * len(columns) + "|")
 
 
 def ratio(above: Iterable[float], below: Iterable[float]) -> float:
@@ -182,7 +172,9 @@ def solve(keel: Keel, options: argparse.Namespace) -> None:
 def main() -> None:
     every = (floor, robots, builds, scaling, ranks, constrained, peers, python, solve)
     parts = {part.__name__: part for part in every}
-    parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="./run bench", description=__doc__, epilog="`./run bench defaults` gives scores."
+    )
     parser.add_argument("parts", nargs="*", choices=parts, help="which to run [all]")
     parser.add_argument(
         "--tasks", nargs="+", default=TASKS, help="for floor, builds, constrained and peers"

@@ -48,6 +48,16 @@ class Speed:
         return Speed(BATCH_STEPS / mean(epochs[1:]), mean(updates[1:]), peak_bytes)
 
 
+def row(*cells: object) -> None:
+    print("|", " | ".join(str(cell) for cell in cells), "|", flush=True)
+
+
+def table(title: str, *columns: str) -> None:
+    print(f"\n{title}\n")
+    row(*columns)
+    print("|---" * len(columns) + "|")
+
+
 def launch(*command: object) -> Outcome:
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
