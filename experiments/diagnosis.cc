@@ -17,15 +17,6 @@ constexpr double kPoorFit = 0.05;
 constexpr double kCollapsedGaussian = -3.19;
 constexpr double kCollapsedChoice = 0.01;
 
-// The mean, and its squared standard error.
-std::pair<double, double> estimate(std::span<const double> values) {
-  const auto count = static_cast<double>(values.size());
-  const double mean = std::reduce(values.begin(), values.end()) / count;
-  double squares = 0;
-  for (const double value : values) squares += (value - mean) * (value - mean);
-  return {mean, squares / (count - 1) / count};
-}
-
 std::string reason_for_rejection(const Metrics& epoch) {
   if (epoch["cg_non_positive"] == 1) return "the Fisher matrix's curvature is NaN or not positive";
   if (epoch["cg_iterations"] == 0) return "the gradient is zero, as it is if rewards never differ";
@@ -35,8 +26,9 @@ std::string reason_for_rejection(const Metrics& epoch) {
 }  // namespace
 
 Diagnosis::Diagnosis(const Spaces& spaces)
-    : collapsed_entropy_(static_cast<double>(spaces.action.size()) *
-                         (spaces.choices > 0 ? kCollapsedChoice : kCollapsedGaussian)) {}
+    : is_discrete_(spaces.choices > 0),
+      collapsed_entropy_(static_cast<double>(spaces.action.size()) *
+                         (is_discrete_ ? kCollapsedChoice : kCollapsedGaussian)) {}
 
 // Rewards that are all alike still teach something if episodes end, unless they are 0.
 void Diagnosis::look_for_signal(const HostBatch& batch, Collectives& ranks) {
@@ -47,12 +39,14 @@ void Diagnosis::look_for_signal(const HostBatch& batch, Collectives& ranks) {
   has_signal_ = found[0] > 0;
 }
 
-// Whether the latest returns are within three standard errors of the first ones, or below them.
+// An easy task is learned within the first few epochs, so only the lowest of those shows its start.
 bool Diagnosis::has_stalled() const {
+  constexpr double kDeviations = 4;
   if (returns_ < 2 * kWindow) return false;
-  const auto [first, first_error] = estimate(first_returns_);
-  const auto [last, last_error] = estimate(last_returns_);
-  return last - first <= 3 * std::sqrt(first_error + last_error);
+  const double mean = std::reduce(last_returns_.begin(), last_returns_.end()) / kWindow;
+  double squares = 0;
+  for (const double score : last_returns_) squares += (score - mean) * (score - mean);
+  return mean - lowest_early_return_ <= kDeviations * std::sqrt(squares / (kWindow - 1));
 }
 
 std::optional<std::string> Diagnosis::reason_for_stall(double entropy) const {
@@ -60,33 +54,34 @@ std::optional<std::string> Diagnosis::reason_for_stall(double entropy) const {
     return "no reward has ever varied, so no action looks better than another. Check the task's "
            "reward, or add one for progress towards its goal";
   }
-  if (!has_stalled()) return std::nullopt;
+  if (epochs_ < kPatience || !has_stalled()) return std::nullopt;
   if (entropy < collapsed_entropy_) {
-    return "the action noise has collapsed, so the policy tries nothing new. Raise "
-           "policy.initial_log_std or algo.entropy_bonus, or take smaller steps";
+    return concat("the action noise has collapsed, so the policy tries nothing new. Raise ",
+                  is_discrete_ ? "algo.entropy_bonus" : "policy.initial_log_std",
+                  ", or take smaller steps");
   }
   if (poor_fits_ < kPatience / 2) return std::nullopt;
   return "the value function explains nothing of the returns. The observations may lack what the "
          "reward depends on, or the reward may be mostly noise";
 }
 
-std::vector<std::string> Diagnosis::add(const HostBatch& batch, const Metrics& epoch,
+std::vector<std::string> Diagnosis::add(const HostBatch& batch, const Metrics& epoch, Stage stage,
                                         Collectives& ranks) {
   std::vector<std::string> reasons;
   rejections_ = epoch["rejected"] == 1 ? rejections_ + 1 : 0;
   if (rejections_ == kWindow)
     reasons.push_back(
         concat("the last ", kWindow, " updates took no step: ", reason_for_rejection(epoch)));
-  saw_start_ |= batch.steps_before == 0;
-  if (!saw_start_ || has_explained_) return reasons;
+  if (!stage.began_untrained || has_explained_) return reasons;
 
   if (!has_signal_) look_for_signal(batch, ranks);
   poor_fits_ = epoch["explained_variance"] < kPoorFit ? poor_fits_ + 1 : 0;
   if (const double score = epoch["return_mean"]; std::isfinite(score)) {
-    (returns_ < kWindow ? first_returns_ : last_returns_)[returns_ % kWindow] = score;
-    ++returns_;
+    if (returns_ < kWindow) lowest_early_return_ = std::min(lowest_early_return_, score);
+    last_returns_[returns_++ % kWindow] = score;
   }
-  const auto reason = ++epochs_ >= kPatience ? reason_for_stall(epoch["entropy"]) : std::nullopt;
+  if (++epochs_ < (stage.is_last_epoch ? kWindow : kPatience)) return reasons;
+  const auto reason = reason_for_stall(epoch["entropy"]);
   has_explained_ = reason.has_value();
   if (reason)
     reasons.push_back(concat("after ", epochs_, " epochs the run is not learning: ", *reason));

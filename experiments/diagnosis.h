@@ -11,33 +11,38 @@
 
 namespace keel {
 
-/// Says why a run is not learning, where its batches and metrics show that. It
-/// is not in a checkpoint, and after a resume it looks only at the line search, since it
-/// cannot tell a run that has stalled from one that has learned all there is.
+/// Says why a run is not learning, where its batches and metrics show that.
 class Diagnosis {
  public:
   explicit Diagnosis(const Spaces& spaces);
 
+  struct Stage {
+    /// Otherwise only the line search is judged, since stored weights may have learned all there
+    /// is.
+    bool began_untrained;
+    bool is_last_epoch;
+  };
+
   /// Returns the reasons that this epoch has shown. Every rank must call it.
-  std::vector<std::string> add(const HostBatch& batch, const Metrics& epoch, Collectives& ranks);
+  std::vector<std::string> add(const HostBatch& batch, const Metrics& epoch, Stage stage,
+                               Collectives& ranks);
 
  private:
   static constexpr int64_t kWindow = 10;  // Epochs
-  using Window = std::array<double, kWindow>;
 
   void look_for_signal(const HostBatch& batch, Collectives& ranks);
   [[nodiscard]] bool has_stalled() const;
   [[nodiscard]] std::optional<std::string> reason_for_stall(double entropy) const;
 
+  bool is_discrete_;
   double collapsed_entropy_;
-  bool saw_start_ = false;
   bool has_signal_ = false;
   int64_t epochs_ = 0;
   int64_t rejections_ = 0;  // In a row
   int64_t poor_fits_ = 0;   // Likewise
   int64_t returns_ = 0;     // The epochs in which an episode ended
-  Window first_returns_{};
-  Window last_returns_{};
+  double lowest_early_return_ = kInfinity;
+  std::array<double, kWindow> last_returns_{};
   bool has_explained_ = false;
 };
 

@@ -115,7 +115,7 @@ Metrics Trainer::run_epoch() {
   metrics.merge(episodes).merge(guard_.watch_update([this] { return update(); }));
   assembly_->batch.device_bootstraps.reset();
   for (const std::string& reason :
-       assembly_->diagnosis.add(assembly_->batch.host, metrics, ranks())) {
+       assembly_->diagnosis.add(assembly_->batch.host, metrics, {!loaded_, finished()}, ranks())) {
     if (ranks().rank() == 0) warn(reason);
   }
   const double update_seconds = stopwatch.lap();

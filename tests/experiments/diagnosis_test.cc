@@ -1,3 +1,6 @@
+#include <keel/experiments/diagnosis.h>
+
+#include <keel/core/text.h>
 #include <keel/core/warnings.h>
 
 #include "support/tensor_fixtures.h"
@@ -27,6 +30,25 @@ TEST(Diagnosis, NamesTheReasonOnce) {
               ElementsAre(HasSubstr("noise has collapsed")));
   EXPECT_THAT(reasons([&](double&, double) { return Step{random.normal(), true}; }, {"threads=1"}),
               ElementsAre(HasSubstr("explains nothing")));
+}
+
+TEST(Diagnosis, SpeaksAtTheEndOfAShortRunAndNotForAQuickOrAStoredSuccess) {
+  const auto said = [](int epochs, double first, double later, bool began_untrained) {
+    Bandit bandit(Spaces::discrete(Box::symmetric(5), 2));
+    std::ranges::fill(bandit.batch.host.rewards, static_cast<float>(later));
+    Diagnosis diagnosis(bandit.context.spaces);
+    std::string all;
+    for (int epoch = 1; epoch <= epochs; ++epoch) {
+      const Metrics metrics = {{"entropy", 0}, {"return_mean", epoch < 4 ? first : later}};
+      all += join(diagnosis.add(bandit.batch.host, metrics, {began_untrained, epoch == epochs},
+                                bandit.ranks));
+    }
+    return all;
+  };
+  EXPECT_THAT(said(12, 0, 0, true), HasSubstr("no reward has ever varied"));
+  EXPECT_THAT(said(50, 20, 20, true), HasSubstr("Raise algo.entropy_bonus"));
+  EXPECT_EQ(said(50, 10, 20, true), "");
+  EXPECT_EQ(said(50, 20, 20, false), "");
 }
 
 TEST(Diagnosis, IsSilentWhileARunLearns) {
