@@ -58,7 +58,8 @@ PendingCg::PendingCg(c10::function_ref<Tensor(const Tensor&)> product, const Ten
     const Tensor previous = std::exchange(square, portable_dot(residual, residual));
     advance(direction, add_scaled(residual, direction, square / previous));
     iterations.add_(active);
-    if (options.max_curvature)  // Any residual is then small enough.
+    if (options.max_curvature &&
+        i + 1 >= CgOptions::kSafeIterations)  // Any residual is then small enough.
       small_enough.masked_fill_(portable_dot(x, target) >= *options.max_curvature, kInfinity);
     active.logical_and_(square > small_enough);
   }

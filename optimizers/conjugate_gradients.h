@@ -11,6 +11,9 @@
 namespace keel {
 
 struct CgOptions {
+  /// The first iterations follow the strongest directions, so `max_curvature` does not stop them.
+  static constexpr int kSafeIterations = 4;
+
   int iterations = 15;
   double damping = 0.1;
   double tolerance = 1e-6;

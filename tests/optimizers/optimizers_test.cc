@@ -29,12 +29,13 @@ TEST(ConjugateGradients, StopsAtTheFirstIterateThatHasTheMostCurvature) {
     return conjugate_gradients([&](const Tensor& v) { return diagonal * v; },
                                at::ones_like(diagonal), options);
   };
-  const CgSummary third = solve({.iterations = 3});
-  const CgSummary fourth = solve({.iterations = 4});
-  const CgSummary stopped = solve({.max_curvature = (third.curvature + fourth.curvature) / 2});
-  EXPECT_EQ(stopped.iterations, 4);
-  EXPECT_TRUE(stopped.solution.equal(fourth.solution));
+  const CgSummary fifth = solve({.iterations = 5});
+  const CgSummary sixth = solve({.iterations = 6});
+  const CgSummary stopped = solve({.max_curvature = (fifth.curvature + sixth.curvature) / 2});
+  EXPECT_EQ(stopped.iterations, 6);
+  EXPECT_TRUE(stopped.solution.equal(sixth.solution));
   EXPECT_FALSE(stopped.non_positive_curvature);
+  EXPECT_EQ(solve({.max_curvature = 1e-9}).iterations, CgOptions::kSafeIterations);
 }
 
 TEST(ConjugateGradients, StopsAtNonPositiveCurvatureAndNoStepFollows) {
