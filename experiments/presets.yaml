@@ -6,7 +6,7 @@ fixed:
   trpo: &fixed_trpo
     sampler: {envs: 8, batch_steps: 4096, correlation_steps: 0}
     policy: &fixed_policy
-      {initial_log_std: -0.5, log_std_steps: 0, input_weight_scale: 1, cancel_drift: false}
+      {initial_log_std: -0.5, log_std_steps: 0, log_std_spread: null, input_weight_scale: 1, cancel_drift: false}
     value_function: {hidden: &narrow [64, 64], epochs: 5}
     algo:
       <<: &fixed_algo {discount: 0.99, gae_lambda: 0.95, saturation_penalty: 0}

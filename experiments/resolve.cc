@@ -30,9 +30,6 @@ Setting preset_for(const Setting& given, const Registry& registry) {
   Setting tuned = is_fixed ? fixed_settings(algorithm) : short_run_defaults(given);
   tuned.merge(recurrent);
   tuned.merge(task.children.empty() ? batch_defaults(given, is_fixed) : task);
-  // A bonus for entropy needs noise whose level is learned.
-  if (!is_fixed && parse_number(text("algo.entropy_bonus")).value_or(0) > 0)
-    tuned.set("policy.log_std_steps", Setting::of("0"));
   // What was tuned for one type of model says nothing of another.
   if (text("policy.type", "mlp") != "mlp") tuned.erase("policy");
   if (text("value_function.type", "mlp") != "mlp") tuned.erase("value_function");
@@ -43,6 +40,12 @@ Setting preset_for(const Setting& given, const Registry& registry) {
   Setting settings;
   settings.merge(presets_of.empty() ? own : tuned);
   settings.merge(presets_of.empty() ? tuned : own);
+  // A bonus for entropy needs noise whose level is learned, and a user's algorithm may have one.
+  const bool learns_noise = parse_number(text("algo.entropy_bonus")).value_or(0) > 0 ||
+                            fixed_settings(text("algo.name")).children.empty();
+  if (learns_noise && !is_fixed && text("policy.type", "mlp") == "mlp" &&
+      given.find("policy.final_log_std") == nullptr)
+    settings.set("policy.log_std_steps", Setting::of("0"));
   return settings.from(Setting::Origin::kPreset);
 }
 

@@ -65,7 +65,12 @@ Tensor MlpPolicy::learned_part(const Tensor& change) const {
 void MlpPolicy::follow_schedule(const BatchHeader& batch) {
   if (options_.log_std_steps == 0 || head_ != Head::kMean) return;
   const Tensor noise = log_std(parameters());
-  const double start = options_.initial_log_std.value_or(starting_log_std(batch.autocorrelation));
+  if (const auto spread = options_.log_std_spread) {
+    const Tensor level = noise.mean();
+    noise.copy_(learned_part((noise - level).clamp(-*spread, *spread)) + level);
+  }
+  const double start = options_.initial_log_std.value_or(std::max(
+      starting_log_std(batch.autocorrelation), options_.final_log_std.value_or(-kInfinity)));
   // The first batch has measured where to start. Weights from another run may be lower already.
   if (batch.steps_before == 0 && !options_.initial_log_std)
     noise.add_((start - noise.mean()).clamp_max(0));

@@ -21,6 +21,8 @@ class MlpPolicy : public Policy {
     /// config's default is the whole run.
     int64_t log_std_steps = 0;
     std::optional<double> final_log_std{};
+    /// With only their mean held, one action's noise would be given up to quiet the others'.
+    std::optional<double> log_std_spread = 0.25;
     double input_weight_scale = 0.5;
     bool scale_actions = true;
     bool cancel_drift = true;
@@ -44,6 +46,10 @@ class MlpPolicy : public Policy {
           .add("final_log_std", final_log_std,
                "Where that schedule ends; null is 1.2 below its start",
                between(kMinLogStd, kMaxLogStd));
+      reader.as(Role::kTraining)
+          .add("log_std_spread", log_std_spread,
+               "Under that schedule, how far each log standard deviation may be from their mean",
+               at_least(0));
       reader.as(Role::kStart)
           .add("input_weight_scale", input_weight_scale,
                "Multiplies the initial weights of the first layer", above(0, 100));

@@ -26,11 +26,12 @@ std::optional<double> measure_autocorrelation(const HostBatch& batch, Collective
     }
   }
   ranks.sum(all);
+  if (pairs == 0) return 0;  // Nothing outlasts an episode of one step.
 
   constexpr double kRoundingError = 1e-10;
   const double rows = static_cast<double>(batch.rows) * ranks.size();
   std::vector<double> each;
-  for (size_t i = 0; i < width && pairs > 0; ++i) {
+  for (size_t i = 0; i < width; ++i) {
     const double variance = (squares[i] - sums[i] * sums[i] / rows) / rows;
     if (variance > kRoundingError * squares[i] / rows)
       each.push_back(1 - changes[i] / pairs / (2 * variance));

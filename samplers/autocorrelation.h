@@ -7,8 +7,7 @@
 
 namespace keel {
 
-/// The batch's `autocorrelation`, over all ranks. It has none if no observation varies, or if every
-/// episode has one step.
+/// The batch's `autocorrelation`, over all ranks. It has none if no observation varies.
 std::optional<double> measure_autocorrelation(const HostBatch& batch, Collectives& ranks);
 
 }  // namespace keel

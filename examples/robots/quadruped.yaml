@@ -56,7 +56,8 @@ env:
     - {value: "up[2] < 0.5"}
     - {read: body_height, of: trunk, range: [0.15, .inf]}
 sampler: {envs: 64, batch_steps: 6144, spike_shrinkage: 0, correlation_steps: 0}
-policy: {initial_log_std: -1, final_log_std: -2.2, input_weight_scale: 1, cancel_drift: false}
+policy:
+  {initial_log_std: -1, final_log_std: -2.2, log_std_spread: null, input_weight_scale: 1, cancel_drift: false}
 value_function: {hidden: [128, 128], activation: relu, epochs: 5, minibatch: 512}
 algo:
   name: trpo

@@ -20,6 +20,7 @@ constexpr std::string_view kEarlierValues = R"(
   policy:
     log_std_steps: 0
     final_log_std: -2
+    log_std_spread: null
     input_weight_scale: 1
     scale_actions: false
     raw_observations: false

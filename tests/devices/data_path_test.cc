@@ -89,7 +89,7 @@ TEST_P(DataPath, BothCollectorsTrainTheSameWeights) {
 }
 
 TEST_P(DataPath, ASecondCriticHasItsOwnWeightsAndSeesTheCriticsObservation) {
-  Trainer trainer(config({"policy.log_std_steps=0"}));  // The effort is mostly noise.
+  Trainer trainer(config({}));
   const Arrays state = trainer.state();
   EXPECT_THAT(state.at("policy/layer0/weight").shape, ElementsAre(1, 64));
   EXPECT_THAT(state.at("critics/effort/layer0/weight").shape, ElementsAre(2, 128));

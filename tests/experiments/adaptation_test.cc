@@ -36,6 +36,13 @@ TEST(Adaptation, TheNoiseStartsFromTheAutocorrelationOrAGivenLevelAndNeverRises)
   EXPECT_THAT(levels({}, 1, -3), near(-3, -3));
 }
 
+TEST(Adaptation, NoActionsNoiseIsGivenUpForTheOthers) {
+  Bandit bandit(continuous_spaces(), {.log_std_steps = int64_t{1} << 40});
+  const Tensor noise = bandit.policy.parameters().slice(0, -3).copy_(at::tensor({-3.F, -1.F, 1.F}));
+  bandit.policy.follow_schedule({.rows = 300, .steps_before = 300});
+  EXPECT_LT(relative_error(noise, at::tensor({-1.25F, -1.F, -0.75F})), 1e-6);
+}
+
 TEST(Adaptation, SaturationIsTheSameInAnyUnitsAndNeedsTwoBounds) {
   const Spaces spaces{Box::symmetric(5), Box{{10, -kInfinity, 0}, {30, kInfinity, kInfinity}}};
   const auto saturation = [&](bool scale_actions, float mean) {

@@ -36,6 +36,7 @@ def walk(task, epochs, *more, ranks=()):
         "env.max_episode_steps=9",
         f"total_steps={256 * epochs}",
         "evaluation.every=1",
+        "sampler.correlation_steps=1000",
     ]
     return run(*ranks, TEST_LAUNCHER, "train", "two_critics", task, *settings, *more)
 

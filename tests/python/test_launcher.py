@@ -224,7 +224,7 @@ def test_the_example_robot_learns_and_its_run_can_move():
     assert evaluate("moved") == score
     assert evaluate(checkpoints("moved")[-1]) == score
     keel("resume", "moved", "total_steps=203000")
-    assert rows("moved")[-1]["epoch"] == "50"
+    assert rows("moved")[-1]["epoch"] == "100"
 
     shutil.copy(checkpoints("moved")[-1], "alone.safetensors")
     assert "add env.model=" in keel("eval", "alone.safetensors", status=2).stderr
@@ -235,7 +235,7 @@ def test_the_example_robot_learns_and_its_run_can_move():
 
 
 def test_help_lists_the_options():
-    assert "algo.max_kl=0.02" in keel("train", "--help").stdout
+    assert "algo.max_kl=0.05" in keel("train", "--help").stdout
     assert "HumanoidStandup-v5" in keel("list").stdout
 
 

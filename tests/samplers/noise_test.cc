@@ -1,7 +1,5 @@
 #include <cmath>
 
-#include <keel/samplers/autocorrelation.h>
-
 #include "support/sampling.h"
 
 namespace keel {
@@ -64,11 +62,11 @@ TEST(Autocorrelation, IsTheMedianOfTheObservationsInAnyUnits) {
   }
 }
 
-TEST(Autocorrelation, NeedsEpisodesOfTwoSteps) {
-  Sampling run(Drifting::task({0.5}, 1), raw(8, 64));
-  run.collect();
-  EXPECT_EQ(measure_autocorrelation(run.batch, run.ranks), std::nullopt);
-  EXPECT_EQ(run.batch.autocorrelation, BatchHeader().autocorrelation);
+TEST(Autocorrelation, IsZeroForEpisodesOfOneStepAndTypicalIfNothingVaries) {
+  EXPECT_EQ(Sampling(Drifting::task({0.5}, 1), raw(8, 64)).collect().autocorrelation, 0);
+  const auto stay = [](double& count, double) { return Step{count = 0}; };
+  EXPECT_EQ(Sampling(Counter::task(9, stay), raw(8, 64)).collect().autocorrelation,
+            BatchHeader().autocorrelation);
 }
 
 TEST(CorrelatedNoise, FollowsTheTaskFadesOutAndKeepsItsVariance) {
