@@ -28,9 +28,10 @@ int64_t resident_in_use() {
 
 TEST(Growth, ShortAndLongEpisodesHaveTheSamePeak) {
   const auto peak = [](const std::string& length) {
-    Trainer trainer(scripted_config(
-        "trpo", [](double&, double action) { return Step{action}; },
-        {"threads=1", "sampler.batch_steps=2000", "env.max_episode_steps=" + length}));
+    // With one state and fixed noise, CG would end in its first iteration, which holds less.
+    Trainer trainer(scripted_config("trpo", [](double&, double action) { return Step{action}; },
+                                    {"threads=1", "sampler.batch_steps=2000",
+                                     "policy.log_std_steps=0", "env.max_episode_steps=" + length}));
     run_epochs(trainer, 2);
     return trainer.run_epoch()["memory_peak"];
   };
