@@ -1,8 +1,11 @@
 #include <keel/algos/npg.h>
 
+#include <keel/algos/for_spaces.h>
+
 namespace keel {
 
-Npg::Npg(const Options& options, const Agent& agent) : options_(options), agent_(agent) {
+Npg::Npg(const Options& options, const Agent& agent)
+    : options_(for_spaces(options, agent.context.spaces)), agent_(agent) {
   options.fisher.check(agent);
 }
 

@@ -1,8 +1,11 @@
 #include <keel/algos/trpo.h>
 
+#include <keel/algos/for_spaces.h>
+
 namespace keel {
 
-Trpo::Trpo(const Options& options, const Agent& agent) : options_(options), agent_(agent) {
+Trpo::Trpo(const Options& options, const Agent& agent)
+    : options_(for_spaces(options, agent.context.spaces)), agent_(agent) {
   options.fisher.check(agent);
 }
 
