@@ -43,7 +43,8 @@ Setting preset_for(const Setting& given, const Registry& registry) {
   // A bonus for entropy needs noise whose level is learned, and a user's algorithm may have one.
   const bool learns_noise = parse_number(text("algo.entropy_bonus")).value_or(0) > 0 ||
                             fixed_settings(text("algo.name")).children.empty();
-  if (learns_noise && !is_fixed && text("policy.type", "mlp") == "mlp" &&
+  if (learns_noise && text("policy.type", "mlp") == "mlp" &&
+      settings.find("policy.final_log_std") == nullptr &&
       given.find("policy.final_log_std") == nullptr)
     settings.set("policy.log_std_steps", Setting::of("0"));
   return settings.from(Setting::Origin::kPreset);

@@ -1,4 +1,5 @@
-#include <keel/algos/surrogate.h>
+#include <keel/algos/trpo.h>
+#include <keel/experiments/settings/yaml.h>
 
 #include "support/tensor_fixtures.h"
 
@@ -90,6 +91,17 @@ TEST(Adaptation, AnEntropyBonusOrACostLimitLeavesTheNoiseToBeLearned) {
   EXPECT_EQ(schedule("trpo", "algo.entropy_bonus=0.01"), "0");
   EXPECT_EQ(schedule("trpo", "policy.state_dependent_std=true"), "0");
   EXPECT_EQ(schedule("cpo", "seed=1"), "0");
+}
+
+TEST(Adaptation, AUsersAlgorithmLearnsItsNoiseWithOrWithoutARecurrentPolicy) {
+  Registry registry;
+  registry.add_algorithm<Trpo>("mine");
+  for (const char* const memory : {"policy.recurrent=0", "policy.recurrent=8"}) {
+    const Config config(
+        {.overrides = parse_overrides({"algo.name=mine", "env.name=Pendulum-v1", memory})},
+        registry);
+    EXPECT_EQ(config.resolved().find("policy.log_std_steps")->text, "0") << memory;
+  }
 }
 
 }  // namespace
