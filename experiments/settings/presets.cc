@@ -8,8 +8,8 @@ namespace keel {
 namespace {
 
 Setting section(const std::string& key) {
-  const Setting presets = parse_yaml(embedded_file("presets.yaml"), "");
-  const Setting* const found = presets.find(lowercase(key));
+  static const Setting kPresets = parse_yaml(embedded_file("presets.yaml"), "");
+  const Setting* const found = kPresets.find(lowercase(key));
   return found != nullptr ? *found : Setting();
 }
 
