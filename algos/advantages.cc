@@ -94,7 +94,7 @@ Metrics estimate_column(const Batch& batch, std::span<const float> column,
                                   lambda);
   };
   const double lambda = options.lambda_for(batch);
-  const double target_lambda = options.value_target_lambda.value_or(options.lambda.value_or(0.95));
+  const double target_lambda = options.target_lambda_for(batch);
   std::vector<float> advantages = gae(critic.learns() ? lambda : 1);
   if (!critic.learns()) complete_returns(advantages, batch, options.discount, agent.context.ranks);
   const std::vector<float> errors =

@@ -12,13 +12,15 @@
 namespace keel {
 
 struct AdvantageOptions {
+  static constexpr double kSlowLambda = 0.95;
+
   double discount = 0.995;
   /// Without one, it is `lambda_for` the batch.
   std::optional<double> lambda{};
   bool center = true;
   /// False for a sum that ends with its episode, such as a limited cost. It has no config key.
   bool bootstrap_time_limits = true;
-  /// GAE's lambda for the value function's targets. Without one, it is `lambda`, or else 0.95.
+  /// GAE's lambda for the value function's targets. Without one, it is `target_lambda_for`.
   std::optional<double> value_target_lambda{};
   /// Has `estimate_advantages` fit the value function. `improve_and_fit` then skips its fit; an
   /// algorithm that calls `fit` itself must skip it when `Samples::is_fitted`.
@@ -30,7 +32,12 @@ struct AdvantageOptions {
   /// A state that is soon forgotten soon shows the value function what an action did, so that later
   /// rewards would add only noise.
   [[nodiscard]] double lambda_for(const BatchHeader& batch) const {
-    return lambda.value_or(std::max(0.7, 0.95 - 0.35 * (1 - batch.autocorrelation)));
+    return lambda.value_or(std::max(0.7, kSlowLambda - 0.35 * (1 - batch.autocorrelation)));
+  }
+  /// The targets look further ahead than that, so that a reward reaches earlier states sooner.
+  [[nodiscard]] double target_lambda_for(const BatchHeader& batch) const {
+    return value_target_lambda.value_or(
+        lambda.value_or(std::min(kSlowLambda, lambda_for(batch) + 0.2)));
   }
 
   void declare(OptionReader& reader) {
@@ -42,10 +49,10 @@ struct AdvantageOptions {
     reader.add("center_advantages", center, "Shift advantages to mean 0");
     reader.add("standardize_advantages", standardize,
                "Also scale each batch's centred advantages to variance 1");
-    reader.add(
-        "value_target_lambda", value_target_lambda,
-        "The lambda of the value function's targets; null is gae_lambda, or 0.95 if that is null",
-        between(0, 1));
+    reader.add("value_target_lambda", value_target_lambda,
+               "The lambda of the value function's targets; null is gae_lambda, or up to 0.2 more "
+               "if that is null",
+               between(0, 1));
     reader.add("fit_value_first", fit_value_first,
                "Fit the value function to each batch before it gives that batch's advantages");
   }

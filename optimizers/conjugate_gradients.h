@@ -29,10 +29,10 @@ struct CgOptions {
                between(0, 1e38));
     reader.add("cg_tolerance", tolerance, "CG stops early once its relative residual falls to this",
                between(0, 1));
-    reader.add(
-        "cg_max_curvature", max_curvature,
-        "CG stops early once its solution explains this share of standardised advantages' variance",
-        above(0));
+    reader.add("cg_max_curvature", max_curvature,
+               "CG stops early once its solution explains this share of standardised advantages' "
+               "variance; continuous actions only",
+               above(0));
   }
 };
 

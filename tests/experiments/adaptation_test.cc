@@ -13,6 +13,13 @@ TEST(Adaptation, LambdaFollowsTheAutocorrelationUnlessItIsGiven) {
   EXPECT_DOUBLE_EQ(AdvantageOptions{.lambda = 0.5}.lambda_for({.autocorrelation = 1}), 0.5);
 }
 
+TEST(Adaptation, TheTargetsLookALittleFurtherAheadUnlessALambdaIsGiven) {
+  EXPECT_DOUBLE_EQ(AdvantageOptions().target_lambda_for({.autocorrelation = 0.8}), 0.95);
+  EXPECT_DOUBLE_EQ(AdvantageOptions().target_lambda_for({.autocorrelation = 0}), 0.9);
+  EXPECT_DOUBLE_EQ(AdvantageOptions{.lambda = 0.5}.target_lambda_for({}), 0.5);
+  EXPECT_DOUBLE_EQ(AdvantageOptions{.value_target_lambda = 1}.target_lambda_for({}), 1);
+}
+
 TEST(Adaptation, TheNoiseStartsFromTheAutocorrelationOrAGivenLevelAndNeverRises) {
   // The mean log-std after the first and the last of 100 batches, from that `stored` one.
   const auto levels = [](std::optional<double> given, double autocorrelation,
