@@ -14,15 +14,18 @@ from statistics import mean
 HERE = Path(__file__).resolve().parent
 CORES = len(os.sched_getaffinity(0))
 BATCH_STEPS = 2048
-# sb3-contrib's defaults, written out so that no change to Keel's presets can alter the work.
+# sb3-contrib's defaults, written out so that no change to Keel's own can alter the work.
 MATCHED = [
     f"sampler={{envs: 8, batch_steps: {BATCH_STEPS}, spike_shrinkage: 0, episode_steps: 0}}",
+    "sampler.correlation_steps=0",
     "policy={hidden: [64, 64], activation: tanh, initial_log_std: 0}",
-    "policy={log_std_steps: 0, input_weight_scale: 1}",
+    "policy={log_std_steps: 0, input_weight_scale: 1, cancel_drift: false}",
     "value_function={hidden: [64, 64], epochs: 10, minibatch: 128, learning_rate: 1e-3}",
     "algo={max_kl: 0.01, cg_iterations: 15, cg_damping: 0.1, cg_tolerance: 0, discount: 0.99}",
     "algo={fit_value_first: false, decay_steps: 0, fisher_stride: 1, entropy_bonus: 0}",
-    "algo={gae_lambda: 0.95, value_target_lambda: null}",
+    "algo={gae_lambda: 0.95, value_target_lambda: null, saturation_penalty: 0}",
+    "algo.cg_max_curvature=null",
+    "preset=false",
     "evaluation.every=0",
     "checkpoint.every=0",
 ]
