@@ -153,6 +153,24 @@ def python(keel: Keel, options: argparse.Namespace) -> None:
             row(task, count, name, best[1], *speeds, f"{ratio(ours, theirs):.1f}x")
 
 
+def envpool(keel: Keel, options: argparse.Namespace) -> None:
+    envs, epochs = 32, 12
+    others = Peers(options.peer_environment)
+    package = others.with_keel()
+    title = f"Matched work on EnvPool beside a bare loop, {envs} environments"
+    table(title, "Task", "Steps/s", "The loop's", "Share")
+    for task in options.tasks:
+        pairs = [
+            (
+                package.matched(f"envpool:{task}", epochs, f"sampler.envs={envs}").steps_per_second,
+                others.matched(("envpool", envs, 1), task, epochs).steps_per_second,
+            )
+            for _ in range(options.rounds)
+        ]
+        ours, bare = zip(*pairs, strict=True)
+        row(task, f"{median(ours):,.0f}", f"{median(bare):,.0f}", f"{ratio(ours, bare):.0%}")
+
+
 def solve(keel: Keel, options: argparse.Namespace) -> None:
     others = Peers(options.peer_environment)
     table(f"From launch to 9,100 on {PENDULUM}", "Seed", "Keel, s", "sb3-contrib, s", "Ratio")
@@ -170,14 +188,17 @@ def solve(keel: Keel, options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    every = (floor, robots, builds, scaling, ranks, constrained, peers, python, solve)
+    every = (floor, robots, builds, scaling, ranks, constrained, peers, python, envpool, solve)
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(
         prog="./run bench", description=__doc__, epilog="`./run bench defaults` gives scores."
     )
     parser.add_argument("parts", nargs="*", choices=parts, help="which to run [all]")
     parser.add_argument(
-        "--tasks", nargs="+", default=TASKS, help="for floor, builds, constrained and peers"
+        "--tasks",
+        nargs="+",
+        default=TASKS,
+        help="for floor, builds, constrained, peers and envpool",
     )
     parser.add_argument("--against", type=Path, help="for builds: another checkout's build folder")
     parser.add_argument("--rounds", type=int, default=3, help="more is slower and steadier [3]")

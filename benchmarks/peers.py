@@ -1,6 +1,6 @@
 """One timed run of a peer, at matched work. bench.py starts it in the peers' environment.
 
-    peers.py sb3|sb3-processes|tianshou TASK ENVS THREADS EPOCHS
+    peers.py sb3|sb3-processes|tianshou|envpool TASK ENVS THREADS EPOCHS
     peers.py fastest sb3|tianshou TASK CORES
     peers.py solve TASK ENVS THREADS SEED
 
@@ -105,6 +105,23 @@ def time_tianshou(task: str, envs: int, epochs: int) -> Timings:
     return timings
 
 
+def time_envpool(task: str, envs: int, epochs: int) -> Timings:
+    """A bare loop, with actions like a new policy's."""
+    import envpool
+
+    pool = envpool.make_gymnasium(task, num_envs=envs, seed=1)
+    pool.reset()
+    seconds = []
+    for _ in range(epochs):
+        batch = torch.randn(BATCH_STEPS // envs, envs, *pool.action_space.shape).clamp(-1, 1)
+        actions = batch.double().numpy()
+        start = time.perf_counter()
+        for action in actions:
+            pool.step(action)
+        seconds.append(time.perf_counter() - start)
+    return {"epoch_seconds": seconds, "update_seconds": [0.0] * epochs}
+
+
 def solve_with_sb3(task: str, envs: int, seed: int) -> dict[str, int]:
     """Trains until 10 episodes average 9,100, and looks every third epoch."""
     from stable_baselines3.common.evaluation import evaluate_policy
@@ -148,6 +165,8 @@ def run(peer: str, task: str, envs: int, threads: int, count: int) -> Any:
         return solve_with_sb3(task, envs, count)
     if peer == "tianshou":
         return time_tianshou(task, envs, count)
+    if peer == "envpool":
+        return time_envpool(task, envs, count)
     return time_sb3(task, envs, count, peer == "sb3-processes")
 
 
