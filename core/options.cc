@@ -329,10 +329,13 @@ void OptionReader::add_length(Name name, int64_t& steps, Name help) {
     steps = *parse_integer(text);
     return;
   }
+  const double percent = *parse_number(text.substr(0, text.size() - 1));
+  steps = std::llround(std::min(1e18, total_steps() * percent / 100));
+}
+
+double OptionReader::total_steps() const {
   const Setting* const total = root_->resolved_.find("total_steps");
-  const double whole = total != nullptr ? *parse_number(total->text) : 0;
-  steps =
-      std::llround(std::min(1e18, whole * *parse_number(text.substr(0, text.size() - 1)) / 100));
+  return total != nullptr ? *parse_number(total->text) : 0;
 }
 
 void OptionReader::add(Name name, Setting& value, Name help) {

@@ -127,6 +127,8 @@ class OptionReader {
   [[nodiscard]] bool has(Name name);
   /// What the user wrote for `name`, or null.
   [[nodiscard]] const Setting* given(Name name) const { return settings_.find(name); }
+  /// The run's `total_steps`, or 0 where these options are not a run's.
+  [[nodiscard]] double total_steps() const;
   /// All the keys that the user wrote in this section.
   [[nodiscard]] std::vector<std::string> keys() const;
   /// Replaces the value of an option that the user has left to a default or a preset, and returns

@@ -27,7 +27,7 @@ Setting preset_for(const Setting& given, const Registry& registry) {
   // the task's state.
   const bool is_fixed = !task.children.empty() || !recurrent.children.empty() ||
                         text("env.name").starts_with("tensors:");
-  Setting tuned = is_fixed ? fixed_settings(algorithm) : short_run_defaults(given);
+  Setting tuned = is_fixed ? fixed_settings(algorithm) : Setting();
   tuned.merge(recurrent);
   tuned.merge(task.children.empty() ? batch_defaults(given, is_fixed) : task);
   // What was tuned for one type of model says nothing of another.

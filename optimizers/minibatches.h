@@ -15,6 +15,9 @@ struct MinibatchOptions {
 
   void declare(OptionReader& reader) {
     reader.add("epochs", epochs, "Number of optimisation passes over each batch", at_least(1));
+    declare_size(reader);
+  }
+  void declare_size(OptionReader& reader) {
     reader.add("minibatch", size, "Maximum samples per minibatch, summed over all ranks",
                at_least(1));
   }

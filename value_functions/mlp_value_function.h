@@ -19,12 +19,7 @@ class MlpValueFunction : public ValueFunction {
     MinibatchOptions minibatches{.epochs = 4};
     int recurrent = 0;
 
-    void declare(OptionReader& reader) {
-      network.declare(reader, Role::kCritic);
-      declare_recurrent(reader, recurrent, Role::kCritic);
-      adam.declare(reader);
-      minibatches.declare(reader);
-    }
+    void declare(OptionReader& reader);
   };
 
   MlpValueFunction(const Options& options, const Context& context);

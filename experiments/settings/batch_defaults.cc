@@ -42,13 +42,6 @@ Setting recurrent_defaults(const Setting& given, bool is_tuned) {
   return defaults;
 }
 
-Setting short_run_defaults(const Setting& given) {
-  constexpr double kShort = 300'000;
-  const bool is_short =
-      parse_number(lowercase_at(given, "total_steps")).value_or(kInfinity) <= kShort;
-  return is_short ? parse_overrides({"value_function.epochs=10"}) : Setting();
-}
-
 Setting batch_defaults(const Setting& given, bool is_fixed) {
   constexpr int64_t kLarge = 8192;
   constexpr int64_t kEpochs = 120;

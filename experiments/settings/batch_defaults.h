@@ -8,9 +8,6 @@ namespace keel {
 /// `is_fixed` says that `fixed_settings` lie beneath them.
 Setting batch_defaults(const Setting& given, bool is_fixed);
 
-/// A short run has few batches for its critic to learn from, so that makes more passes over each.
-Setting short_run_defaults(const Setting& given);
-
 /// Those of a recurrent policy, as docs/recurrent.md lists them, for a task that has a preset or
 /// not.
 Setting recurrent_defaults(const Setting& given, bool is_tuned);

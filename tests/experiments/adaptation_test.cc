@@ -79,12 +79,28 @@ TEST(Adaptation, WithNothingElseToLearnAMeanBeyondItsBoundsComesBack) {
 
 TEST(Adaptation, EnvironmentsSuitAGivenBatchAndPresetsCanBeTurnedOff) {
   const auto envs = [](const Config::Overrides& overrides) {
-    return Config::preset("trpo", "Hopper-v5", overrides).run().sampler.envs;
+    return Config::preset("trpo", "Ant-v5", overrides).run().sampler.envs;
   };
-  EXPECT_EQ(envs({}), 4);
+  EXPECT_EQ(envs({}), 8);
   EXPECT_EQ(envs({"preset=false"}), 32);
   EXPECT_EQ(envs({"preset=false", "sampler.batch_steps=1024"}), 16);
   EXPECT_EQ(envs({"preset=false", "sampler.batch_steps=5000"}), 8);
+}
+
+TEST(Adaptation, AShortRunsCriticMakesMorePassesUnlessTheyAreGiven) {
+  const auto passes = [](const Config::Overrides& overrides) {
+    MlpValueFunction::Options options;
+    OptionReader::read(parse_overrides(overrides), [&](OptionReader& reader) {
+      int64_t steps = 0;
+      reader.add("total_steps", steps, "");
+      options.declare(reader);
+    });
+    return options.minibatches.epochs;
+  };
+  EXPECT_EQ(passes({"total_steps=300000"}), 10);
+  EXPECT_EQ(passes({"total_steps=300001", "epochs=Auto"}), 4);
+  EXPECT_EQ(passes({"total_steps=1", "epochs=2"}), 2);
+  EXPECT_THAT(message_of([&] { passes({"epochs=0"}); }), HasSubstr("auto, or a whole number"));
 }
 
 TEST(Adaptation, AnEntropyBonusOrACostLimitLeavesTheNoiseToBeLearned) {
