@@ -61,30 +61,6 @@ trpo:
       input_weight_scale: 0.4
     value_function: {epochs: 4}
     algo: {discount: 0.98, gae_lambda: 0.8, value_target_lambda: 0.95, max_kl: 0.05, fisher_stride: 2}
-  # With a lower lambda, or without the entropy bonus, it may settle on a stroke of half the speed.
-  Swimmer-v5: &swimming
-    sampler: {envs: 2, batch_steps: 2048, spike_shrinkage: 0}
-    policy: {initial_log_std: 0, input_weight_scale: 0.3}
-    value_function: {epochs: 4}
-    algo: {discount: 0.999, gae_lambda: 0.98, entropy_bonus: 0.02, cg_iterations: 25, decay_floor: 0.05}
-  # With a shorter horizon these two lunge and fall. They were tuned with rewards scaled at 0.99.
-  Hopper-v5: &hopping
-    sampler: {envs: 4, batch_steps: 2048, spike_shrinkage: 0, reward_discount: 0.99}
-    policy: {initial_log_std: 0, final_log_std: -1.3, log_std_steps: 100%}
-    value_function: {epochs: 4}
-    algo: {discount: 0.993, value_target_lambda: 0.98, max_kl: 0.03, decay_floor: 0.03, fisher_stride: 2}
-  # With fewer, larger batches it may never stop lunging. With a longer horizon it walks slowly.
-  Walker2d-v5:
-    sampler: {batch_steps: 2048, spike_shrinkage: 0, reward_discount: 0.99}
-    policy: {final_log_std: -1.8, log_std_steps: 100%, input_weight_scale: 0.4}
-    value_function: {hidden: [128, 128], epochs: 4}
-    algo:
-      discount: 0.995
-      gae_lambda: 0.88
-      value_target_lambda: 0.97
-      max_kl: 0.04
-      decay_floor: 0.05
-      cg_damping: 0.03
   HalfCheetah-v5:
     sampler: {batch_steps: 2048, spike_shrinkage: 2}
     policy: {initial_log_std: -0.8, final_log_std: -2, log_std_steps: 100%, input_weight_scale: 0.4}
@@ -134,10 +110,6 @@ npg:
   CartPole-v1: *short
   Reacher-v5: *reaching
   Pusher-v5: *reaching
-  Swimmer-v5: *swimming
-  Hopper-v5: *hopping
-  Ant-v5: &quiet
-    policy: {initial_log_std: -1}
   Humanoid-v5: &quieter
     policy: {scale_actions: false, initial_log_std: -1.5}
   HumanoidStandup-v5: *quieter
@@ -154,7 +126,6 @@ vpg:
     policy: {scale_actions: false}
   Reacher-v5: *reaching
   Pusher-v5: *reaching
-  Ant-v5: *quiet
   Humanoid-v5: *quieter
   HumanoidStandup-v5: *quieter
 
@@ -174,7 +145,6 @@ ppo:
   InvertedPendulum-v5: *gentle
   Reacher-v5: *reaching
   Pusher-v5: *reaching
-  Ant-v5: *quiet
   Humanoid-v5: *quieter
   HumanoidStandup-v5: *quieter
 

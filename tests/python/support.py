@@ -21,7 +21,12 @@ SMALL = [
     "env.max_episode_steps=100",
 ]
 # Schedules of a fixed length, and an evaluation in every epoch, give a longer run the same past.
-FIXED = ["algo.decay_steps=4000", "policy.log_std_steps=4000", "evaluation.every=1"]
+FIXED = [
+    "algo.decay_steps=4000",
+    "policy.log_std_steps=4000",
+    "sampler.correlation_steps=2000",
+    "evaluation.every=1",
+]
 needs_mpi = pytest.mark.skipif(not (BUILD / "lib/libkeel_mpi.so").exists(), reason="no MPI")
 
 
