@@ -1,4 +1,4 @@
-"""Python's runs that release 0.2 stored keep opening."""
+"""Python's runs that releases stored keep opening."""
 
 import csv
 import json
@@ -12,10 +12,11 @@ import onnxruntime
 import pytest
 import torch
 import yaml
+from stored_programs import arguments
 from toys import command
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
-RUNS = yaml.safe_load((FIXTURES / "format-2.yaml").read_text())
+RUNS = yaml.safe_load("".join((FIXTURES / f"format-{n}.yaml").read_text() for n in (2, 3)))
 
 
 def copy_run(name):
@@ -67,4 +68,14 @@ def test_a_users_modules_keep_the_normalised_inputs_that_they_learned_on():
 
     assert resumed({}).evaluate()["return_mean"] == pytest.approx(record["return_mean"], rel=1e-4)
     resumed({"total_steps": 1536})
+    assert_learned_as_recorded(record)
+
+
+@pytest.mark.parametrize("name", ["module", "algorithm", "images", "masks"])
+def test_a_format_3_program_scores_and_learns_as_it_did(name):
+    record = copy_run(f"format-3-python-{name}")
+    words, modules = arguments(name)
+    trainer = keel.Trainer(*words, {"total_steps": 1536}, out="run", resume=True, **modules)
+    assert trainer.evaluate(20)["return_mean"] == pytest.approx(record["return_mean"], rel=1e-4)
+    list(trainer)
     assert_learned_as_recorded(record)

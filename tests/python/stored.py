@@ -44,6 +44,6 @@ def assert_as_recorded(name, program):
     record = copy_run(name)
     score = evaluate("run", program=program)["return_mean"]
     assert score == pytest.approx(record["return_mean"], rel=1e-3)
-    if "actions" in record:  # A custom policy has no export.
+    if "actions" in record:  # A custom policy has no export, and a recurrent one other inputs.
         assert_exports_as_recorded(program, record)
     assert_resumes(*(mpirun(2) if name.endswith("mpi") else []), program, "resume", "run")

@@ -17,7 +17,7 @@ from stored import (
 from support import KEEL, evaluate, keel, rows, run
 
 # The first two cannot load their own copy of the model, and the others need their programs.
-OTHERS = "misplaced-mesh|composite|custom|gymnasium|module"
+OTHERS = "misplaced-mesh|composite|custom|gymnasium|module|python"
 
 
 def test_the_record_is_unedited():
@@ -29,9 +29,13 @@ def test_a_stored_run_evaluates_exports_and_resumes(name):
     assert_as_recorded(name, KEEL)
 
 
-@pytest.mark.parametrize("name", ["trpo", "ppo", "robot", "cpo", "lagrangian"])
+@pytest.mark.parametrize(
+    "name",
+    [f"format-{n}-{kind}" for n in (2, 3) for kind in ("trpo", "ppo", "robot", "cpo", "lagrangian")]
+    + ["format-3-recurrent"],
+)
 def test_a_resumed_run_learns_as_it_would_have(name):
-    record = copy_run(f"format-2-{name}")
+    record = copy_run(name)
     keel("resume", "run", "total_steps=1536")
     for metric, value in record["two_epochs_later"].items():
         assert float(rows("run")[-1][metric]) == pytest.approx(value, rel=0.02), metric
