@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(keel VERSION 0.2.0 LANGUAGES CXX
+project(keel VERSION 0.3.0 LANGUAGES CXX
         DESCRIPTION "TRPO and friends on MuJoCo, with memory asserted constant")
 
 option(KEEL_BUILD_TESTS "Build the tests" OFF)
