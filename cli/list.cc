@@ -21,52 +21,86 @@ std::vector<OptionHelp> common_options(const Registry& registry) {
   return rows;
 }
 
-std::string markdown(const std::string& title, const std::vector<OptionHelp>& rows,
-                     const std::string& prefix = "") {
-  std::string text = concat("\n## ", title, "\n\n");
-  if (rows.empty()) return text + "No options.\n";
-  text += "| Key | Default | Accepts | Meaning |\n|---|---|---|---|\n";
-  for (const OptionHelp& row : rows) {
-    text += concat("| `", prefix, row.key, "` | ", row.default_value, " | ", row.rule, " | ",
-                   row.help, " |\n");
-  }
-  return text;
+std::string heading(const std::string& title) {
+  return concat("\n## ", title, "\n\n| Key | Default | Accepts | Meaning |\n|---|---|---|---|\n");
 }
 
+std::string markdown(const OptionHelp& row) {
+  return concat("| `", row.key, "` | ", row.default_value, " | ", row.rule, " | ", row.help,
+                " |\n");
+}
+
+// One option of a section, with the parts that have each of its defaults.
+struct SharedOption {
+  using Default = std::pair<std::string, std::vector<std::string>>;
+
+  OptionHelp row;
+  std::vector<Default> defaults{};
+
+  void add(const std::string& value, const std::string& part) {
+    auto same = std::ranges::find(defaults, value, &Default::first);
+    if (same == defaults.end()) same = defaults.insert(same, {value, {}});
+    same->second.push_back(part);
+  }
+};
+
 template <typename Result>
-std::string markdown(const char* section, const char* key,
-                     const std::vector<Registry::Entry<Result>>& entries) {
-  std::string text;
+std::vector<SharedOption> options_of(const std::vector<Registry::Entry<Result>>& entries) {
+  std::vector<SharedOption> options;
   for (const auto& entry : entries) {
     std::vector<OptionHelp> rows;
     try {
       OptionReader::read({}, [&](OptionReader& reader) { entry.read(reader); }, &rows);
     } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a user's part may require a key.
     }
-    text +=
-        markdown(concat('`', section, '.', key, ": ", entry.name, '`'), rows, concat(section, '.'));
+    for (const OptionHelp& row : rows) {
+      auto same = std::ranges::find_if(options, [&](const SharedOption& other) {
+        return other.row.key == row.key && other.row.rule == row.rule && other.row.help == row.help;
+      });
+      if (same == options.end()) same = options.insert(same, {row});
+      same->add(row.default_value, entry.name);
+    }
+  }
+  return options;
+}
+
+template <typename Result>
+std::string markdown(const char* title, const char* section,
+                     const std::vector<Registry::Entry<Result>>& entries) {
+  std::string text = heading(title);
+  for (const auto& [row, defaults] : options_of(entries)) {
+    std::vector<std::string> cells;
+    for (const auto& [value, parts] : defaults) {
+      const bool is_everywhere = entries.size() > 1 && parts.size() == entries.size();
+      cells.push_back(is_everywhere ? value : concat(value, " (", join(parts), ')'));
+    }
+    text += markdown({concat(section, '.', row.key), join(cells, "; "), row.rule, row.help});
+  }
+  for (const auto& entry : entries) {
     if (!entry.other_defaults.empty())
-      text += concat("\nIt has other defaults for `", entry.other_defaults, "`.\n");
+      text += concat("\n`", entry.name, "` also sets `", entry.other_defaults, "`.\n");
   }
   return text;
 }
 
 std::string reference(const Registry& registry) {
-  std::vector<OptionHelp> general = common_options(registry);
-  std::erase_if(general, [](const OptionHelp& row) {
-    return row.key.starts_with("algo.") || row.key.starts_with("policy.") ||
-           row.key.starts_with("value_function.");
-  });
-  return concat(
-      "# Options\n\n`keel list --options` writes this page. Commands, files, C++ and Python all "
-      "start from these "
-      "defaults,\nwith the [task's preset](../experiments/presets.yaml) over them if it has one. "
-      "Only `algo.name` and "
-      "`env.name` are required.\n",
-      markdown("Every run", general), markdown("algo", "name", registry.algorithms()),
-      markdown("policy", "type", registry.policies()),
-      markdown("value_function", "type", registry.value_functions()),
-      markdown("env", "name", registry.tasks()));
+  std::string text = R"(# Options
+
+`keel list --options` writes this page. Commands, files, C++ and Python all start from these defaults,
+with the [task's preset](../experiments/presets.yaml) over them if it has one. Only `algo.name` and `env.name` are required.
+Brackets after a default name the algorithms, models or tasks that take the option. With none, all of them do.
+)";
+  text += heading("Every run");
+  for (const OptionHelp& row : common_options(registry)) {
+    const bool is_of_a_part = row.key.starts_with("algo.") || row.key.starts_with("policy.") ||
+                              row.key.starts_with("value_function.");
+    if (!is_of_a_part) text += markdown(row);
+  }
+  return concat(text, markdown("Algorithms, by `algo.name`", "algo", registry.algorithms()),
+                markdown("Policies, by `policy.type`", "policy", registry.policies()),
+                markdown("Value functions, by `value_function.type`", "value_function",
+                         registry.value_functions()),
+                markdown("Tasks, by `env.name`", "env", registry.tasks()));
 }
 
 template <typename Result>

@@ -214,8 +214,9 @@ template <typename Value, typename Parse>
 void OptionReader::take(Name name, Value& value, Name help, const std::string& rule,
                         const Parse& parse) {
   if (help_ != nullptr) {
-    help_->push_back(
-        {concat(prefix_, name), to_setting(value).describe(), rule, std::string(help)});
+    const Setting shown = to_setting(value);
+    help_->push_back({concat(prefix_, name), shown.kind == Kind::kEmpty ? "null" : shown.describe(),
+                      rule, std::string(help)});
   }
   if (const Setting* const setting = given(name)) {
     const std::optional<Value> parsed = parse(*setting);
