@@ -84,10 +84,10 @@ def test_a_sweep_folder_that_would_mix_settings_is_refused():
 
 
 def test_a_short_sweep_can_be_extended_into_a_long_one():
-    sweep = ["sweep", "trpo", "Hopper-v5", "--seeds", "1", "--out", "sweep", "evaluation.every=1"]
-    keel(*sweep, "total_steps=1")
-    keel(*sweep, "total_steps=1e6", "evaluation.stop_at_return=1")
-    assert "total_steps: 1000000" in Path("sweep/seed-1/config.yaml").read_text()
+    sweep = ["sweep", "trpo", "Hopper-v5", "--seeds", "1", "--out", "sweep"]
+    keel(*sweep, "total_steps=1", "evaluation.every=0")
+    keel(*sweep, "total_steps=1e6", "evaluation={every: 1, stop_at_return: 1}")
+    assert len(rows("sweep/seed-1")) == 2
 
 
 def test_the_children_of_a_killed_sweep_save_and_stop():

@@ -248,7 +248,11 @@ def test_the_best_policy_is_kept_and_safetensors_opens_it(hopper):
 
 
 def test_schedules_follow_a_run_that_is_extended_and_the_noise_does_not_jump():
-    keel("train", "trpo", "Hopper-v5", *SMALL, steps(4), "--out", "run")
+    ends = (
+        "algo={max_kl: 0.03, decay_floor: 0.03}",
+        "policy={initial_log_std: 0, final_log_std: -1.3}",
+    )
+    keel("train", "trpo", "Hopper-v5", *SMALL, *ends, steps(4), "--out", "run")
     keel("resume", "run", steps(40))
     kl, entropy = ([float(row[name]) for row in rows("run")] for name in ("kl", "entropy"))
     assert kl[3] < 0.03 * 0.3 < min(kl[4:8])
