@@ -87,20 +87,20 @@ trpo:
       cg_iterations: 10
       fisher_stride: 2
   Humanoid-v5:
-    <<: &humanoids
-      sampler: {batch_steps: 1024, spike_shrinkage: 2}
-      value_function: {epochs: 4}
+    sampler: &humanoids {batch_steps: 1024, spike_shrinkage: 2}
+    value_function: {epochs: 4, activation: relu}
     policy:
       hidden: []
       scale_actions: false
-      initial_log_std: -1.4
+      initial_log_std: -1.5
       final_log_std: -2.2
       log_std_steps: 100%
       input_weight_scale: 0.4
     algo:
-      {discount: 0.98, gae_lambda: 0.7, cg_damping: 12, cg_iterations: 10, max_kl: 0.025, decay_floor: 0.15}
+      {discount: 0.985, gae_lambda: 0.7, cg_damping: 3, cg_iterations: 10, max_kl: 0.03, decay_floor: 0.2}
   HumanoidStandup-v5:
-    <<: *humanoids
+    sampler: *humanoids
+    value_function: {epochs: 4}
     policy: {hidden: [], scale_actions: false, initial_log_std: -1.2}
     algo: {discount: 0.98, gae_lambda: 0.85, cg_damping: 5, cg_iterations: 10, max_kl: 0.03}
 
