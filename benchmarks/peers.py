@@ -109,7 +109,8 @@ def time_envpool(task: str, envs: int, epochs: int) -> Timings:
     """A bare loop, with actions like a new policy's."""
     import envpool
 
-    pool = envpool.make_gymnasium(task, num_envs=envs, seed=1)
+    # With nothing else to do, the kernel may leave all of its workers on one core.
+    pool = envpool.make_gymnasium(task, num_envs=envs, seed=1, thread_affinity_offset=0)
     pool.reset()
     seconds = []
     for _ in range(epochs):
