@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 from statistics import median
 
-from measure import BATCH_STEPS, CORES, HERE, MATCHED, Keel, Peers, row, table
+from measure import BATCH_STEPS, CORES, HERE, MATCHED, Keel, Peers, keel_beside_peers, row, table
 
 PENDULUM = "InvertedDoublePendulum-v5"
 TASKS = [PENDULUM, "Hopper-v5", "HalfCheetah-v5", "Ant-v5", "Humanoid-v5"]
@@ -136,7 +136,7 @@ def peers(keel: Keel, options: argparse.Namespace) -> None:
 
 def python(keel: Keel, options: argparse.Namespace) -> None:
     others = Peers(options.peer_environment)
-    package = others.with_keel()
+    package = keel_beside_peers(options.peer_environment)
     columns = ["Task", "Keel's subprocesses", "Peer", "Its envs", "Steps/s", "Its", "Ratio"]
     table("Matched work on Python's environments", *columns)
     for family, name, counts in [("gym", "sb3-contrib", (0, CORES)), ("envpool", "Tianshou", (0,))]:
@@ -156,7 +156,7 @@ def python(keel: Keel, options: argparse.Namespace) -> None:
 def envpool(keel: Keel, options: argparse.Namespace) -> None:
     envs, epochs = 32, 12
     others = Peers(options.peer_environment)
-    package = others.with_keel()
+    package = keel_beside_peers(options.peer_environment)
     title = f"Matched work on EnvPool beside a bare loop, {envs} environments"
     table(title, "Task", "Steps/s", "The loop's", "Share")
     for task in options.tasks:

@@ -1,6 +1,7 @@
 """Runs Keel or a peer once, and reports what it took."""
 
 import csv
+import functools
 import json
 import os
 import subprocess
@@ -108,6 +109,15 @@ class Keel:
         return Speed.of(lengths, [float(row["update_seconds"]) for row in rows], outcome.peak_bytes)
 
 
+@functools.cache
+def keel_beside_peers(environment: Path) -> Keel:
+    """Builds the Python package there once, so that both sides step the same environments."""
+    print("Building keel-rl in the peers' environment", file=sys.stderr)
+    python = environment / "bin/python"
+    launch(python, "-m", "pip", "install", "--force-reinstall", "--no-deps", HERE.parent)
+    return Keel(environment)
+
+
 class Peers:
     def __init__(self, environment: Path) -> None:
         self.python = environment / "bin/python"
@@ -118,12 +128,6 @@ class Peers:
             launch(sys.executable, "-m", "venv", environment)
             launch(self.python, "-m", "pip", "install", "-r", HERE / "requirements.txt")
             stamp.write_text(wanted)
-
-    def with_keel(self) -> Keel:
-        """Builds the Python package beside the peers, so that both step the same environments."""
-        print("Building keel-rl in the peers' environment", file=sys.stderr)
-        launch(self.python, "-m", "pip", "install", "--force-reinstall", "--no-deps", HERE.parent)
-        return Keel(self.python.parents[1])
 
     def launch(self, *arguments: object) -> Outcome:
         # MuJoCo writes its warnings to a file in the working directory.
