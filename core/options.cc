@@ -334,6 +334,17 @@ void OptionReader::add_length(Name name, int64_t& steps, Name help) {
   steps = std::llround(std::min(1e18, total_steps() * percent / 100));
 }
 
+std::optional<int> OptionReader::add_count(Name name, Name help, int most) {
+  std::string text = "auto";
+  take(name, text, help, concat("auto, or a whole number from 1 to ", most),
+       [&](const Setting& setting) -> std::optional<std::string> {
+         if (lowercase(setting.text) == "auto") return "auto";
+         const auto count = number_in<int>(between(1, most))(setting);
+         return count ? std::optional(concat(*count)) : std::nullopt;
+       });
+  return parse_integer(text);
+}
+
 double OptionReader::total_steps() const {
   const Setting* const total = root_->resolved_.find("total_steps");
   return total != nullptr ? *parse_number(total->text) : 0;

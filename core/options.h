@@ -100,6 +100,10 @@ class OptionReader {
   /// gets the number. If it starts as `kWholeRun` or `kHalfRun`, the default is 100% or 50%.
   void add_length(Name name, int64_t& steps, Name help);
 
+  /// A whole number from 1 to `most`, or the word auto, which is the default and gives no value.
+  /// The saved config keeps the word.
+  [[nodiscard]] std::optional<int> add_count(Name name, Name help, int most);
+
   /// Any YAML, unchecked, for options that are passed on to other code.
   void add(Name name, Setting& value, Name help);
 

@@ -72,19 +72,6 @@ void refuse_other_versions(const OptionReader& reader, const Registry& registry)
   }
 }
 
-int read_threads(OptionReader& reader) {
-  constexpr int kMostThreads = 1024;
-  std::string text = "auto";
-  reader.as(Role::kOperation)
-      .add("threads", text, "Threads per process; auto is the cores that it may use");
-  if (lowercase(text) == "auto") return 0;
-  const int64_t count = parse_integer(text).value_or(0);
-  if (count < 1 || count > kMostThreads) {
-    reader.refuse("threads", concat("it must be auto, or a whole number from 1 to ", kMostThreads));
-  }
-  return static_cast<int>(count);
-}
-
 }  // namespace
 
 Registry TrainerParts::registry() const {
@@ -156,7 +143,10 @@ void Config::declare(OptionReader& reader, const std::vector<std::string>& secti
   reader.as(kOperation).add("device", run_.device, "Where the update runs: cpu, cuda or cuda:N");
   reader.as(kOperation)
       .add("cuda_graphs", run_.cuda_graphs, "On a GPU, replay the update as CUDA graphs");
-  run_.threads = read_threads(reader);
+  run_.threads =
+      reader.as(Role::kOperation)
+          .add_count("threads", "Threads per process; auto is the cores that it may use", 1024)
+          .value_or(0);
   reader.as(kLength).add("total_steps", run_.total_steps,
                          "Environment steps, rounded up to whole epochs", at_least(1));
   section("env", kTraining, [&](OptionReader& env) {

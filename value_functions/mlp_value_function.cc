@@ -2,9 +2,6 @@
 
 #include <ATen/ops/cat.h>
 
-#include <utility>
-
-#include <keel/core/text.h>
 #include <keel/nn/squared_error.h>
 
 namespace keel {
@@ -13,18 +10,11 @@ void MlpValueFunction::Options::declare(OptionReader& reader) {
   network.declare(reader, Role::kCritic);
   declare_recurrent(reader, recurrent, Role::kCritic);
   adam.declare(reader);
-  // The config keeps the word, so that a run which is extended has the same settings as a long one.
-  std::string passes = "auto";
-  reader.add("epochs", passes,
-             "Passes over each batch; auto is 10 up to a total_steps of 300,000, and else 4");
-  if (lowercase(passes) != "auto") {
-    const int64_t count = parse_integer(passes).value_or(0);
-    if (count < 1 || !std::in_range<int>(count))
-      reader.refuse("epochs", "it must be auto, or a whole number of at least 1");
-    minibatches.epochs = static_cast<int>(count);
-  } else if (reader.total_steps() <= 300'000) {
-    minibatches.epochs = 10;  // A short run has few batches to learn from.
-  }
+  // A short run has few batches to learn from.
+  if (reader.total_steps() <= 300'000) minibatches.epochs = 10;
+  constexpr auto kHelp =
+      "Passes over each batch; auto is 10 up to a total_steps of 300,000, and else 4";
+  minibatches.epochs = reader.add_count("epochs", kHelp, 1'000'000).value_or(minibatches.epochs);
   minibatches.declare_size(reader);
 }
 
