@@ -1,4 +1,4 @@
-"""TRPO from Keel's pieces. It trains the same weights as `keel train trpo HalfCheetah-v5`."""
+"""TRPO from Keel's pieces. It trains the same weights as `keel train trpo Ant-v5`."""
 
 import keel
 
@@ -15,4 +15,4 @@ class Trpo(keel.Algorithm):
 
 
 if __name__ == "__main__":
-    keel.train(Trpo, "HalfCheetah-v5")
+    keel.train(Trpo, "Ant-v5")

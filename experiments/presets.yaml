@@ -61,17 +61,6 @@ trpo:
       input_weight_scale: 0.4
     value_function: {epochs: 4}
     algo: {discount: 0.98, gae_lambda: 0.8, value_target_lambda: 0.95, max_kl: 0.05, fisher_stride: 2}
-  HalfCheetah-v5:
-    sampler: {batch_steps: 2048, spike_shrinkage: 2}
-    policy: {initial_log_std: -0.8, final_log_std: -2, log_std_steps: 100%, input_weight_scale: 0.4}
-    value_function: {hidden: [128, 128], epochs: 4}
-    algo:
-      value_target_lambda: 0.95
-      decay_floor: 0.05
-      fisher_stride: 2
-      gae_lambda: 0.75
-      max_kl: 0.07
-      cg_damping: 0.02
   # These policies have more weights than a batch has rows. Heavy damping stops a step from fitting
   # the batch's noise, and on the humanoids so does having no hidden layer.
   Ant-v5:

@@ -65,7 +65,7 @@ class Clipped(keel.Algorithm):
 @pytest.mark.parametrize(
     ("task", "options"),
     [
-        ("HalfCheetah-v5", {}),
+        ("Ant-v5", {}),
         ("Hopper-v5", {"policy.log_std_steps": "100%"}),
         ("CartPole-v1", {"algo": {"fisher": "autograd", "fit_value_first": False, "max_kl": 0.05}}),
         ("gym:Taxi-v4", SMALL),
