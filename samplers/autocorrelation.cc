@@ -1,6 +1,7 @@
 #include <keel/samplers/autocorrelation.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace keel {
 
@@ -38,6 +39,14 @@ std::optional<double> measure_autocorrelation(const HostBatch& batch, Collective
   }
   if (each.empty()) return std::nullopt;
   std::ranges::sort(each);
+  // A number that is white noise may be a distraction, or the fastest part of the task. Counting it
+  // as the fastest of the others keeps any amount of distraction from making a slow task look fast.
+  constexpr double kStandardErrors = 5;
+  const auto is_white = [&](double it) {
+    return std::abs(it) * std::sqrt(pairs) < kStandardErrors;
+  };
+  if (const auto fastest = std::ranges::find_if_not(each, is_white); fastest != each.end())
+    std::fill(each.begin(), fastest, *fastest);
   return std::max(0.0, (each[(each.size() - 1) / 2] + each[each.size() / 2]) / 2);
 }
 

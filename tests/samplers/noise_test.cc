@@ -62,6 +62,16 @@ TEST(Autocorrelation, IsTheMedianOfTheObservationsInAnyUnits) {
   }
 }
 
+TEST(Autocorrelation, CountsWhiteNoiseAsTheFastestOtherObservation) {
+  const auto measured = [](const std::vector<double>& kept) {
+    return Sampling(Drifting::task(kept), raw(8, kRows)).collect().autocorrelation;
+  };
+  EXPECT_NEAR(measured({0, 0, 0, 0, 0, 0.9, 0.95}), 0.9, 0.02);
+  EXPECT_NEAR(measured({0, 0, 0.9, 0.95}), 0.9, 0.02);
+  EXPECT_NEAR(measured({0, 0, 0, 0, 0.2, 0.9, 0.95}), 0.2, 0.02);
+  EXPECT_NEAR(measured({0, 0, 0}), 0, 0.02);
+}
+
 TEST(Autocorrelation, IsZeroForEpisodesOfOneStepAndTypicalIfNothingVaries) {
   EXPECT_EQ(Sampling(Drifting::task({0.5}, 1), raw(8, 64)).collect().autocorrelation, 0);
   const auto stay = [](double& count, double) { return Step{count = 0}; };
