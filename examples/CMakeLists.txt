@@ -3,6 +3,10 @@
 cmake_minimum_required(VERSION 3.25)
 project(keel_examples LANGUAGES CXX)
 
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
 if(KEEL_GIT_URL)
   set(KEEL_GIT_TAG main CACHE STRING "The branch, tag or commit to fetch")
   include(FetchContent)
