@@ -87,7 +87,9 @@ std::string reference(const Registry& registry) {
   std::string text = R"(# Options
 
 `keel list --options` writes this page. Commands, files, C++ and Python all start from these defaults,
-with the [task's preset](../experiments/presets.yaml) over them if it has one. Only `algo.name` and `env.name` are required.
+with the [task's preset](../experiments/presets.yaml) over them if it has one.
+`algo.name` is required, and so is `env.name` or a robot's `env.model`. [Python tasks](python.md#tasks) and
+[robots](robot-reference.md) have further keys.
 Brackets after a default name the algorithms, models or tasks that take the option. With none, all of them do.
 )";
   text += heading("Every run");

@@ -23,7 +23,7 @@ class HumanoidBody : public GymnasiumTask {
     void declare(OptionReader& reader, const std::string& cost) {
       body.declare(reader);
       reader.add(cost + "_weight", contact_weight, "Cost of squared contact forces");
-      reader.add(cost + "_range", contact_range, "That cost is clipped to this");
+      reader.add(cost + "_range", contact_range, "The cost of contact forces is clipped to this");
       reader.as(Role::kInterface)
           .add("include_cinert_in_observation", inertias, "Observe body inertias");
       reader.as(Role::kInterface)
