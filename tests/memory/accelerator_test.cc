@@ -61,7 +61,7 @@ TEST(SimulatedAccelerator, ConjugateGradientsDoesNotWaitEachIteration) {
       traffic_of_an_epoch(on_accelerator({"algo.max_kl=1e-4", "algo.cg_iterations=20"})).waits);
 }
 
-// With the default options: 15 CG iterations, and 160 steps of the critic.
+// With the default options.
 TEST(SimulatedAccelerator, AnUpdateHasFewLaunchesAndWaits) {
   Bandit bandit(continuous_spaces(17, 6), {}, 2048, open_device(simulated::kDevice));
   MlpValueFunction critic({}, bandit.context);
