@@ -43,10 +43,14 @@ Setting preset_for(const Setting& given, const Registry& registry) {
   // A bonus for entropy needs noise whose level is learned, and a user's algorithm may have one.
   const bool learns_noise = parse_number(text("algo.entropy_bonus")).value_or(0) > 0 ||
                             fixed_settings(text("algo.name")).children.empty();
-  if (learns_noise && text("policy.type", "mlp") == "mlp" &&
-      settings.find("policy.final_log_std") == nullptr &&
-      given.find("policy.final_log_std") == nullptr)
+  if (parse_number(text("policy.final_log_std"))) {
+    // Whoever gives the noise's final level wants a schedule.
+    if (lowercase_at(settings, "policy.log_std_steps", "") == "0")
+      settings.erase("policy.log_std_steps");
+  } else if (learns_noise && text("policy.type", "mlp") == "mlp" &&
+             settings.find("policy.final_log_std") == nullptr) {
     settings.set("policy.log_std_steps", Setting::of("0"));
+  }
   return settings.from(Setting::Origin::kPreset);
 }
 

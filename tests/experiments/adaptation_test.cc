@@ -116,6 +116,21 @@ TEST(Adaptation, AnEntropyBonusOrACostLimitLeavesTheNoiseToBeLearned) {
   EXPECT_EQ(schedule("cpo", "seed=1"), "0");
 }
 
+TEST(Adaptation, AGivenFinalNoiseLevelIsScheduledUnlessTheLengthIsGivenAsZero) {
+  for (const char* const algorithm : {"trpo", "ppo", "cpo", "trpo_lagrangian"}) {
+    const auto schedule = [&](const std::string& preset, const std::string& option) {
+      return Config::preset(algorithm, "Humanoid-v5", {preset, "policy.final_log_std=-2", option})
+          .resolved()
+          .find("policy.log_std_steps")
+          ->text;
+    };
+    for (const char* const preset : {"preset=true", "preset=false"}) {
+      EXPECT_EQ(schedule(preset, "seed=1"), "100%") << algorithm;
+      EXPECT_EQ(schedule(preset, "policy.log_std_steps=0"), "0") << algorithm;
+    }
+  }
+}
+
 TEST(Adaptation, AUsersAlgorithmLearnsItsNoiseWithOrWithoutARecurrentPolicy) {
   Registry registry;
   registry.add_algorithm<Trpo>("mine");
