@@ -12,7 +12,7 @@ struct NaturalGradientOptions {
   SurrogateOptions surrogate{};
   double max_kl = 0.05;
   Decay decay{.steps = kWholeRun, .floor = 0.05};
-  CgOptions cg{.iterations = 10, .damping = 0.01, .max_curvature = 0.13};
+  CgOptions cg{.iterations = 10, .max_curvature = 0.13};
   FisherOptions fisher{};
 
   void declare(OptionReader& reader) {

@@ -40,7 +40,7 @@ PendingCg::PendingCg(c10::function_ref<Tensor(const Tensor&)> product, const Ten
   const Tensor small_enough = first_square * (options.tolerance * options.tolerance);
   Tensor square = first_square;
   Tensor active = square > small_enough;
-  const Tensor damping = at::full_like(square, options.damping);
+  const Tensor damping = at::full_like(square, options.damping_in_use());
   const Tensor iterations = at::zeros_like(square);
   const auto stopped = [&] { return active.is_cpu() && !active.item<bool>(); };
   const auto advance = [&](Tensor& vector, const Tensor& next) {

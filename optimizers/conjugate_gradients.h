@@ -15,17 +15,26 @@ struct CgOptions {
   static constexpr int kSafeIterations = 4;
 
   int iterations = 15;
-  double damping = 0.1;
+  /// Without one, it is `damping_in_use`.
+  std::optional<double> damping{};
   double tolerance = 1e-6;
   /// It also stops once the summary's `curvature` has reached this. For the gradient of advantages
   /// of variance 1, that is the share of their variance which the solution explains. Each iteration
   /// raises it, and a large share can only be had by fitting the batch's noise.
   std::optional<double> max_curvature{};
 
+  /// Damping and the early stop both keep the solution from fitting noise, so one of them is
+  /// enough.
+  [[nodiscard]] double damping_in_use() const {
+    return damping.value_or(max_curvature ? 0.01 : 0.1);
+  }
+
   void declare(OptionReader& reader) {
     reader.add("cg_iterations", iterations, "Maximum number of conjugate gradient (CG) iterations",
                at_least(1));
-    reader.add("cg_damping", damping, "Damping added to the Fisher matrix's diagonal in CG",
+    reader.add("cg_damping", damping,
+               "Damping added to the Fisher matrix's diagonal in CG; null is 0.01 where "
+               "cg_max_curvature applies, and else 0.1",
                between(0, 1e38));
     reader.add("cg_tolerance", tolerance, "CG stops early once its relative residual falls to this",
                between(0, 1));

@@ -90,7 +90,8 @@ Solves solve_rows(c10::function_ref<Tensor(const Tensor&)> fisher, const Tensor&
     const PendingCg solve(fisher, target, options);
     if (directions.empty()) figures = solve.figures;
     directions.push_back(options.iterations > 0 ? solve.solution : target);
-    images.push_back(fisher(directions.back()).detach() + directions.back() * options.damping);
+    images.push_back(fisher(directions.back()).detach() +
+                     directions.back() * options.damping_in_use());
   }
   return {at::stack(directions), at::stack(images), figures};
 }
@@ -109,7 +110,8 @@ ConstrainedStep constrained_step(c10::function_ref<Solves(const Tensor&, const C
     solves.directions = at::cat({solves.directions, more.directions});
     solves.images = at::cat({solves.images, more.images});
   };
-  if (shares) add(solve(gradients.slice(0, 1), {.iterations = 0, .damping = options.damping}));
+  if (shares)
+    add(solve(gradients.slice(0, 1), {.iterations = 0, .damping = options.damping_in_use()}));
   SubspaceStep best(solves, gradients, excess, max_kl);
   for (int i = 0; shares && i < kCostSolves && best.kind != StepCase::kFree; ++i) {
     // It solves only for what the step so far leaves of that gradient.
