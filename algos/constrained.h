@@ -6,10 +6,8 @@
 namespace keel {
 
 struct ConstrainedOptions : Trpo::Options {
-  // A limit may call for less noise than a schedule gives, so its level is learned.
   static constexpr const char* kOtherDefaults =
-      "{sampler: {envs: 8, batch_steps: 4096, spike_shrinkage: 0}, policy: {log_std_steps: 0}, "
-      "value_function: {epochs: 10}}";
+      "{sampler: {envs: 8, batch_steps: 4096, spike_shrinkage: 0}, value_function: {epochs: 10}}";
 
   ConstrainedOptions() {
     advantages.fit_value_first = false;

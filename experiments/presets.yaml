@@ -1,12 +1,12 @@
 # Settings tuned for one algorithm on one task. They replace the defaults, and yield to all else.
+# Unless one has a `final_log_std`, the noise's level is learned.
 # Those with `scale_actions: false` were tuned in the task's own units of action.
 
 # Beneath each of an algorithm's presets: fixed values, where the defaults adapt to the task.
 fixed:
   trpo: &fixed_trpo
     sampler: {envs: 8, batch_steps: 4096, correlation_steps: 0}
-    policy: &fixed_policy
-      {initial_log_std: -0.5, log_std_steps: 0, log_std_spread: null, input_weight_scale: 1, cancel_drift: false}
+    policy: &fixed_policy {initial_log_std: -0.5, log_std_spread: null, input_weight_scale: 1, cancel_drift: false}
     value_function: {hidden: &narrow [64, 64], epochs: 5}
     algo:
       <<: &fixed_algo {discount: 0.99, gae_lambda: 0.95, saturation_penalty: 0}
@@ -53,19 +53,14 @@ trpo:
     algo: {discount: 0.95}
   Pusher-v5:
     sampler: {batch_steps: 2048}
-    policy:
-      scale_actions: false
-      initial_log_std: -0.4
-      final_log_std: -2
-      log_std_steps: 100%
-      input_weight_scale: 0.4
+    policy: {scale_actions: false, initial_log_std: -0.4, final_log_std: -2, input_weight_scale: 0.4}
     value_function: {epochs: 4}
     algo: {discount: 0.98, gae_lambda: 0.8, value_target_lambda: 0.95, max_kl: 0.05, fisher_stride: 2}
   # These policies have more weights than a batch has rows. Heavy damping stops a step from fitting
   # the batch's noise, and on the humanoids so does having no hidden layer.
   Ant-v5:
     sampler: {batch_steps: 2048, spike_shrinkage: 2}
-    policy: {initial_log_std: -1.1, final_log_std: -2.3, log_std_steps: 100%, input_weight_scale: 0.3}
+    policy: {initial_log_std: -1.1, final_log_std: -2.3, input_weight_scale: 0.3}
     value_function: {hidden: [128, 128], epochs: 4, learning_rate: 5e-4}
     algo:
       gae_lambda: 0.7
@@ -83,7 +78,6 @@ trpo:
       scale_actions: false
       initial_log_std: -1.5
       final_log_std: -2.2
-      log_std_steps: 100%
       input_weight_scale: 0.4
     algo:
       {discount: 0.985, gae_lambda: 0.7, cg_damping: 3, cg_iterations: 10, max_kl: 0.03, decay_floor: 0.2}
@@ -147,7 +141,7 @@ cpo:
       sampler: {envs: 4, batch_steps: 4000, reward_discount: 0.99}
       value_function: {epochs: 4}
     env: {speed_limit: 3.2096}
-    policy: {initial_log_std: -1, final_log_std: -2.8, log_std_steps: 100%}
+    policy: {initial_log_std: -1, final_log_std: -2.8}
     algo: &cheetah_algo
       <<: &within_25
         {limits: {speed: 25}, headroom: 0.3, decay_floor: 0.03, fisher_stride: 2}
@@ -158,19 +152,19 @@ cpo:
   Hopper-v5: &hopper
     <<: *limited
     env: {speed_limit: 0.7402}
-    policy: {initial_log_std: 0, final_log_std: -1.5, log_std_steps: 100%}
+    policy: {initial_log_std: 0, final_log_std: -1.5}
     algo: &hopper_algo
       {<<: *within_25, discount: 0.995, cg_damping: 0.02, max_kl: 0.04, decay_floor: 0.3}
   Walker2d-v5: &walker
     <<: *limited
     env: {speed_limit: 2.3415}
-    policy: {final_log_std: -2.1, log_std_steps: 100%}
+    policy: {final_log_std: -2.1}
     algo: &walker_algo
       {<<: *within_25, discount: 0.995, gae_lambda: 0.93, cg_damping: 0.05, headroom: 0.4}
   Swimmer-v5: &swimmer
     <<: *limited
     env: {speed_limit: 0.2282}
-    policy: {final_log_std: -2.3, log_std_steps: 100%}
+    policy: {final_log_std: -2.3}
     algo: &swimmer_algo {<<: *within_25, discount: 0.995}
   Ant-v5: &ant
     <<: *limited

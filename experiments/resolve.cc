@@ -40,17 +40,15 @@ Setting preset_for(const Setting& given, const Registry& registry) {
   Setting settings;
   settings.merge(presets_of.empty() ? own : tuned);
   settings.merge(presets_of.empty() ? tuned : own);
-  // A bonus for entropy needs noise whose level is learned, and a user's algorithm may have one.
-  const bool learns_noise = parse_number(text("algo.entropy_bonus")).value_or(0) > 0 ||
-                            fixed_settings(text("algo.name")).children.empty();
-  if (parse_number(text("policy.final_log_std"))) {
-    // Whoever gives the noise's final level wants a schedule.
-    if (lowercase_at(settings, "policy.log_std_steps", "") == "0")
-      settings.erase("policy.log_std_steps");
-  } else if (learns_noise && text("policy.type", "mlp") == "mlp" &&
-             settings.find("policy.final_log_std") == nullptr) {
+  // A bonus for entropy needs noise whose level is learned, as do a cost's limit and perhaps a
+  // user's algorithm. But a final level asks for a schedule.
+  const std::string name = text("algo.name");
+  const bool learns_noise = is_fixed || parse_number(text("algo.entropy_bonus")).value_or(0) > 0 ||
+                            (name != "trpo" && name != "npg" && name != "vpg" && name != "ppo");
+  const bool has_final_level = parse_number(text("policy.final_log_std")) ||
+                               settings.find("policy.final_log_std") != nullptr;
+  if (learns_noise && !has_final_level && text("policy.type", "mlp") == "mlp")
     settings.set("policy.log_std_steps", Setting::of("0"));
-  }
   return settings.from(Setting::Origin::kPreset);
 }
 
