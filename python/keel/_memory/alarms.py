@@ -67,7 +67,7 @@ def report(leaks: Iterable[Growth], tick: str, how_to_bound: str) -> str:
     lines = []
     for explanation, rate in by_holder(leaks, as_rates=True):
         advice = [GRADIENT if explanation.is_gradient else DETACH] * (rate.nodes > 0)
-        advice += [ITEM] * (0 < rate.tensor_bytes <= 8 * rate.tensors)
+        advice += [ITEM] * (DETACH not in advice and 0 < rate.tensor_bytes <= 8 * rate.tensors)
         if explanation.name and how_to_bound and rate._replace(nodes=0) != Amounts():
             advice.append(
                 f"If it stops at a limit, name it with {how_to_bound.format(explanation.name)}."
