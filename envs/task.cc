@@ -32,8 +32,8 @@ std::unique_ptr<Environment> make_environment(const Task& task) {
   if (task.make_tensor_simulator) {
     throw InputError(
         task.name +
-        " is a tensor simulator, of which Keel cannot make a second. Leave evaluation.every at 0, "
-        "and score a policy on it with keel.evaluate in Python");
+        " is a tensor simulator, of which Keel cannot make a second. Score a policy on it with "
+        "keel.evaluate in Python, and train with evaluation.every at 0");
   }
   if (!task.make)
     throw InputError(concat(task.name, ": the task has neither `make` nor `make_vector`"));

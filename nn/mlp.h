@@ -25,11 +25,12 @@ struct MlpOptions {
 
 /// The option that gives the policy or the critic a recurrent state.
 inline void declare_recurrent(OptionReader& reader, int& width, Role role) {
-  reader.as(role).add("recurrent", width,
-                      role == Role::kPolicy
-                          ? "Width of a GRU, or a module's state_size; 0 is no memory"
-                          : "The same for the critic. An mlp's is policy.recurrent unless given",
-                      between(0, 4096));
+  reader.as(role).add(
+      "recurrent", width,
+      role == Role::kPolicy
+          ? "Width of a GRU, or a module's state_size; 0 is no memory"
+          : "Width of the critic's GRU or state; an mlp's is policy.recurrent unless given",
+      between(0, 4096));
 }
 
 /// A forward pass that caches its activations to compute Jacobian products without autograd. J is
