@@ -15,6 +15,10 @@ struct NaturalGradientOptions {
   CgOptions cg{.iterations = 10, .max_curvature = 0.13};
   FisherOptions fisher{};
 
+  /// `surrogate`, with an entropy bonus for this batch if the actions are discrete and it has none.
+  /// Every rank must call it.
+  [[nodiscard]] SurrogateOptions surrogate_for(const Batch& batch, const Context& context) const;
+
   void declare(OptionReader& reader) {
     advantages.declare(reader);
     surrogate.declare(reader);

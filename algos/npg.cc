@@ -12,10 +12,11 @@ Npg::Npg(const Options& options, const Agent& agent)
 Metrics Npg::update(const Batch& batch) {
   const Samples samples = estimate_advantages(batch, agent_, options_.advantages);
   const double kl = options_.max_kl * options_.decay.at(batch.steps_before) * batch.kl_share;
+  const SurrogateOptions objective = options_.surrogate_for(batch, agent_.context);
 
   return improve_and_fit(agent_, samples, [&] {
-    if (replayed_) return replayed_(samples, kl);
-    const Surrogate surrogate(agent_, samples, options_.surrogate);
+    if (replayed_) return replayed_(samples, objective, kl);
+    const Surrogate surrogate(agent_, samples, objective);
     const Tensor gradient = surrogate.gradient();
     const CgSummary direction =
         conjugate_gradients(FisherProduct(agent_, samples, options_.fisher), gradient, options_.cg);

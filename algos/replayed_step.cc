@@ -21,7 +21,8 @@ ReplayedStep::ReplayedStep(const Agent& agent, const NaturalGradientOptions& opt
       replay_(agent.context, "the policy's step", {agent.policy.parameters()},
               replay_obstacle(agent.policy)) {}
 
-Metrics ReplayedStep::operator()(const Samples& samples, double max_kl) {
+Metrics ReplayedStep::operator()(const Samples& samples, const SurrogateOptions& objective,
+                                 double max_kl) {
   // A graph makes all of its trials, and on a large batch each costs more than a wait.
   constexpr int64_t kCheapTrial = int64_t{1} << 26;
   const Tensor& parameters = agent_.policy.parameters();
@@ -29,10 +30,13 @@ Metrics ReplayedStep::operator()(const Samples& samples, double max_kl) {
   const int trials =
       samples.states.rows() * parameters.numel() < kCheapTrial ? all : std::min(all, 2);
 
-  const Tensors results = replay_(
-      samples.states, {samples.actions, samples.advantages, upload<double>({max_kl}, at::kCPU)[0]},
-      [&](const States& states, const Tensors& inputs) {
-        return step({states, inputs[0], inputs[1]}, inputs[2], trials);
+  Tensors given = {samples.actions, samples.advantages, upload<double>({max_kl}, at::kCPU)[0]};
+  if (objective.batch_bonus.defined()) given.push_back(objective.batch_bonus);
+  const Tensors results =
+      replay_(samples.states, given, [&](const States& states, const Tensors& inputs) {
+        SurrogateOptions replayed = objective;
+        if (replayed.batch_bonus.defined()) replayed.batch_bonus = inputs[3];
+        return step({states, inputs[0], inputs[1]}, replayed, inputs[2], trials);
       });
   const std::vector<double> figures = download<double>(results[1]);
   require_finite_gradient(figures[kGradientSum]);
@@ -42,13 +46,14 @@ Metrics ReplayedStep::operator()(const Samples& samples, double max_kl) {
                     .backtracks = static_cast<int>(figures[kBacktracks]),
                     .trial = {figures[kImprovement], figures[kKl]}};
   if (search_ && taken.backtracks == trials && trials < all)
-    taken = line_search(parameters, direction, max_kl,
-                        Surrogate(agent_, samples, options_.surrogate), *search_);
+    taken =
+        line_search(parameters, direction, max_kl, Surrogate(agent_, samples, objective), *search_);
   return step_report(figures[kEntropy], direction, taken);
 }
 
-Tensors ReplayedStep::step(const Samples& samples, const Tensor& max_kl, int trials) const {
-  const Surrogate surrogate(agent_, samples, options_.surrogate);
+Tensors ReplayedStep::step(const Samples& samples, const SurrogateOptions& objective,
+                           const Tensor& max_kl, int trials) const {
+  const Surrogate surrogate(agent_, samples, objective);
   const Tensor gradient = surrogate.pending_gradient();
   // The product owns the only autograd graph, and is destroyed at the end of this statement.
   const PendingCg direction(FisherProduct(agent_, samples, options_.fisher), gradient, options_.cg);

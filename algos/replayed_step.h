@@ -16,10 +16,11 @@ class ReplayedStep {
   /// Whether the run has graphs.
   explicit operator bool() const { return replay_.is_on(); }
   /// Changes the policy, and returns what `Surrogate::report` would.
-  Metrics operator()(const Samples& samples, double max_kl);
+  Metrics operator()(const Samples& samples, const SurrogateOptions& objective, double max_kl);
 
  private:
-  [[nodiscard]] Tensors step(const Samples& samples, const Tensor& max_kl, int trials) const;
+  [[nodiscard]] Tensors step(const Samples& samples, const SurrogateOptions& objective,
+                             const Tensor& max_kl, int trials) const;
 
   Agent agent_;
   NaturalGradientOptions options_;

@@ -11,7 +11,11 @@ namespace keel {
 
 Tensor SurrogateOptions::regularized(Tensor objectives, const Policy& policy,
                                      const Distribution& distribution) const {
-  if (entropy_bonus != 0) objectives = objectives + entropy_bonus * distribution.entropy();
+  if (batch_bonus.defined()) {
+    objectives = objectives + batch_bonus * distribution.entropy();
+  } else if (entropy_bonus && *entropy_bonus != 0) {
+    objectives = objectives + *entropy_bonus * distribution.entropy();
+  }
   if (saturation_penalty != 0 && distribution.is_gaussian())
     objectives = objectives.sub(policy.saturation(distribution), saturation_penalty);
   return objectives;

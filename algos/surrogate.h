@@ -6,13 +6,18 @@
 namespace keel {
 
 struct SurrogateOptions {
-  double entropy_bonus = 0;
+  std::optional<double> entropy_bonus{};
   /// Beyond a bound all actions are clipped to the same one, so nothing else brings a mean back.
   double saturation_penalty = 0.1;
+  /// If defined, a scalar that stands in for `entropy_bonus`, and may change between a graph's
+  /// replays. It has no config key.
+  Tensor batch_bonus{};
 
   void declare(OptionReader& reader) {
     reader.add("entropy_bonus", entropy_bonus,
-               "Coefficient of the policy's mean entropy in the objective", between(0, 1e6));
+               "Coefficient of the policy's mean entropy in the objective; null is 0, except that "
+               "TRPO and NPG explore with discrete actions while rewards do not vary",
+               between(0, 1e6));
     reader.add(
         "saturation_penalty", saturation_penalty,
         "Coefficient of the squared distance of a Gaussian's mean beyond the actions' bounds",

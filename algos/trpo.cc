@@ -12,10 +12,11 @@ Trpo::Trpo(const Options& options, const Agent& agent)
 Metrics Trpo::update(const Batch& batch) {
   const Samples samples = estimate_advantages(batch, agent_, options_.advantages);
   const double max_kl = options_.max_kl * options_.decay.at(batch.steps_before) * batch.kl_share;
+  const SurrogateOptions objective = options_.surrogate_for(batch, agent_.context);
 
   return improve_and_fit(agent_, samples, [&] {
-    if (replayed_) return replayed_(samples, max_kl);
-    const Surrogate surrogate(agent_, samples, options_.surrogate);
+    if (replayed_) return replayed_(samples, objective, max_kl);
+    const Surrogate surrogate(agent_, samples, objective);
     const Tensor gradient = surrogate.gradient();
     // The product owns the only graph, and is destroyed at the end of this statement.
     const CgSummary direction =

@@ -27,7 +27,7 @@ Metrics TrpoLagrangian::improve_policy(const Samples& rewards, const std::vector
   }
   samples.advantages = samples.advantages / total_weight;
 
-  if (replayed_) return replayed_(samples, max_kl).merge(multipliers);
+  if (replayed_) return replayed_(samples, options().surrogate, max_kl).merge(multipliers);
   const Surrogate surrogate(agent(), samples, options().surrogate);
   const Tensor gradient = surrogate.gradient();
   const CgSummary direction = conjugate_gradients(FisherProduct(agent(), samples, options().fisher),

@@ -1,11 +1,11 @@
 #include <keel/experiments/diagnosis.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numeric>
 
 #include <keel/core/text.h>
+#include <keel/samplers/reward_signal.h>
 
 namespace keel {
 namespace {
@@ -29,15 +29,6 @@ Diagnosis::Diagnosis(const Spaces& spaces)
     : is_discrete_(spaces.choices > 0),
       collapsed_entropy_(static_cast<double>(spaces.action.size()) *
                          (is_discrete_ ? kCollapsedChoice : kCollapsedGaussian)) {}
-
-// Rewards that are all alike still teach something if episodes end, unless they are 0.
-void Diagnosis::look_for_signal(const HostBatch& batch, Collectives& ranks) {
-  const auto [lowest, highest] = std::ranges::minmax(batch.rewards);
-  const bool ends = std::ranges::count(batch.endings, Ending::kTerminated) > 0;
-  std::array<double, 1> found{lowest != highest || (ends && highest != 0) ? 1.0 : 0.0};
-  ranks.sum(found);
-  has_signal_ = found[0] > 0;
-}
 
 // An easy task is learned within the first few epochs, so only the lowest of those shows its start.
 bool Diagnosis::has_stalled() const {
@@ -74,7 +65,7 @@ std::vector<std::string> Diagnosis::add(const HostBatch& batch, const Metrics& e
         concat("the last ", kWindow, " updates took no step: ", reason_for_rejection(epoch)));
   if (!stage.began_untrained || has_explained_) return reasons;
 
-  if (!has_signal_) look_for_signal(batch, ranks);
+  has_signal_ = has_signal_ || has_reward_signal(batch, ranks);
   poor_fits_ = epoch["explained_variance"] < kPoorFit ? poor_fits_ + 1 : 0;
   if (const double score = epoch["return_mean"]; std::isfinite(score)) {
     if (returns_ < kWindow) lowest_early_return_ = std::min(lowest_early_return_, score);

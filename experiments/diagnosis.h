@@ -30,7 +30,6 @@ class Diagnosis {
  private:
   static constexpr int64_t kWindow = 10;  // Epochs
 
-  void look_for_signal(const HostBatch& batch, Collectives& ranks);
   [[nodiscard]] bool has_stalled() const;
   [[nodiscard]] std::optional<std::string> reason_for_stall(double entropy) const;
 

@@ -9,7 +9,7 @@ fixed:
     policy: &fixed_policy {initial_log_std: -0.5, log_std_spread: null, input_weight_scale: 1, cancel_drift: false}
     value_function: {hidden: &narrow [64, 64], epochs: 5}
     algo:
-      <<: &fixed_algo {discount: 0.99, gae_lambda: 0.95, saturation_penalty: 0}
+      <<: &fixed_algo {discount: 0.99, gae_lambda: 0.95, entropy_bonus: 0, saturation_penalty: 0}
       max_kl: 0.02
       decay_floor: 0.1
       cg_iterations: 15

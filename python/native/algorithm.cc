@@ -202,6 +202,7 @@ void add_python_algorithm(Registry& registry, const SharedObject& maker) {
                     "that stands for a keel.Algorithm, which only its program has; there, pass its "
                     "class to keel.train, with resume=True");
     Trpo::Options options;
+    options.surrogate.entropy_bonus = 0;  // The class may read it, so it is a number.
     options.declare(reader);
     Setting values = values_of(options);
     const Setting all = parse_yaml(defaults, "");

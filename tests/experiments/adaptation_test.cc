@@ -1,3 +1,4 @@
+#include <keel/algos/for_spaces.h>
 #include <keel/algos/trpo.h>
 #include <keel/experiments/settings/yaml.h>
 
@@ -75,6 +76,55 @@ TEST(Adaptation, WithNothingElseToLearnAMeanBeyondItsBoundsComesBack) {
   const double slope = gradient.square().sum().item<double>();
   EXPECT_NEAR(surrogate(bandit.policy.parameters() + 1e-3 * gradient).improvement, 1e-3 * slope,
               1e-5 * slope);
+}
+
+TEST(Adaptation, DampingIsLowOnlyWhereConjugateGradientsStopsEarly) {
+  const auto damping = [](const Spaces& spaces, std::optional<double> given = {}) {
+    Trpo::Options options;
+    options.cg.damping = given;
+    return for_spaces(options, spaces).cg.damping_in_use();
+  };
+  const Spaces discrete = Spaces::discrete(Box::symmetric(5), 4);
+  EXPECT_EQ(damping(continuous_spaces()), 0.01);
+  EXPECT_EQ(damping(discrete), 0.1);
+  EXPECT_EQ(damping(discrete, 0.01), 0.01);
+}
+
+TEST(Adaptation, ChoicesGetAnEntropyBonusOnlyWhileRewardsShowNothingBetter) {
+  Trpo::Options options;
+  options.decay.steps = 100;
+  Bandit bandit(Spaces::discrete(Box::symmetric(5), 4));
+  const auto bonus = [&](float first, float rest, Ending ending) {
+    std::ranges::fill(bandit.batch.host.rewards, rest);
+    bandit.batch.host.rewards[0] = first;
+    std::ranges::fill(bandit.batch.host.endings, ending);
+    return options.surrogate_for(bandit.batch, bandit.context).batch_bonus.item<float>();
+  };
+  EXPECT_EQ(bonus(0, 0, Ending::kTerminated), 1);
+  EXPECT_EQ(bonus(-1, -1, Ending::kCut), 1);
+  EXPECT_EQ(bonus(-1, -1, Ending::kTerminated), 0);
+  EXPECT_EQ(bonus(-1, 0, Ending::kCut), 0);
+  EXPECT_EQ(bonus(1, 1, Ending::kCut), 0);
+  bandit.batch.steps_before = 100;
+  EXPECT_FLOAT_EQ(bonus(0, 0, Ending::kCut), options.decay.floor);
+
+  const Bandit continuous;
+  EXPECT_FALSE(options.surrogate_for(continuous.batch, continuous.context).batch_bonus.defined());
+}
+
+TEST(Adaptation, WithNothingElseToLearnChoicesGrowLessCertainUnlessTheBonusIsGivenAsZero) {
+  const auto gain = [](std::optional<double> given) {
+    Bandit bandit(Spaces::discrete(Box::symmetric(5), 4));
+    bandit.policy.parameters()[-1].fill_(3);
+    std::ranges::fill(bandit.batch.host.rewards, 0);
+    Trpo::Options options;
+    options.surrogate.entropy_bonus = given;
+    Trpo trpo(options, bandit.agent);
+    const double before = trpo.update(bandit.batch)["entropy"];
+    return trpo.update(bandit.batch)["entropy"] - before;
+  };
+  EXPECT_GT(gain({}), 0.1);
+  EXPECT_EQ(gain(0), 0);
 }
 
 TEST(Adaptation, EnvironmentsSuitAGivenBatchAndPresetsCanBeTurnedOff) {

@@ -25,7 +25,8 @@ TEST(ConjugateGradients, EqualsADirectSolve) {
 
 TEST(ConjugateGradients, StopsAtTheFirstIterateThatHasTheMostCurvature) {
   const Tensor diagonal = at::logspace(0, 3, 30, 10, at::kDouble);
-  const auto solve = [&](const CgOptions& options) {
+  const auto solve = [&](CgOptions options) {
+    options.damping = 0.1;
     return conjugate_gradients([&](const Tensor& v) { return diagonal * v; },
                                at::ones_like(diagonal), options);
   };

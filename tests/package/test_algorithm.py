@@ -68,11 +68,11 @@ class Clipped(keel.Algorithm):
         ("Ant-v5", {}),
         ("Hopper-v5", {"policy.log_std_steps": "100%"}),
         ("CartPole-v1", {"algo": {"fisher": "autograd", "fit_value_first": False, "max_kl": 0.05}}),
-        ("gym:Taxi-v4", SMALL),
+        ("gym:Taxi-v4", SMALL | {"algo.entropy_bonus": 0}),
     ],
 )
 def test_the_example_gives_the_built_in_bits(task, options):
-    options = options | {"total_steps": 1024 if options is SMALL else 10_000}
+    options = options | {"total_steps": 1024 if task == "gym:Taxi-v4" else 10_000}
     runs = [keel.train(it, task, options, quiet=True) for it in (Trpo, "trpo")]
     assert weights(runs[0]) == weights(runs[1])
     assert len(EXAMPLE.read_text().splitlines()) <= 30
