@@ -155,12 +155,13 @@ cpo:
     policy: {initial_log_std: 0, final_log_std: -1.5}
     algo: &hopper_algo
       {<<: *within_25, discount: 0.995, cg_damping: 0.02, max_kl: 0.04, decay_floor: 0.3}
+  # Less noise makes it faster, so the noise settles while steps are still long enough to slow it.
   Walker2d-v5: &walker
     <<: *limited
     env: {speed_limit: 2.3415}
-    policy: {final_log_std: -2.1}
+    policy: {final_log_std: -2.1, log_std_steps: 70%}
     algo: &walker_algo
-      {<<: *within_25, discount: 0.995, gae_lambda: 0.93, cg_damping: 0.05, headroom: 0.4}
+      {<<: *within_25, discount: 0.995, gae_lambda: 0.93, cg_damping: 0.05, headroom: 0.4, decay_floor: 0.1}
   Swimmer-v5: &swimmer
     <<: *limited
     env: {speed_limit: 0.2282}
