@@ -173,14 +173,14 @@ class Algorithm:
 
     def conjugate_gradients(self, product: Callable[[Tensor], Tensor], b: Tensor) -> CgSummary:
         """`keel.conjugate_gradients`, with the run's options."""
-        own, is_discrete = self.options, self._keel.learner.batch()["is_discrete"]
+        own = self.options
         return _natural_gradient.conjugate_gradients(
             product,
             b,
             iterations=own.cg_iterations,
             damping=own.cg_damping,
             tolerance=own.cg_tolerance,
-            max_curvature=None if is_discrete else own.cg_max_curvature,
+            max_curvature=own.cg_max_curvature,
         )
 
     def line_search(

@@ -149,7 +149,7 @@ def conjugate_gradients(
     product: Callable[[Tensor], Tensor],
     b: Tensor,
     steps: int,
-    damping: float | None,
+    damping: float,
     tolerance: float,
     max_curvature: float | None,
     /,

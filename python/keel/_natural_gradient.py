@@ -54,18 +54,18 @@ def conjugate_gradients(
     b: Tensor,
     *,
     iterations: int = 15,
-    damping: float | None = None,
+    damping: float = 0.1,
     tolerance: float = 1e-6,
     max_curvature: float | None = None,
 ) -> CgSummary:
     """Solves (A + damping I) x = b for a flat `b`, where `product(v)` is A v and A is symmetric.
 
     It stops early once the relative residual is down to `tolerance`, or the summary's `curvature`
-    is up to `max_curvature`. The default `damping` is 0.01 with that, and 0.1 without.
+    is up to `max_curvature`.
     """
     if b.dim() != 1 or not b.is_floating_point():
         raise InputError(f"b must be a flat tensor of floats, not {b.dtype} {list(b.shape)}")
-    if iterations < 1 or not 0 <= (damping or 0) < math.inf or not 0 <= tolerance <= 1:
+    if iterations < 1 or not 0 <= damping < math.inf or not 0 <= tolerance <= 1:
         raise InputError("iterations must be 1 or more, damping 0 or more, and tolerance 0 to 1")
     return CgSummary(
         *_core.conjugate_gradients(product, b, iterations, damping, tolerance, max_curvature)

@@ -1,5 +1,6 @@
 #include <c10/util/ScopeExit.h>
 
+#include <keel/algos/for_spaces.h>
 #include <keel/algos/trpo.h>
 #include <keel/core/text.h>
 #include <keel/experiments/settings/yaml.h>
@@ -42,12 +43,21 @@ struct Checked {
   int64_t steps_before = learner->batch().steps_before;
 };
 
+Setting values_of(Trpo::Options options) {
+  return OptionReader::read({}, [&](OptionReader& reader) { options.declare(reader); });
+}
+
 class PythonAlgorithm : public Algorithm {
  public:
-  PythonAlgorithm(const SharedObject& maker, const Trpo::Options& options, const Setting& values,
+  PythonAlgorithm(const SharedObject& maker, const Trpo::Options& options, Setting values,
                   const Agent& agent)
       : learner_(std::make_shared<Learner>(Learner{options, agent})) {
     options.fisher.check(agent);
+    // The class reads the values in use, where a null would stand for a rule.
+    Trpo::Options in_use = for_spaces(options, agent.context.spaces);
+    in_use.cg.damping = in_use.cg.damping_in_use();
+    in_use.surrogate.entropy_bonus = in_use.surrogate.entropy_bonus.value_or(0);
+    values.merge(values_of(in_use));
     const py::gil_scoped_acquire gil;
     try {
       driver_ = share(call(*maker, "make", learner_, to_value(values)));
@@ -80,10 +90,6 @@ class PythonAlgorithm : public Algorithm {
   std::shared_ptr<Learner> learner_;
   SharedObject driver_;
 };
-
-Setting values_of(Trpo::Options options) {
-  return OptionReader::read({}, [&](OptionReader& reader) { options.declare(reader); });
-}
 
 template <typename Options>
 Options changed(Options options, const Words& changes) {
@@ -202,7 +208,6 @@ void add_python_algorithm(Registry& registry, const SharedObject& maker) {
                     "that stands for a keel.Algorithm, which only its program has; there, pass its "
                     "class to keel.train, with resume=True");
     Trpo::Options options;
-    options.surrogate.entropy_bonus = 0;  // The class may read it, so it is a number.
     options.declare(reader);
     Setting values = values_of(options);
     const Setting all = parse_yaml(defaults, "");

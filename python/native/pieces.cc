@@ -28,8 +28,7 @@ py::object multiply(const HessianVectorProduct& hessian, const py::object& vecto
 }
 
 py::tuple solve(const py::function& product, const py::object& target, int iterations,
-                std::optional<double> damping, double tolerance,
-                std::optional<double> max_curvature) {
+                double damping, double tolerance, std::optional<double> max_curvature) {
   const Tensor b = to_tensor(target);
   CgSummary summary;
   {

@@ -78,6 +78,15 @@ def test_the_example_gives_the_built_in_bits(task, options):
     assert len(EXAMPLE.read_text().splitlines()) <= 30
 
 
+@pytest.mark.parametrize(
+    ("task", "damping", "curvature"), [("Hopper-v5", 0.01, 0.13), ("gym:Taxi-v4", 0.1, None)]
+)
+def test_its_options_are_the_values_in_use(task, damping, curvature):
+    trainer = keel.Trainer(Trpo, task, SMALL)
+    own = trainer.algorithm.options
+    assert (own.cg_damping, own.cg_max_curvature, own.entropy_bonus) == (damping, curvature, 0)
+
+
 def test_its_pieces_work_on_a_module():
     def trained(algorithm):
         module = network((nn.Linear, 4, 8), (nn.Tanh,), (nn.Linear, 8, 2))
