@@ -120,6 +120,13 @@ TEST_P(Graphs, TrpoGivesTheEagerResultWithChoicesAndBacktracks) {
       {"algo={cg_iterations: 3, max_kl: 2, line_search_trials: 3, fisher: closed_form}"});
 }
 
+// Only a fall is rewarded, so the entropy bonus comes and goes between replays.
+TEST_P(Graphs, TrpoGivesTheEagerResultWithABonusInSomeBatches) {
+  expect_eager_results("trpo", "CartPole-v1",
+                       {"preset=false", "env={sutton_barto_reward: true, max_episode_steps: 12}",
+                        "algo={cg_iterations: 2, line_search_trials: 2}"});
+}
+
 TEST_P(Graphs, NpgPpoAndVpgGiveTheEagerResult) {
   expect_eager_results("npg", "Pendulum-v1", {"algo.cg_iterations=2"});
   expect_eager_results("ppo", "Pendulum-v1", {"algo={epochs: 1, minibatch: 50}"});
