@@ -15,8 +15,8 @@ struct SurrogateOptions {
 
   void declare(OptionReader& reader) {
     reader.add("entropy_bonus", entropy_bonus,
-               "Coefficient of the policy's mean entropy in the objective; null is 0, except that "
-               "TRPO and NPG explore with discrete actions while rewards do not vary",
+               "Coefficient of the policy's mean entropy in the objective; null is 0, or with "
+               "discrete actions TRPO's and NPG's bonus for a batch with no reward signal",
                between(0, 1e6));
     reader.add(
         "saturation_penalty", saturation_penalty,

@@ -47,8 +47,9 @@ std::optional<std::string> Diagnosis::reason_for_stall(double entropy) const {
   }
   if (epochs_ < kPatience || !has_stalled()) return std::nullopt;
   if (entropy < collapsed_entropy_) {
-    return concat("the action noise has collapsed, so the policy tries nothing new. Raise ",
-                  is_discrete_ ? "algo.entropy_bonus" : "policy.initial_log_std",
+    return concat("the action noise has collapsed, so the policy tries nothing new. ",
+                  is_discrete_ ? "Set algo.entropy_bonus, to 0.1 for example"
+                               : "Raise policy.initial_log_std",
                   ", or take smaller steps");
   }
   if (poor_fits_ < kPatience / 2) return std::nullopt;

@@ -15,7 +15,7 @@ struct CgOptions {
   static constexpr int kSafeIterations = 4;
 
   int iterations = 15;
-  /// Without one, it is `damping_in_use`.
+  /// If unset, see `damping_in_use`.
   std::optional<double> damping{};
   double tolerance = 1e-6;
   /// It also stops once the summary's `curvature` has reached this. For the gradient of advantages
@@ -33,8 +33,8 @@ struct CgOptions {
     reader.add("cg_iterations", iterations, "Maximum number of conjugate gradient (CG) iterations",
                at_least(1));
     reader.add("cg_damping", damping,
-               "Damping added to the Fisher matrix's diagonal in CG; null is 0.01 where "
-               "cg_max_curvature applies, and else 0.1",
+               "Damping added to the Fisher matrix's diagonal in CG; null is 0.01, or 0.1 with "
+               "discrete actions or no cg_max_curvature",
                between(0, 1e38));
     reader.add("cg_tolerance", tolerance, "CG stops early once its relative residual falls to this",
                between(0, 1));

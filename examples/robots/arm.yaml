@@ -39,7 +39,7 @@ env:
     - {name: goals, value: deadline}
     - {name: reached, value: deadline * (distance < 0.02)}
 sampler: {envs: 16, batch_steps: 4096, spike_shrinkage: 0}
-policy: {initial_log_std: -1, final_log_std: -3, log_std_steps: 100%, input_weight_scale: 0.5}
+policy: {initial_log_std: -1, final_log_std: -3, input_weight_scale: 0.5}
 value_function: {epochs: 4, minibatch: 256}
 algo:
   name: trpo

@@ -46,7 +46,7 @@ TEST(Diagnosis, SpeaksAtTheEndOfAShortRunAndNotForAQuickOrAStoredSuccess) {
     return all;
   };
   EXPECT_THAT(said(12, 0, 0, true), HasSubstr("no reward has ever varied"));
-  EXPECT_THAT(said(50, 20, 20, true), HasSubstr("Raise algo.entropy_bonus"));
+  EXPECT_THAT(said(50, 20, 20, true), HasSubstr("Set algo.entropy_bonus"));
   EXPECT_EQ(said(50, 10, 20, true), "");
   EXPECT_EQ(said(50, 20, 20, false), "");
 }
