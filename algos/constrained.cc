@@ -152,7 +152,7 @@ std::vector<ConstrainedAlgorithm::Cost> ConstrainedAlgorithm::measure(const Batc
 Metrics ConstrainedAlgorithm::update(const Batch& batch) {
   const Samples rewards = estimate_advantages(batch, agent_, options_.advantages);
   const std::vector<Cost> costs = measure(batch);
-  const double max_kl = options_.max_kl * options_.decay.at(batch.steps_before) * batch.kl_share;
+  const double max_kl = options_.kl_for(batch, agent_.context.spaces);
 
   const auto fit_cost_critics = [&] {
     auto cost = costs.begin();

@@ -45,7 +45,7 @@ Metrics Cpo::improve_policy(const Samples& rewards, const std::vector<Cost>& cos
   std::vector<double> excesses;
   // As the trust region decays, so does the share of an excess that one step has to remove. The
   // estimates' noise alone would otherwise turn the last steps into recoveries.
-  const double share = std::sqrt(max_kl / options().max_kl);
+  const double share = std::sqrt(max_kl / options().first_kl(agent().context.spaces));
   for (const Cost& cost : costs) {
     columns.push_back(cost.samples.advantages);
     excesses.push_back(share * (cost.excess + cost.scale * margins_[cost.name]));

@@ -11,7 +11,7 @@ Npg::Npg(const Options& options, const Agent& agent)
 
 Metrics Npg::update(const Batch& batch) {
   const Samples samples = estimate_advantages(batch, agent_, options_.advantages);
-  const double kl = options_.max_kl * options_.decay.at(batch.steps_before) * batch.kl_share;
+  const double kl = options_.kl_for(batch, agent_.context.spaces);
   const SurrogateOptions objective = options_.surrogate_for(batch, agent_.context);
 
   return improve_and_fit(agent_, samples, [&] {

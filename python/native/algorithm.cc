@@ -55,6 +55,7 @@ class PythonAlgorithm : public Algorithm {
     options.fisher.check(agent);
     // The class reads the values in use, where a null would stand for a rule.
     Trpo::Options in_use = for_spaces(options, agent.context.spaces);
+    in_use.max_kl = in_use.first_kl(agent.context.spaces);
     in_use.cg.damping = in_use.cg.damping_in_use();
     in_use.surrogate.entropy_bonus = in_use.surrogate.entropy_bonus.value_or(0);
     values.merge(values_of(in_use));
@@ -108,8 +109,7 @@ py::dict batch_fields(const Learner& learner) {
                   "rewards"_a = to_python(batch.rewards), "endings"_a = to_python(batch.endings),
                   "costs"_a = costs, "environments"_a = batch.rows / batch.rows_per_environment,
                   "steps_before"_a = batch.steps_before, "kl_share"_a = batch.kl_share,
-                  "max_kl"_a = learner.options.max_kl *
-                               learner.options.decay.at(batch.steps_before) * batch.kl_share,
+                  "max_kl"_a = learner.options.kl_for(batch, learner.agent().context.spaces),
                   "gae_lambda"_a = learner.options.advantages.lambda_for(batch),
                   "is_discrete"_a = learner.agent().context.spaces.choices > 0);
 }

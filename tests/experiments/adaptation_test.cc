@@ -90,6 +90,15 @@ TEST(Adaptation, DampingIsLowOnlyWhereConjugateGradientsStopsEarly) {
   EXPECT_EQ(damping(discrete, 0.01), 0.01);
 }
 
+TEST(Adaptation, ChoicesTakeShorterStepsUnlessTheLimitIsGiven) {
+  const Spaces discrete = Spaces::discrete(Box::symmetric(5), 4);
+  Trpo::Options options;
+  EXPECT_EQ(options.kl_for({}, continuous_spaces()), 0.05);
+  EXPECT_EQ(options.kl_for({}, discrete), 0.02);
+  options.max_kl = 0.05;
+  EXPECT_EQ(options.kl_for({.kl_share = 0.5}, discrete), 0.025);
+}
+
 TEST(Adaptation, ChoicesGetAnEntropyBonusOnlyWhileRewardsShowNothingBetter) {
   Trpo::Options options;
   options.decay.steps = 100;

@@ -79,12 +79,13 @@ def test_the_example_gives_the_built_in_bits(task, options):
 
 
 @pytest.mark.parametrize(
-    ("task", "damping", "curvature"), [("Hopper-v5", 0.01, 0.13), ("gym:Taxi-v4", 0.1, None)]
+    ("task", "values"),
+    [("Hopper-v5", (0.05, 0.01, 0.13, 0)), ("gym:Taxi-v4", (0.02, 0.1, None, 0))],
 )
-def test_its_options_are_the_values_in_use(task, damping, curvature):
+def test_its_options_are_the_values_in_use(task, values):
     trainer = keel.Trainer(Trpo, task, SMALL)
     own = trainer.algorithm.options
-    assert (own.cg_damping, own.cg_max_curvature, own.entropy_bonus) == (damping, curvature, 0)
+    assert (own.max_kl, own.cg_damping, own.cg_max_curvature, own.entropy_bonus) == values
 
 
 def test_its_pieces_work_on_a_module():

@@ -47,7 +47,7 @@ PENDULUM = ["train", "trpo", "Pendulum-v1"]
         ([*PENDULUM, "--seed", "1"], "unknown flag --seed"),
         (
             [*PENDULUM, "algo.max_kl=-0.01"],
-            "algo.max_kl is -0.01; it must be a number greater than 0",
+            "algo.max_kl is -0.01; it must be null or a number greater than 0",
         ),
         ([*PENDULUM, "algo.maxkl=1"], "did you mean max_kl?"),
         ([*PENDULUM, "max_kl=1"], "did you mean algo.max_kl?"),
@@ -235,7 +235,7 @@ def test_the_example_robot_learns_and_its_run_can_move():
 
 
 def test_help_lists_the_options():
-    assert "algo.max_kl=0.05" in keel("train", "--help").stdout
+    assert "algo.cg_iterations=10" in keel("train", "--help").stdout
     assert "HumanoidStandup-v5" in keel("list").stdout
 
 
