@@ -109,13 +109,13 @@ TEST(Adaptation, ChoicesGetAnEntropyBonusOnlyWhileRewardsShowNothingBetter) {
     std::ranges::fill(bandit.batch.host.endings, ending);
     return options.surrogate_for(bandit.batch, bandit.context).batch_bonus.item<float>();
   };
-  EXPECT_EQ(bonus(0, 0, Ending::kTerminated), 1);
-  EXPECT_EQ(bonus(-1, -1, Ending::kCut), 1);
+  EXPECT_FLOAT_EQ(bonus(0, 0, Ending::kTerminated), 0.2);
+  EXPECT_FLOAT_EQ(bonus(-1, -1, Ending::kCut), 0.2);
   EXPECT_EQ(bonus(-1, -1, Ending::kTerminated), 0);
   EXPECT_EQ(bonus(-1, 0, Ending::kCut), 0);
   EXPECT_EQ(bonus(1, 1, Ending::kCut), 0);
   bandit.batch.steps_before = 100;
-  EXPECT_FLOAT_EQ(bonus(0, 0, Ending::kCut), options.decay.floor);
+  EXPECT_FLOAT_EQ(bonus(0, 0, Ending::kCut), 0.2 * options.decay.floor);
 
   const Bandit continuous;
   EXPECT_FALSE(options.surrogate_for(continuous.batch, continuous.context).batch_bonus.defined());
